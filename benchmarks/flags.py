@@ -1,8 +1,8 @@
 """Tunes real programs for time with perfloom and with OpenTuner, at the same budget.
 
-PEER is a script that runs OpenTuner. It takes SOURCE BUILD RUN time --evaluations N, and ends with
-"N flags, gain in the search G, measured again G". Both winners are measured again in the same way,
-outside either tuner: the median ratio of shuffled pairs of whole commands.
+PEER is a script that runs OpenTuner. It takes SOURCE BUILD RUN time --evaluations N, builds its
+winner last, and prints "gain in the search G". Both winners are then measured again outside either
+tuner, as whole commands in shuffled passes with the baseline.
 """
 
 import argparse
@@ -15,19 +15,24 @@ import subprocess
 import sys
 import tempfile
 import time
+from collections.abc import Callable
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
-from statistics import geometric_mean
 from typing import Any
 
 import numpy as np
+import pandas as pd
 import yaml
-from scipy.stats import binom
+from scipy.stats import bootstrap
 
 from perfloom.execute import archives, debian
 
 EXAMPLES = Path(__file__).resolve().parents[1] / "config" / "examples"
 BASELINE = "-O3"
+
+# A tuner's `flags` and `gain`, with an interval and a verdict if it gives them.
+Answer = dict[str, Any]
 
 
 @dataclass(frozen=True)
@@ -40,11 +45,12 @@ class Case:
     source: Path
     dataset: Path
 
-    def counted_build(self, tuner: str) -> str:
-        return f"echo >> {shlex.quote(str(self.folder / tuner))}; {self.program['build']}"
+    def logged_build(self, tuner: str) -> str:
+        log = shlex.quote(str(self.folder / f"{tuner}.builds"))
+        return f'echo "$CFLAGS" >> {log}; {self.program["build"]}'
 
-    def builds(self, tuner: str) -> int:
-        return len((self.folder / tuner).read_text())
+    def builds(self, tuner: str) -> list[str]:
+        return (self.folder / f"{tuner}.builds").read_text().splitlines()
 
     def shell(self, command: str, **variables: str) -> bytes:
         values = os.environ | {"CC": "gcc", "DATASET": str(self.dataset)} | variables
@@ -55,8 +61,10 @@ class Case:
 
 def prepare(name: str, folder: Path) -> Case:
     program = yaml.safe_load((EXAMPLES / f"{name}.yaml").read_text())["programs"][name]
-    tarball = debian.download(program["source"]["debian"], folder / "apt")
-    source = archives.unpack(tarball, folder / "source")
+    # From scratch each time, as a source that was built in is no longer the same source.
+    scratch = Path(tempfile.mkdtemp(dir=folder))
+    tarball = debian.download(program["source"]["debian"], scratch / "apt")
+    source = archives.unpack(tarball, scratch / "source")
     case = Case(name, program, folder, source, folder / "dataset")
     (dataset,) = program["datasets"].values()
     case.dataset.write_bytes(case.shell(dataset["command"]))
@@ -64,12 +72,12 @@ def prepare(name: str, folder: Path) -> Case:
     return case
 
 
-def run_perfloom(case: Case, budget: int, seed: int) -> dict[str, Any]:
+def run_perfloom(case: Case, budget: int, seed: int) -> Answer:
     points = min(budget, 10)
     program = case.program | {
         "source": str(case.source),
         "setup": None,
-        "build": case.counted_build("perfloom"),
+        "build": case.logged_build("perfloom"),
         "datasets": {"input": str(case.dataset)},
     }
     search = {"rounds": budget // points, "points": points}
@@ -84,63 +92,84 @@ def run_perfloom(case: Case, budget: int, seed: int) -> dict[str, Any]:
     return json.loads((case.folder / best).read_text())
 
 
-def measure_again(case: Case, flags: str, pairs: int) -> tuple[float, float, float]:
-    """The median gain of the pairs, and its 95% interval from their order statistics."""
-    for name, used in (("baseline", BASELINE), ("winner", flags)):
-        case.shell(f"({case.program['build']}) && mv program ../{name}", CFLAGS=used)
-    gains = []
-    for _ in range(pairs):
-        seconds = {}
-        for name in random.sample(["baseline", "winner"], 2):
-            start = time.perf_counter()
-            case.shell(case.program["run"], PROGRAM=f"timeout 60 ../{name}")
-            seconds[name] = time.perf_counter() - start
-        gains.append(seconds["baseline"] / seconds["winner"])
-    gains.sort()
-    cut = max(int(binom.ppf(0.025, pairs, 0.5)), 1)
-    return float(np.median(gains)), gains[cut - 1], gains[-cut]
-
-
-def run_peer(case: Case, python: Path, script: Path, budget: int) -> tuple[int, float, float]:
+def run_peer(case: Case, python: Path, script: Path, budget: int) -> Answer:
     # The peer can only compare outputs, so one that differs each run is kept from it.
     run = case.program["run"] + (" > /dev/null" if "check" in case.program else "")
-    arguments = [python, script, case.source, case.counted_build("opentuner"), run, "time"]
-    output = case.shell(shlex.join([*map(str, arguments), "--evaluations", str(budget)])).decode()
-    found = re.search(r"(\d+) flags, gain in the search (\S+), measured again (\S+)", output)
+    # absolute, not resolve: a virtual environment's Python is a link.
+    arguments = [python.absolute(), script.absolute(), case.source, case.logged_build("OpenTuner")]
+    command = [*map(str, arguments), run, "time", "--evaluations", str(budget)]
+    output = case.shell(shlex.join(command)).decode()
+    found = re.search(r"gain in the search ([\d.]+)", output)
     if not found:
         raise SystemExit(f"{script} did not print its result:\n{output}")
-    return int(found[1]), float(found[2]), float(found[3])
+    return {"flags": case.builds("OpenTuner")[-1], "gain": float(found[1])}
 
 
-def compare(case: Case, arguments: argparse.Namespace) -> dict[str, float]:
-    """Prints a row for each tuner as it finishes, and returns their gains as measured again."""
-    start = time.perf_counter()
-    best = run_perfloom(case, arguments.budget, arguments.seed)
-    minutes = (time.perf_counter() - start) / 60
-    again, low, high = measure_again(case, best["flags"], arguments.pairs)
-    claim, agrees = "no gain", ""
-    if best.get("gain_low") is not None:
-        claim = f"{best['gain']:.3f} ({best['gain_low']:.3f}–{best['gain_high']:.3f})"
-        claim += "" if best["verdict"] == "better" else ", no gain"
-        agrees = "yes" if low <= best["gain_high"] and best["gain_low"] <= high else "no"
-    print(
-        f"| {case.name} | perfloom | {claim} | {again:.3f} ({low:.3f}–{high:.3f}) | {agrees} "
-        f"| {len(best['flags'].split()) - 1} | {case.builds('perfloom')} | {minutes:.1f} |",
-        flush=True,
-    )
-    print(f"{case.name}: {best['flags']}", file=sys.stderr)
-    if not arguments.peer:
-        return {"perfloom": again}
-    start = time.perf_counter()
-    # absolute, not resolve: a virtual environment's Python is a link.
-    python, script = arguments.peer_python.absolute(), arguments.peer.absolute()
-    flags, claimed, peer_again = run_peer(case, python, script, arguments.budget)
-    print(
-        f"| {case.name} | OpenTuner | {claimed:.3f} | {peer_again:.3f} | | {flags} "
-        f"| {case.builds('opentuner')} | {(time.perf_counter() - start) / 60:.1f} |",
-        flush=True,
-    )
-    return {"perfloom": again, "OpenTuner": peer_again}
+def tuned(case: Case, tuner: str, tune: Callable[[], Answer]) -> Answer:
+    """The comparison takes over an hour, so a tuner that has finished is not run again."""
+    path = case.folder / f"{tuner}.json"
+    if not path.exists():
+        start = time.perf_counter()
+        answer = tune()
+        cost = {"minutes": (time.perf_counter() - start) / 60, "builds": len(case.builds(tuner))}
+        path.write_text(json.dumps(answer | cost))
+    return json.loads(path.read_text())
+
+
+def measure_again(case: Case, flags: dict[str, str], passes: int) -> pd.DataFrame:
+    """The log of each flag set's seconds, with a row for each pass."""
+    for name, used in flags.items():
+        case.shell(f"({case.program['build']}) && mv program ../{name}", CFLAGS=used)
+
+    def seconds(name: str) -> float:
+        start = time.perf_counter()
+        case.shell(case.program["run"], PROGRAM=f"timeout 60 ../{name}")
+        return time.perf_counter() - start
+
+    orders = (random.sample(list(flags), len(flags)) for _ in range(passes))
+    table = pd.DataFrame([{name: seconds(name) for name in order} for order in orders])
+    table.to_csv(case.folder / "again.csv", index=False)
+    return table.apply(np.log)
+
+
+def gain(tables: list[pd.DataFrame], name: str, over: str = "baseline") -> Answer:
+    """The geometric mean of the programs' median gains, with a 95% bootstrap interval."""
+
+    def centre(*programs: np.ndarray) -> float:
+        return float(np.exp(np.mean([np.median(each) for each in programs])))
+
+    logs = [(table[over] - table[name]).to_numpy() for table in tables]
+    ends = bootstrap(logs, centre, method="percentile", rng=1).confidence_interval
+    return {"gain": centre(*logs), "gain_low": ends.low, "gain_high": ends.high}
+
+
+def _text(answer: Answer) -> str:
+    if answer.get("verdict") == "no_gain":
+        return "no gain"
+    ends = " ({gain_low:.3f}–{gain_high:.3f})" if "gain_low" in answer else ""
+    return ("{gain:.3f}" + ends).format(**answer)
+
+
+def compare(case: Case, arguments: argparse.Namespace) -> pd.DataFrame:
+    """Prints a row for each tuner, and returns the timings of their winners."""
+    tuners = {"perfloom": partial(run_perfloom, case, arguments.budget, arguments.seed)}
+    if arguments.peer:
+        peer = (arguments.peer_python, arguments.peer, arguments.budget)
+        tuners["OpenTuner"] = partial(run_peer, case, *peer)
+    answers = {tuner: tuned(case, tuner, tune) for tuner, tune in tuners.items()}
+    flags = {tuner: answer["flags"] for tuner, answer in answers.items()}
+    table = measure_again(case, {"baseline": BASELINE} | flags, arguments.passes)
+    for tuner, answer in answers.items():
+        again = gain([table], tuner)
+        low, high = (answer.get(end, answer["gain"]) for end in ("gain_low", "gain_high"))
+        agrees = "yes" if again["gain_low"] <= high and low <= again["gain_high"] else "no"
+        print(
+            f"| {case.name} | {tuner} | {_text(answer)} | {_text(again)} | {agrees} "
+            f"| {len(flags[tuner].split()) - 1} | {answer['builds']} | {answer['minutes']:.1f} |",
+            flush=True,
+        )
+    print(f"{case.name}: {flags['perfloom']}", file=sys.stderr)
+    return table
 
 
 def main() -> None:
@@ -150,21 +179,30 @@ def main() -> None:
     names = ["zlib", "bzip2", "ccrypt"]
     parser.add_argument("--programs", nargs="+", choices=names, default=names)
     parser.add_argument("--budget", type=int, default=100, help="points for each tuner")
-    parser.add_argument("--pairs", type=int, default=60, help="to measure perfloom's winner again")
+    parser.add_argument(
+        "--passes", "--pairs", type=int, default=200, help="to measure the winners again"
+    )
     parser.add_argument("--seed", type=int, default=1)
-    parser.add_argument("--keep", type=Path, help="a new folder for the studies' results")
+    parser.add_argument("--keep", type=Path, help="a folder for the results, to resume from")
     arguments = parser.parse_args()
     if arguments.budget < 1 or (arguments.budget > 10 and arguments.budget % 10):
         parser.error("--budget must be from 1 to 10, or a multiple of 10")
 
     print("| Program | Tuner | Reported gain | Measured again | Agree | Flags | Builds | Minutes |")
     print("|---|---|---|---|---|---|---|---|", flush=True)
+    tables = []
     with tempfile.TemporaryDirectory() as scratch:
-        root = (arguments.keep or Path(scratch)).resolve()
-        gains = [compare(prepare(name, root / name), arguments) for name in arguments.programs]
-    for tuner in gains[0]:
-        mean = geometric_mean(gain[tuner] for gain in gains)
-        print(f"| geometric mean | {tuner} | | {mean:.3f} | | | | |")
+        for name in arguments.programs:
+            # The settings are in the name, so that other settings do not resume from it.
+            folder = (arguments.keep or Path(scratch)).resolve() / name
+            folder /= f"budget-{arguments.budget}-seed-{arguments.seed}"
+            folder.mkdir(parents=True, exist_ok=True)
+            tables.append(compare(prepare(name, folder), arguments))
+    for tuner in ["perfloom", "OpenTuner"] if arguments.peer else ["perfloom"]:
+        print(f"| Geometric mean | {tuner} | | {_text(gain(tables, tuner))} | | | | |")
+    if arguments.peer:
+        lead = gain(tables, "perfloom", over="OpenTuner")
+        print(f"\nperfloom's winners over OpenTuner's, pass by pass: {_text(lead)}")
 
 
 if __name__ == "__main__":

@@ -3,6 +3,7 @@ import shutil
 import subprocess
 import sys
 import time
+from contextlib import ExitStack
 from pathlib import Path
 
 import pytest
@@ -11,11 +12,14 @@ from hypothesis import settings
 
 from perfloom import ROOT
 from perfloom.config.model import Plan
+from perfloom.execute.bench import Prepared
+from perfloom.stages import rows, turns
 from perfloom.stages.confirm import confirm
-from perfloom.stages.measure import measure_round
+from perfloom.stages.measure import measure_round, trials_for
 from perfloom.stages.preflight import checked_config
 from perfloom.stages.prepare import prepare
 from perfloom.stages.proposals import build_round
+from perfloom.stages.rows import Round, flag_set
 from perfloom.stages.summarise import summarise_import, summarise_measured
 from perfloom.stages.wiring import Wiring
 
@@ -81,6 +85,31 @@ def run_study(tmp_path, monkeypatch):
         return folder
 
     return run
+
+
+@pytest.fixture
+def begin(tmp_path, monkeypatch):
+    """The trials of the flags study `s`, and whole runs of its baseline and of these flag sets."""
+    monkeypatch.chdir(tmp_path)
+    with ExitStack() as stack:
+
+        def start(raw, *sets):
+            plan = checked_config(raw).plan("s")
+            prepare(plan, "prepared.json")
+            prepared = rows.read("prepared.json", Prepared)
+            trials = stack.enter_context(trials_for(plan, prepared, 2, Round()))
+            baseline = flag_set(plan.study.baseline, "baseline")
+            points = [baseline, *(flag_set(flags, "listed") for flags in sets)]
+            return trials, trials.run(points, trials.schedule("", 2), trials.establish(baseline))
+
+        yield start
+
+
+@pytest.fixture
+def any_machine(monkeypatch):
+    """Takes turns on a steady machine, or one so loaded that a busy program gets part of a core."""
+    monkeypatch.setattr(turns, "STEADY", 1)
+    monkeypatch.setattr(turns, "ONE_BUSY_CORE", (0.15, 1.1))
 
 
 @pytest.fixture

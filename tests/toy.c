@@ -1,4 +1,5 @@
-/* A program whose faults and speed are chosen with -D. It sleeps, so load changes little. */
+/* A program whose faults and speed are chosen with -D. It sleeps, or with BUSY spins until it
+ * has had its CPU time, so load changes little. */
 #include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -49,6 +50,9 @@ int main(int argc, char **argv) {
 #endif
 #if defined WRONG || (defined LEFT && defined RIGHT)
     puts("41");
+#elif defined BUSY
+    while (clock() < MILLISECONDS * (CLOCKS_PER_SEC / 1000)) continue;
+    puts("42");
 #else
     usleep(MILLISECONDS * 1000);
     puts("42");

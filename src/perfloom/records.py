@@ -30,6 +30,10 @@ UNITS = {
 }
 # Properties of a build: one sample is the whole truth.
 EXACT_METRICS = frozenset({"binary_size", "code_size", "object_size"})
+# A point's CPU time over that of the point it took turns with: the baseline in the `search` phase,
+# and the winner in the `effect` phase. It stands in for the ratio of these metrics.
+TURN_RATIO = "turn_ratio"
+TURN_METRICS = frozenset({"time", "cpu_time"})
 
 
 class Objective(BaseModel, frozen=True):

@@ -10,6 +10,8 @@ import pytest
 
 from perfloom import ROOT
 from perfloom.errors import UserError
+from perfloom.records import TURN_RATIO
+from perfloom.stages import turns
 
 pytestmark = pytest.mark.needs("sshd", "ssh")
 needs_arm = pytest.mark.needs("arm-linux-gnueabihf-gcc", "qemu-arm")
@@ -55,6 +57,17 @@ def test_an_unknown_host_key_is_refused_without_a_prompt(run_study, toy, boards,
     (tmp_path / "keys/known").write_text("")
     with pytest.raises(UserError, match=r"(?s)pi-a.*Host key verification failed"):
         run_study(config(toy, {"ssh": "pi-a", "ssh_options": boards[1]}))
+
+
+def test_turns_are_taken_on_every_board_of_a_pool(boards, begin, any_machine, toy):
+    target = {"ssh": list(boards[0]), "ssh_options": boards[1]}
+    study = config(toy, target, kind="flags", baseline="-DBUSY -DMILLISECONDS=60")
+    halves = ["-DBUSY -DMILLISECONDS=30", "-DBUSY -DMILLISECONDS=30 -DLEAN"]
+    trials, searched = begin(study, *halves)
+    assert turns.obstacle(trials, searched) == ""
+    samples = [sample for row in turns.rank(trials, searched) for sample in row.samples]
+    assert [each.metrics[TURN_RATIO] for each in samples] == [pytest.approx(0.5, rel=0.1)] * 4
+    assert {each.machine for each in samples} == set(boards[0])
 
 
 @pytest.fixture

@@ -502,13 +502,25 @@ $defs:
         title: Finalists
         type: integer
       confirm:
-        default: 30
-        description: Fresh samples of each finalist, from which the reported gain
-          comes.
-        maximum: 1000
-        minimum: 8
+        anyOf:
+        - maximum: 1000
+          minimum: 8
+          type: integer
+        - type: 'null'
+        default: null
+        description: 'Fresh samples of each finalist, from which the reported gain
+          comes. Default: 30, doubled up
+
+          to 480 while noise would hide the gain that the search saw.'
         title: Confirm
-        type: integer
+      turns:
+        default: true
+        description: 'Where a search''s timings are noisy, also run two builds at
+          once on one core, to rank them
+
+          precisely. Set it to false for a program that must never run twice at once.'
+        title: Turns
+        type: boolean
       reduce:
         default: true
         description: After a search, shrink the finalists and the failures to the

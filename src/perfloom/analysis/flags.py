@@ -29,7 +29,7 @@ def flags_answer(data: StudyData, lead: Costs, baseline: str) -> dict[str, Any]:
     failures = sets.loc[sets["role"] == "failure", ["flags", "status", "reason"]]
     return best | {
         "front": flags_front(data, data.info.objectives, baseline),
-        "effects": _effects(lead, best["point"], sets) if best["verdict"] == "better" else [],
+        "effects": _effects(data, lead, best["point"], sets) if best["verdict"] == "better" else [],
         "failures": phrases.records(failures.reset_index()),
         "answer": describe_gain(lead, best),
         "warnings": _warnings(lead, best, sets) + regression_warnings(best["datasets"]),
@@ -89,13 +89,15 @@ def dataset_gains(each: pd.DataFrame, point: str) -> list[dict[str, Any]]:
     return phrases.records(table.assign(regression=table["gain_high"] < 1).reset_index())
 
 
-def _effects(lead: Costs, winner: str, sets: pd.DataFrame) -> list[dict[str, Any]]:
+def _effects(data: StudyData, lead: Costs, winner: str, sets: pd.DataFrame) -> list[dict[str, Any]]:
     """The winner's gain over itself without each flag. It is empty if that fails to build."""
     without = sets[sets["dropped"] != ""]
-    losses = gains.overall(gains.by_dataset(lead.during("effect"), winner))
+    turns = gains.in_turns(data, "effect")
+    losses = gains.overall(turns if len(turns) else gains.by_dataset(lead.during("effect"), winner))
     effects = gains.as_gains(losses.assign(centre=-losses["centre"]), len(without))[GAIN]
     table = without[["dropped", "status"]].rename(columns={"dropped": "flag"}).join(effects)
-    return phrases.records(table.sort_values("gain", ascending=False).reset_index())
+    table = table.assign(in_turns=len(turns) > 0).sort_values("gain", ascending=False)
+    return phrases.records(table.reset_index())
 
 
 def relative_costs(costs: Costs, baseline: str) -> pd.DataFrame:

@@ -7,6 +7,8 @@ import pandas as pd
 
 from perfloom.analysis import statistics
 from perfloom.analysis.costs import Costs
+from perfloom.records import TURN_METRICS, TURN_RATIO
+from perfloom.tables import KEYS, StudyData
 
 GAIN = ["gain", "gain_low", "gain_high"]
 SECOND_COPY = "second copy"
@@ -22,6 +24,18 @@ def by_dataset(costs: Costs, reference: str) -> pd.DataFrame:
     """Estimates of every other point's log gain over `reference`, on each dataset."""
     others = costs.samples.loc[costs.samples["point"] != reference, ["point"]].drop_duplicates()
     return costs.against(others.assign(reference=reference))
+
+
+def in_turns(data: StudyData, phase: str) -> pd.DataFrame:
+    """Like `by_dataset`, over the point that each took turns with. Empty if none did."""
+    lead, samples = data.info.objectives[0], data.samples
+    taken = (samples["metric"] == TURN_RATIO) & (samples["phase"] == phase)
+    samples = samples[taken & (lead.metric in TURN_METRICS)]
+    if samples.empty:
+        return pd.DataFrame()
+    logs = np.log(samples["value"]) * (1 if lead.maximize else -1)
+    each = statistics.trimmed_means(samples.assign(value=logs), KEYS)
+    return statistics.borrow_noise(each).reset_index()
 
 
 def overall(each: pd.DataFrame) -> pd.DataFrame:

@@ -15,6 +15,7 @@ from perfloom.analysis.imported_flags import imported_flags_answer
 from perfloom.analysis.spreadsheet import write_csv
 from perfloom.analysis.sweeps import sweep_answer
 from perfloom.files import write_json
+from perfloom.records import TURN_RATIO
 from perfloom.tables import KEYS, POINT_COLUMNS, SAMPLE_COLUMNS, StudyData, write_parquet
 
 
@@ -27,9 +28,11 @@ class Summary:
 def summarise(data: StudyData) -> Summary:
     data = usable(data)
     info = data.info
-    table = point_table(data)
+    # A ratio to another point is no figure of a point's own.
+    own = data.samples[data.samples["metric"] != TURN_RATIO]
+    table = point_table(replace(data, samples=own))
     answer = _answer(data, table)
-    origins = data.samples.groupby("metric")["origin"].unique().map(sorted).map(", ".join)
+    origins = own.groupby("metric")["origin"].unique().map(sorted).map(", ".join)
     objective = info.objectives[0].metric if info.objectives else None
     origin = origins.get(objective, info.origin)
     if origin in ("emulated", "simulated") and answer["verdict"] not in ("skipped", "unranked"):
@@ -176,6 +179,9 @@ def _with_gains_and_front(
         each = gains.freshest(lead, baseline).set_index(KEYS)
         added = table[KEYS].join(gains.as_gains(each, each["comparisons"]), on=KEYS)[gains.GAIN]
         added.loc[table["point"] == baseline] = 1.0
+        if len(in_turns := gains.in_turns(data, "search")):
+            ratios = np.exp(in_turns.set_index(KEYS)["centre"]).rename("turn_gain")
+            added["turn_gain"] = table[KEYS].join(ratios, on=KEYS)["turn_gain"]
     if len(data.info.objectives) > 1:
         fronts = [best.get("front", []), *(g.get("front", []) for g in best.get("groups", []))]
         added["pareto"] = table["point"].isin([point for front in fronts for point in front])

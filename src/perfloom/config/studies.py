@@ -109,8 +109,12 @@ class FlagsStudy(Measured, Ranked):
     """How many such sets."""
     finalists: int = Field(default=2, ge=1, le=10)
     """How many of the best flag sets are reduced and confirmed."""
-    confirm: int = Field(default=30, ge=8, le=1000)
-    """Fresh samples of each finalist, from which the reported gain comes."""
+    confirm: int | None = Field(default=None, ge=8, le=1000)
+    """Fresh samples of each finalist, from which the reported gain comes. Default: 30, doubled up
+    to 480 while noise would hide the gain that the search saw."""
+    turns: bool = True
+    """Where a search's timings are noisy, also run two builds at once on one core, to rank them
+    precisely. Set it to false for a program that must never run twice at once."""
     reduce: bool = True
     """After a search, shrink the finalists and the failures to the flags that matter."""
 

@@ -12,12 +12,12 @@ from pydantic import BaseModel
 from perfloom.config.model import Plan
 from perfloom.config.programs import Check, Dataset, Language
 from perfloom.errors import MissingTool, UserError
-from perfloom.execute import runs, sources
+from perfloom.execute import runs, sources, turns
 from perfloom.execute.boards import Board
 from perfloom.execute.builds import Build, Builder, scratch_copy
 from perfloom.execute.commands import run_command, variables
 from perfloom.execute.measuring import median_sample
-from perfloom.execute.samples import Input, Instrument, Sample, Subject
+from perfloom.execute.samples import METHOD, Input, Instrument, Sample, Subject
 from perfloom.execute.store import Store, tree_digest
 from perfloom.records import Point, digest
 
@@ -166,8 +166,23 @@ class Bench:
         taken = [runs.run(machine, subject)]
         while len(taken) < repeats and taken[-1].status == "ok":
             taken.append(runs.run(machine, subject))
-        sample = median_sample(taken).model_copy(update={"block": f"{block}@{machine.key[:8]}"})
+        sample = _labelled(median_sample(taken), block, machine)
         may_mend = subject in self.baselines or runs.lacks_command(sample.reason)
         if sample.status == "ok" or not may_mend:
             self.store.put("samples", digest(subject.key, machine.key, slot), sample)
         return sample
+
+    def take_turns(
+        self, subject: Subject, partner: Subject, slot: str, board: int, goes_first: bool
+    ) -> Sample:
+        machine = self.boards[board]
+        self._builds_run |= {subject.build.tree, partner.build.tree}
+        key = digest(subject.key, machine.key, slot)
+        sample = turns.run(machine, subject, partner, goes_first)
+        sample = _labelled(sample, f"{key[:10]}-turns", machine)
+        self.store.put("samples", key, sample)
+        return sample
+
+
+def _labelled(sample: Sample, block: str, machine: Board) -> Sample:
+    return sample.model_copy(update={"block": f"{block}@{machine.key[:8]}", "method": METHOD})

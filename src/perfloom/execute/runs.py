@@ -4,7 +4,7 @@ import re
 import shlex
 import signal
 import tempfile
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -28,6 +28,8 @@ _OUTSIDE = {
 _CHECK_TIMED_OUT = "the `check` command ran for more than the `timeout`."
 _PART = "\n--perfloom--\n"
 _NEXT = "printf '\\n--perfloom--\\n'"
+# Prints the three `parts` that a run is concluded from.
+TRACES = f"cat whole; {_NEXT}; cat times; {_NEXT}; tail -c {MESSAGE_BYTES} stderr"
 
 
 @dataclass(frozen=True)
@@ -74,19 +76,32 @@ def lacks_command(reason: str) -> bool:
 
 
 def _run(board: Board, subject: Subject) -> tuple[Sample, bool]:
-    program, instrument = board.plan.program, subject.instrument
-    timeout = program.timeout * instrument.slowdown
-    exports, setup = _set_up(board, subject)
+    program = board.plan.program
+    timeout = program.timeout * subject.instrument.slowdown
+    exports, setup = set_up(board, subject)
     state = f"core={(board.plan.target.cores or [0])[0]}\n{machine.STATE}"
     script = [
         f"{setup}\n{state}",
-        f"({exports}\n{_supervised(board, program.run, timeout, 'stdout')})\ncat whole",
-        "cat times",
-        state,
-        f"tail -c {MESSAGE_BYTES} stderr",
+        f"({exports}\n{supervised(board, program.run, timeout, 'stdout')})\n{state}",
+        TRACES,
     ]
-    text = board.session.require(f"\n{_NEXT}\n".join(script)) + "\n"
-    before, whole, times, after, stderr = (part.strip() for part in f"\n{text}".split(_PART, 4))
+    before, after, *traces = parts(board.session.require(f"\n{_NEXT}\n".join(script)), 5)
+    sample, killed = conclude(board, subject, exports, *traces)
+    if sample.status == "ok":
+        sample = sample.model_copy(update={"state": machine.read_state(before, after)})
+    return sample, killed
+
+
+def parts(text: str, count: int) -> list[str]:
+    """The last may be a program's own words, so it is never split."""
+    return [part.strip() for part in f"\n{text}\n".split(_PART, count - 1)]
+
+
+def conclude(
+    board: Board, subject: Subject, exports: str, whole: str, times: str, stderr: str
+) -> tuple[Sample, bool]:
+    """The sample of a run that has ended, and whether it was killed from outside."""
+    program, instrument = board.plan.program, subject.instrument
     (command,), timings = _timings(whole), _timings(times)
     status, reason = _judge(board, subject, command, timings, stderr)
     if status != "ok":
@@ -99,11 +114,10 @@ def _run(board: Board, subject: Subject) -> tuple[Sample, bool]:
             "a meter or an emulator is put in front of. Use it, and name the file in `binary`."
         )
     with tempfile.TemporaryDirectory(prefix="perfloom-") as scratch:
-        sample = _collect(board, subject, exports, _usage(timings or [command]), Path(scratch))
-    return sample.model_copy(update={"state": machine.read_state(before, after)}), False
+        return _collect(board, subject, exports, _usage(timings or [command]), Path(scratch)), False
 
 
-def _set_up(board: Board, subject: Subject) -> tuple[str, str]:
+def set_up(board: Board, subject: Subject) -> tuple[str, str]:
     """The script that exports a run's variables, and the one that lays out its folder."""
     plan, instrument, dataset = board.plan, subject.instrument, subject.dataset
     build = board.store.root / "trees" / subject.build.tree
@@ -145,9 +159,11 @@ def _exports(values: Mapping[str, str]) -> str:
     return "export " + " ".join(f"{name}={shlex.quote(value)}" for name, value in values.items())
 
 
-def _supervised(board: Board, command: str, timeout: float, stdout: str) -> str:
-    cores = ",".join(map(str, board.plan.target.cores))
-    arguments = shlex.join([str(timeout), cores, f"{board.scratch}/whole", "sh", "-euc", command])
+def supervised(
+    board: Board, command: str, timeout: float, stdout: str, cores: Sequence[int] = ()
+) -> str:
+    pinned = ",".join(map(str, cores or board.plan.target.cores))
+    arguments = shlex.join([str(timeout), pinned, f"{board.scratch}/whole", "sh", "-euc", command])
     lock = f'"${{PERFLOOM_LOCK:-{DEFAULT_LOCK}}}"'
     return (
         f"cd run; {shlex.quote(board.runner)} supervise {lock} {arguments} "
@@ -260,9 +276,9 @@ def _check(board: Board, exports: str, scratch: Path) -> tuple[Output, str]:
                 paths, program.metrics, board.store if rule.tolerance else None
             )
     if rule.command:
-        supervised = _supervised(board, rule.command, program.timeout, "verdict")
+        checking = supervised(board, rule.command, program.timeout, "verdict")
         text = board.session.require(
-            f"{here}; : >whole\n({exports} OUTPUT=../stdout\n{supervised})\n"
+            f"{here}; : >whole\n({exports} OUTPUT=../stdout\n{checking})\n"
             f"cat whole; cat verdict stderr | tail -c {MESSAGE_BYTES}"
         )
         timing, _, message = text.partition("\n")

@@ -9,6 +9,10 @@ from pydantic import BaseModel
 from perfloom.execute.builds import Build
 from perfloom.records import Origin, Status, Value
 
+# Raise this when a change would make a finished study ask for other samples, and let studies that
+# have older samples go on as they began.
+METHOD = 2
+
 
 @dataclass(frozen=True)
 class Reading:
@@ -81,3 +85,5 @@ class Sample(BaseModel, frozen=True):
     notes: list[str] = []
     # The limit that it ran into, if it timed out.
     timeout: float | None = None
+    # The METHOD of the release that took it. The first did not write one.
+    method: int = 1

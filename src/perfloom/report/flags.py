@@ -128,6 +128,8 @@ def _effects(best: dict[str, Any]) -> list[Chart]:
     names = rows["flag"].where(rows["status"] == "ok", "(required) " + rows["flag"])
     trace = charts.intervals(rows.assign(hover=rows["flag"]), "gain", rows["gain_low"] > 1)
     caption = "The winner's gain over itself without that flag. A filled mark clearly helps."
+    if best["effects"][0].get("in_turns"):
+        caption += " The two took turns on one core, and their CPU times were compared."
     layout = charts.listing(names, _gain_title(best), neutral=1)
     return [Chart("Effect of each flag", caption, best["origin"], [trace], layout)]
 
@@ -136,6 +138,8 @@ def _progress(summary: Summary) -> list[Chart]:
     points = summary.points
     if "role" not in points or "gain" not in points:
         return []
+    if "turn_gain" in points:
+        points = points.assign(gain=points["turn_gain"].fillna(points["gain"]))
     tried = points[~points["role"].isin(["baseline", "without", "failure"]) & (points["gain"] > 0)]
     by_point = tried.assign(gain=np.log(tried["gain"])).groupby("point")
     rows = pd.DataFrame({"round": by_point["round"].min(), "gain": np.exp(by_point["gain"].mean())})

@@ -7,7 +7,7 @@ from perfloom.config.model import Plan
 from perfloom.config.studies import FlagsStudy
 from perfloom.execute.bench import Prepared
 from perfloom.search.reduce import without
-from perfloom.stages import reduction, rows
+from perfloom.stages import precision, reduction, rows, turns
 from perfloom.stages.measure import trials_for
 from perfloom.stages.rows import Proposal, Round, Row, flag_set
 from perfloom.stages.study_data import study_data
@@ -56,9 +56,11 @@ def confirm_finalists(
     baseline = flag_set(study.baseline, "baseline")
     leaders = _leaders(trials, searched)
     added: list[Row] = []
+    runners = [row for _, row in leaders[: max(RUNOFF_POINTS, study.finalists)]]
+    history = rows.by_point(searched)
+    trials.takes_turns = bool(runners) and all(turns.in_use(history[row.point]) for row in runners)
     if trials.is_noisy and len(leaders) > study.finalists:
-        runners = [row for _, row in leaders[: max(RUNOFF_POINTS, study.finalists)]]
-        added = trials.run_afresh([baseline, *runners], "run-off", RUNOFF_PASSES)
+        added = turns.compare(trials, baseline, runners, "run-off", RUNOFF_PASSES)
         points = {row.point for row in added}
         leaders = _leaders(trials, [row for row in (*searched, *added) if row.point in points])
     finalists: dict[str, Proposal] = {}
@@ -70,9 +72,13 @@ def confirm_finalists(
         # Two may have shrunk to one binary, or to the baseline's.
         finalists.setdefault(build_points(trials.bench, [finalist])[0].binary, finalist)
     finalists.pop(build_points(trials.bench, [baseline])[0].binary, None)
-    return added + trials.run_afresh(
-        [baseline, *finalists.values()], "confirming", study.confirm, "confirm"
-    )
+    rivals = [baseline, *finalists.values()]
+    if study.confirm or not finalists or rows.is_first_method(searched):
+        passes = study.confirm or precision.FEWEST_PASSES
+        return added + trials.run_afresh(rivals, "confirming", passes, "confirm")
+    # The search's own samples flatter its leader more than the run-off's do.
+    (cost, _), *_ = _leaders(trials, added or searched)
+    return added + precision.until_precise(trials, rivals, cost)
 
 
 def _leaders(trials: Trials, measured: list[Row]) -> list[tuple[float, Row]]:
@@ -103,4 +109,4 @@ def _effects(trials: Trials, study: FlagsStudy, winner: Proposal) -> list[Row]:
         for flag in dict.fromkeys(flags)
         if flag not in fixed
     ]
-    return trials.run_afresh([winner, *parts], "each flag's effect", EFFECT_PASSES, "effect")
+    return turns.compare(trials, winner, parts, "each flag's effect", EFFECT_PASSES, "effect")

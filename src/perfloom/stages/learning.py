@@ -44,6 +44,8 @@ def _speedups(path: Path) -> pd.DataFrame:
         table = pd.read_parquet(path / "points.parquet").rename(columns={"gain": "speedup"})
         if table.empty:
             return pd.DataFrame(columns=_COLUMNS)
+        if "turn_gain" in table:
+            table["speedup"] = table["turn_gain"].fillna(table["speedup"])
         table["workload"] = f"{path} " + table["dataset"].fillna("")
     else:
         table = read_table(path).rename(columns=str.lower)

@@ -11,7 +11,7 @@ from perfloom.errors import MissingTool, UserError
 from perfloom.execute.bench import Bench, Prepared
 from perfloom.execute.runs import lacks_command
 from perfloom.files import write_json
-from perfloom.stages import rows
+from perfloom.stages import rows, turns
 from perfloom.stages.instruments import instruments_for
 from perfloom.stages.rows import Round, Row, flag_set
 from perfloom.stages.trials import Trials
@@ -35,6 +35,8 @@ def measure_round(
         try:
             with trials_for(plan, rows.read(prepared, Prepared), jobs, result) as trials:
                 result.rows = _measure(trials, batch, history)
+                if isinstance(plan.study, FlagsStudy) and batch.proposals[0].round:
+                    _take_turns(trials, history, result)
         except MissingTool as error:
             if not plan.study.optional:
                 raise
@@ -60,6 +62,15 @@ def _measure(trials: Trials, batch: Round, history: list[Row]) -> list[Row]:
     if all(lacks_command(row.reason) for row in (*history, *measured)):
         raise UserError(f"no point runs: {measured[0].reason}")
     return measured
+
+
+def _take_turns(trials: Trials, history: list[Row], result: Round) -> None:
+    searched = [*history, *result.rows]
+    obstacle = "" if turns.in_use(history) else turns.obstacle(trials, searched)
+    result.details["turns"] = f"not taken, as {obstacle}" if obstacle else "taken"
+    if not obstacle:
+        result.rows += turns.rank(trials, searched)
+        _progress_writer(trials.bench.plan, result.rows[0].round, history)(result.rows)
 
 
 def _progress_writer(plan: Plan, number: int, history: list[Row]) -> Callable[[list[Row]], None]:

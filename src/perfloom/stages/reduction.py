@@ -8,7 +8,7 @@ from perfloom.config.studies import FlagsStudy
 from perfloom.records import EXACT_METRICS, Objective
 from perfloom.search.flags.words import split_flags
 from perfloom.search.reduce import Flags, reduce_failure, reduce_gain
-from perfloom.stages import rows
+from perfloom.stages import rows, turns
 from perfloom.stages.rows import Proposal, Row, flag_set
 from perfloom.stages.trials import Trials, build_points
 
@@ -39,9 +39,12 @@ def shrink_finalist(trials: Trials, study: FlagsStudy, finalist: Proposal, cost:
     def losses(current: Flags, sets: list[Flags]) -> list[float | None]:
         reference, *proposals = _proposals([current, *sets])
         own, *builds = build_points(trials.bench, [reference, *proposals])
-        if all(build.binary == own.binary for build in builds):
+        others = [
+            p for p, build in zip(proposals, builds, strict=True) if build.binary != own.binary
+        ]
+        if not others:
             return [0.0] * len(sets)
-        measured = rows.by_point(trials.run_afresh([reference, *proposals], "reducing", PASSES))
+        measured = rows.by_point(turns.compare(trials, reference, others, "reducing", PASSES))
         return [
             # Below any measured loss, so that flags which do nothing are the first to go.
             -math.inf

@@ -10,9 +10,10 @@ from typing import Any, Literal, TypeVar
 from pydantic import BaseModel
 
 from perfloom.execute.builds import Build
+from perfloom.execute.measuring import failure
 from perfloom.execute.samples import Sample
 from perfloom.files import write_text
-from perfloom.records import Objective, Phase, Status, Value, point_id
+from perfloom.records import TURN_METRICS, TURN_RATIO, Objective, Phase, Status, Value, point_id
 
 Role = Literal["baseline", "listed", "learned", "proposed", "reduced", "without", "failure"]
 Record = TypeVar("Record", bound=BaseModel)
@@ -43,6 +44,31 @@ class Row(Proposal):
     reason: str = ""
     phase: Phase = "search"
     samples: list[Sample] = []
+
+
+def row_of(
+    proposal: Proposal,
+    build: Build,
+    dataset: str,
+    taken: list[list[Sample]],
+    phase: Phase = "search",
+) -> Row:
+    fields = {name: getattr(proposal, name) for name in Proposal.model_fields}
+    row = Row(**fields, dataset=dataset, build=build, phase=phase)
+    if build.error:
+        return row.model_copy(update={"status": "build_failed", "reason": build.error})
+    plain, *collected = taken
+    if failed := failure(plain):
+        # Its earlier timings are of a program that does not work.
+        return row.model_copy(update={"status": failed.status, "reason": failed.reason})
+    row.samples = list(plain)
+    for samples in collected:
+        # A collector can fail on a good program, as valgrind does on AVX-512.
+        if failed := failure(samples):
+            note = f"A collector's run failed, so its events are empty: {failed.reason}"
+            samples = [Sample(notes=[note], machine=failed.machine)]
+        row.samples += samples
+    return row
 
 
 class Round(BaseModel):
@@ -90,9 +116,14 @@ def values(rows: Iterable[Row], metric: str) -> dict[str, dict[str, float]]:
 def log_ratios(
     rows: Sequence[Row], reference: Sequence[Row], objective: Objective
 ) -> list[list[float]]:
-    """For each dataset, how much worse one point is than another in each block that they share."""
-    theirs = values(reference, objective.metric)
+    """For each dataset, how much worse one point is than another in each block that they share.
+
+    A point that took turns did so with `reference`, and those ratios are the more precise.
+    """
     sign = -1 if objective.maximize else 1
+    if objective.metric in TURN_METRICS and (turns := values(rows, TURN_RATIO)):
+        return [[sign * math.log(ratio) for ratio in each.values()] for each in turns.values()]
+    theirs = values(reference, objective.metric)
     return [
         [
             sign * math.log(value / theirs[dataset][block])
@@ -130,6 +161,11 @@ def costs(
 
 def baseline_of(rows: Iterable[Row]) -> list[Row]:
     return [row for row in rows if row.role == "baseline"]
+
+
+def is_first_method(searched: Iterable[Row]) -> bool:
+    """Whether the study began before turns and a growing confirmation, and so goes on without."""
+    return any(sample.method == 1 for row in baseline_of(searched) for sample in row.samples)
 
 
 def ranking(rows: Sequence[Row], objectives: Sequence[Objective]) -> list[tuple[float, Row]]:

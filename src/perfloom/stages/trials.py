@@ -10,10 +10,10 @@ from perfloom.errors import UserError
 from perfloom.execute import outputs
 from perfloom.execute.bench import Bench
 from perfloom.execute.builds import Build
-from perfloom.execute.measuring import Samples, Schedule, failure, measure
+from perfloom.execute.measuring import Samples, Schedule, measure
 from perfloom.execute.samples import Instrument, Output, Sample, Subject
 from perfloom.records import Phase, Point, digest
-from perfloom.stages.rows import Proposal, Row
+from perfloom.stages.rows import Proposal, Row, row_of
 
 # The metrics that a run adds nothing to.
 BUILD_METRICS = ("binary_size", "code_size", "compile_time")
@@ -32,6 +32,8 @@ class Trials:
     bench: Bench
     # The ways to run each point: one, except in a counters study.
     instruments: Callable[[Point], Sequence[Instrument]]
+    # Whether the steps after a search compare points in turns, as the search did.
+    takes_turns: bool = False
     # For each group: the subject whose output is right by definition, its name, and that output.
     _references: dict[str, tuple[Subject | None, str, Output]] = field(default_factory=dict)
     _names: dict[Subject, str] = field(default_factory=dict)
@@ -80,7 +82,7 @@ class Trials:
         reason = f"{how} from that of {name}.{hint}"
         return Sample(status="wrong_output", reason=reason, machine=sample.machine)
 
-    def _subjects(self, proposal: Proposal, build: Build) -> dict[str, list[Subject]]:
+    def subjects(self, proposal: Proposal, build: Build) -> dict[str, list[Subject]]:
         """By dataset."""
         point, found = proposal.parameters, {}
         for dataset in self.bench.datasets:
@@ -96,7 +98,7 @@ class Trials:
     def establish(self, baseline: Proposal) -> list[Subject]:
         """Shows that the baseline runs, and gives the same output twice."""
         (build,) = build_points(self.bench, [baseline])
-        subjects = [each for own in self._subjects(baseline, build).values() for each in own]
+        subjects = [each for own in self.subjects(baseline, build).values() for each in own]
         self.bench.baselines.update(subjects)
         schedule = replace(self.schedule("baseline", 2, "reference"), passes=2, warm_up=False)
         lead = self.bench.plan.objectives[0].metric
@@ -118,11 +120,11 @@ class Trials:
     ) -> list[Row]:
         """Measures only what the store lacks, beside the baseline if there is one."""
         builds = build_points(self.bench, proposals)
-        subjects = [self._subjects(*pair) for pair in zip(proposals, builds, strict=True)]
+        subjects = [self.subjects(*pair) for pair in zip(proposals, builds, strict=True)]
 
         def rows(samples: Samples) -> list[Row]:
             return [
-                _row(proposal, build, dataset, [samples[subject] for subject in own])
+                row_of(proposal, build, dataset, [samples[subject] for subject in own])
                 for proposal, build, by_dataset in zip(proposals, builds, subjects, strict=True)
                 for dataset, own in by_dataset.items()
             ]
@@ -151,7 +153,7 @@ class Trials:
         runs = [
             (proposal, build, dataset, phase, own)
             for proposal, build in zip(proposals, builds, strict=True)
-            for dataset, own in self._subjects(proposal, build).items()
+            for dataset, own in self.subjects(proposal, build).items()
         ]
         for proposal, build, dataset, _, own in list(runs):
             if phase == "confirm" and proposal.role == "baseline":
@@ -167,7 +169,7 @@ class Trials:
             schedule = replace(schedule, series="check")
         taken = measure(self.bench, flat, schedule, self._judge)
         return [
-            _row(proposal, build, dataset, [taken[subject] for subject in own], own_phase)
+            row_of(proposal, build, dataset, [taken[subject] for subject in own], own_phase)
             for proposal, build, dataset, own_phase, own in runs
         ]
 
@@ -187,28 +189,3 @@ def _name(proposal: Proposal) -> str:
     if proposal.role == "baseline":
         return "the baseline"
     return ", ".join(f"{k}={v}" for k, v in proposal.parameters.items()) or "the program"
-
-
-def _row(
-    proposal: Proposal,
-    build: Build,
-    dataset: str,
-    taken: list[list[Sample]],
-    phase: Phase = "search",
-) -> Row:
-    fields = {name: getattr(proposal, name) for name in Proposal.model_fields}
-    row = Row(**fields, dataset=dataset, build=build, phase=phase)
-    if build.error:
-        return row.model_copy(update={"status": "build_failed", "reason": build.error})
-    plain, *collected = taken
-    if failed := failure(plain):
-        # Its earlier timings are of a program that does not work.
-        return row.model_copy(update={"status": failed.status, "reason": failed.reason})
-    row.samples = list(plain)
-    for samples in collected:
-        # A collector can fail on a good program, as valgrind does on AVX-512.
-        if failed := failure(samples):
-            note = f"A collector's run failed, so its events are empty: {failed.reason}"
-            samples = [Sample(notes=[note], machine=failed.machine)]
-        row.samples += samples
-    return row

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
-from perfloom.records import UNITS, StudyInfo
+from perfloom.records import TURN_RATIO, UNITS, StudyInfo
 from perfloom.tables import StudyData
 
 _KEY = ["point", "dataset"]
@@ -73,7 +73,8 @@ def gather(studies: list[StudyData]) -> Table:
 def _samples(study: StudyData) -> pd.DataFrame:
     # A flags study's later phases hold only its winners, and variants of them.
     phases = ["search"] if study.info.kind == "flags" else ["search", "confirm"]
-    return study.samples[study.samples["phase"].isin(phases)]
+    samples = study.samples
+    return samples[samples["phase"].isin(phases) & (samples["metric"] != TURN_RATIO)]
 
 
 def _relative(samples: pd.DataFrame, info: StudyInfo) -> pd.DataFrame:

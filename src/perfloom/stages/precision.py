@@ -1,0 +1,63 @@
+"""Takes a flags study's confirming samples: as many as the machine's noise calls for."""
+
+import math
+from collections.abc import Sequence
+
+import pandas as pd
+
+from perfloom.analysis import statistics
+from perfloom.records import EXACT_METRICS, Objective
+from perfloom.stages import rows
+from perfloom.stages.rows import Proposal, Row
+from perfloom.stages.trials import Trials
+
+FEWEST_PASSES = 30
+MOST_PASSES = 480
+# Passes are not doubled beyond this many seconds of the program's time.
+MOST_SECONDS = 600
+# The aim for an interval's half-width, as log ratios: a share of the gain, but no finer than this.
+SHARE_OF_GAIN = 0.4
+FINEST = 0.005
+
+
+def until_precise(trials: Trials, points: Sequence[Proposal], cost: float) -> list[Row]:
+    """Doubles the passes until the intervals could show the `cost` that the search promised.
+
+    Only their width decides, never where they lie, so looking again adds no false gains.
+    """
+    lead, promised = trials.bench.plan.objectives[0], -math.log(cost)
+    passes = FEWEST_PASSES
+    while True:
+        taken = trials.run_afresh(points, "confirming", passes, "confirm")
+        seconds = sum(sample.metrics.get("time", 0) for row in taken for sample in row.samples)
+        passes *= 2
+        if (
+            lead.metric in EXACT_METRICS
+            or not trials.is_noisy
+            or promised <= FINEST
+            or passes > MOST_PASSES
+            or 2 * seconds > MOST_SECONDS
+            or _half_width(taken, lead) <= max(FINEST, SHARE_OF_GAIN * promised)
+        ):
+            return taken
+
+
+def _half_width(taken: list[Row], lead: Objective) -> float:
+    """Of the widest interval among the finalists that still work."""
+    confirming = [row for row in taken if row.phase == "confirm"]
+    baseline = rows.baseline_of(confirming)
+    records = [
+        (point, dataset, ratio)
+        for point, own in rows.by_point(confirming).items()
+        if all(row.status == "ok" and row.role != "baseline" for row in own)
+        for dataset, ratios in enumerate(rows.log_ratios(own, baseline, lead))
+        for ratio in ratios
+        if len(ratios) > 1
+    ]
+    if not records:
+        return 0.0
+    table = pd.DataFrame(records, columns=["point", "dataset", "value"])
+    each = statistics.trimmed_means(table, ["point", "dataset"]).reset_index()
+    overall = statistics.average(each, ["point"])
+    ends = statistics.with_intervals(overall, len(overall))
+    return float((ends["high"] - ends["centre"]).max())
