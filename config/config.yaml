@@ -16,6 +16,7 @@ studies:
     candidates: [-O3, -Os]
     minimize: [time, code_size]
     search: {rounds: 2, points: 8}
+    confirm: 30  # Keeps this run short. Without it, a noisy machine takes more samples.
 
   cipher-arm:
     kind: flags

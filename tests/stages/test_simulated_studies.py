@@ -45,3 +45,8 @@ def test_the_confirmation_stops_growing_at_its_limits(monkeypatch):
     assert passes(simulate(SMALL_GAINS, 1, Machine(noise=0.2))) == 120
     monkeypatch.setattr(precision, "MOST_SECONDS", 1)
     assert passes(simulate(SMALL_GAINS, 1, Machine(noise=0.2))) == 30
+
+
+def test_a_study_from_the_first_release_keeps_its_30_passes(monkeypatch):
+    monkeypatch.setitem(simulate.__globals__, "METHOD", 1)
+    assert passes(simulate(SMALL_GAINS, 1, Machine(noise=0.2))) == 30
