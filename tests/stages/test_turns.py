@@ -45,7 +45,7 @@ def test_a_search_ranks_reduces_and_weighs_in_turns_and_confirms_on_whole_runs(
     assert TURN_RATIO not in points
     samples = pd.read_parquet(folder / "raw/samples.parquet")
     assert set(samples.query("metric == @TURN_RATIO").phase) == {"search", "effect"}
-    assert set(samples.query("metric == 'time'").phase) == {"search", "confirm", "noise"}
+    assert set(samples.query("metric == 'time'").phase) == {"search", "confirm", "noise", "effect"}
 
     logged()
     assert json.loads((run_study(raw) / "best.json").read_text()) == best
@@ -121,6 +121,14 @@ def test_a_failure_in_turns_is_judged_by_a_whole_run(begin, toy, logged, fault, 
     children = [line.split()[-1] for line in logged() if "child" in line]
     assert len(children) == 2 * (fault == "HANG")
     assert not any(Path(f"/proc/{child}").exists() for child in children)
+
+
+def test_a_variant_that_waits_is_compared_on_whole_runs(begin, toy):
+    trials, (baseline,) = begin(config(toy))
+    trials.takes_turns = True
+    taken = turns.compare(trials, baseline, [flag_set("-O1", "without")], "test", 2)
+    assert not turns.in_use(taken)
+    assert [len(row.samples) for row in taken] == [2, 2]
 
 
 def test_a_study_from_the_first_release_goes_on_as_it_began(begin, toy, monkeypatch):

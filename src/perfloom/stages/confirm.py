@@ -62,7 +62,9 @@ def confirm_finalists(
     if trials.is_noisy and len(leaders) > study.finalists:
         added = turns.compare(trials, baseline, runners, "run-off", RUNOFF_PASSES)
         points = {row.point for row in added}
-        leaders = _leaders(trials, [row for row in (*searched, *added) if row.point in points])
+        # The search's few turns would otherwise outrank a run-off of whole runs.
+        earlier = [] if turns.in_use(searched) and not turns.in_use(added) else searched
+        leaders = _leaders(trials, [row for row in (*earlier, *added) if row.point in points])
     finalists: dict[str, Proposal] = {}
     for cost, row in leaders[: study.finalists]:
         finalist: Proposal = row

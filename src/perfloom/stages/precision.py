@@ -27,9 +27,11 @@ def until_precise(trials: Trials, points: Sequence[Proposal], cost: float) -> li
     """
     lead, promised = trials.bench.plan.objectives[0], -math.log(cost)
     passes = FEWEST_PASSES
+    # A `time` that the program reports may be in any unit, and of any part of the run.
+    clock = "cpu_time" if "time" in trials.bench.plan.program.metrics else "time"
     while True:
         taken = trials.run_afresh(points, "confirming", passes, "confirm")
-        seconds = sum(sample.metrics.get("time", 0) for row in taken for sample in row.samples)
+        seconds = sum(sample.metrics.get(clock, 0) for row in taken for sample in row.samples)
         passes *= 2
         if (
             lead.metric in EXACT_METRICS

@@ -101,16 +101,18 @@ def compare(
 ) -> list[Row]:
     """Fresh rows of the points and their reference: in turns if it can, or else of whole runs."""
     if trials.takes_turns:
-        # A pair is two runs, so this costs what the passes would.
-        taken = _take(trials, reference, proposals, what, passes // 2, phase)
-        if all(row.status in ("ok", "build_failed") for row in taken):
-            (build,) = build_points(trials.bench, [reference])
-            datasets = (each.name for each in trials.bench.datasets)
-            return [
-                *(rows.row_of(reference, build, name, [[]], phase) for name in datasets),
-                *taken,
-            ]
+        # Only a whole run checks the output against the baseline's, and shows waiting or threads.
+        alone = trials.run_afresh([reference, *proposals], f"{what}, alone", 1, phase)
+        if _all_ran(alone) and all(map(_keeps_one_core_busy, rows.by_point(alone).values())):
+            # A pair is two runs, so this costs what the passes would.
+            taken = _take(trials, reference, proposals, what, passes // 2, phase)
+            if _all_ran(taken):
+                return [*alone, *taken]
     return trials.run_afresh([reference, *proposals], what, passes, phase)
+
+
+def _all_ran(taken: Sequence[Row]) -> bool:
+    return all(row.status in ("ok", "build_failed") for row in taken)
 
 
 def _take(
