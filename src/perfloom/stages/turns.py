@@ -104,7 +104,7 @@ def compare(
         # Only a whole run checks the output against the baseline's, and shows waiting or threads.
         alone = trials.run_afresh([reference, *proposals], f"{what}, alone", 1, phase)
         if _all_ran(alone) and all(map(_keeps_one_core_busy, rows.by_point(alone).values())):
-            # A pair is two runs, so this costs what the passes would.
+            # A pair is two runs, so this costs about what the passes would.
             taken = _take(trials, reference, proposals, what, passes // 2, phase)
             if _all_ran(taken):
                 return [*alone, *taken]
