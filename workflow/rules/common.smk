@@ -21,7 +21,7 @@ def or_stop(action, *arguments):
 CONFIG = or_stop(checked_config, config, workflow.configfiles)
 WIRING = Wiring(CONFIG)
 STAMPS = {name: or_stop(WIRING.stamp, name) for name in CONFIG.studies}
-RESULTS = CONFIG.results
+RESULTS = or_stop(lambda: WIRING.results)
 # Lost with Snakemake's record of each job's parameters, so that all is then looked at again.
 MEMORY = ".snakemake/perfloom"
 ENVIRONMENT = "../envs/perfloom.yaml"

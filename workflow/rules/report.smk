@@ -40,7 +40,8 @@ rule write_report:
     conda:
         ENVIRONMENT
     params:
-        config=json.dumps(config, default=str),
+        # A function, as Snakemake takes braces in plain text for wildcards.
+        config=lambda wildcards: json.dumps(config, default=str),
         studies=list(CONFIG.studies),
         models=list(CONFIG.models),
     message:

@@ -1510,7 +1510,7 @@ properties:
   results:
     default: results
     description: The folder for the results and the store.
-    pattern: ^[^{}]+$
+    minLength: 1
     title: Results
     type: string
   toolchains:

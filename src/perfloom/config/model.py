@@ -21,7 +21,7 @@ class Config(Section):
 
     seed: int = Field(default=1, ge=0, lt=2**32)
     """Fixes every random choice."""
-    results: str = Field(default="results", pattern=r"^[^{}]+$")
+    results: str = Field(default="results", min_length=1)
     """The folder for the results and the store."""
     toolchains: dict[str, Toolchain] = {}
     """Toolchains by name."""

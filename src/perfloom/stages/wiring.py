@@ -26,6 +26,18 @@ class Wiring:
     _parameters: dict[tuple[str, bool], str] = field(default_factory=dict)
 
     @cached_property
+    def results(self) -> str:
+        """Snakemake cannot escape a brace in a path, so it reaches such a folder through a link."""
+        folder = Path(self.config.results)
+        if not {"{", "}"} & set(str(folder)):
+            return str(folder)
+        link = Path(".snakemake", f"results-{digest(str(folder.absolute()))[:12]}")
+        link.parent.mkdir(exist_ok=True)
+        if not link.is_symlink():
+            link.symlink_to(folder.absolute())
+        return str(link)
+
+    @cached_property
     def plans(self) -> dict[str, Plan]:
         measured = (n for n, s in self.config.studies.items() if not isinstance(s, ImportStudy))
         return {name: self.config.plan(name) for name in measured}
@@ -50,10 +62,10 @@ class Wiring:
         return "|".join(map(re.escape, chosen)) or "(?!)"
 
     def folder(self, name: str) -> str:
-        return f"{self.config.results}/studies/{name}"
+        return f"{self.results}/studies/{name}"
 
     def work(self, name: str, file: str) -> str:
-        return f"{self.config.results}/work/{name}/{file}.json"
+        return f"{self.results}/work/{name}/{file}.json"
 
     def plan_json(self, name: str, final: bool = False) -> str:
         """Only the last jobs are told how many rounds there are, so more rounds redo no old one."""
