@@ -26,7 +26,8 @@ import pandas as pd
 import yaml
 from scipy.stats import bootstrap
 
-from perfloom.execute import archives, debian
+from perfloom import archives
+from perfloom.builds import debian
 
 EXAMPLES = Path(__file__).resolve().parents[1] / "config" / "examples"
 BASELINE = "-O3"

@@ -12,12 +12,12 @@ from dataclasses import dataclass, replace
 from typing import Any, cast
 
 from perfloom.analysis.summary import summarise
+from perfloom.builds.recipes import Recipe
 from perfloom.config.model import Plan
 from perfloom.config.studies import FlagsStudy
-from perfloom.execute.bench import Bench, Prepared
-from perfloom.execute.builds import Build
-from perfloom.execute.samples import METHOD, Input, Instrument, Sample, Subject
-from perfloom.records import Point
+from perfloom.measure.samples import METHOD, Input, Instrument, Sample, Subject
+from perfloom.records import Build
+from perfloom.stages.bench import Bench, Prepared
 from perfloom.stages.confirm import confirm_finalists
 from perfloom.stages.preflight import checked_config
 from perfloom.stages.rows import Round, flag_set
@@ -54,8 +54,8 @@ class SimulatedBench:
         self.random = random.Random(seed)
         self.samples: dict[tuple[str, str], Sample] = {}
 
-    def build_all(self, points: Sequence[Point]) -> list[Build]:
-        return [Build(binary=str(point["flags"])) for point in points]
+    def build_all(self, points: Sequence[Recipe]) -> list[Build]:
+        return [Build(binary=point.flags) for point in points]
 
     def stored(self, subject: Subject, slot: str) -> Sample | None:
         return self.samples.get((subject.key, slot))

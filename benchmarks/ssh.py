@@ -8,9 +8,10 @@ import time
 from collections.abc import Callable
 from pathlib import Path
 
-from perfloom.execute.bench import Bench, Prepared
-from perfloom.execute.samples import Instrument
+from perfloom.builds.recipes import recipe_of
+from perfloom.measure.samples import Instrument
 from perfloom.stages import rows
+from perfloom.stages.bench import Bench, Prepared
 from perfloom.stages.preflight import checked_config
 from perfloom.stages.prepare import prepare
 
@@ -40,7 +41,7 @@ def sample_overhead(host: str, options: list[str], scratch: Path, count: int) ->
     plan = checked_config(config).plan("s")
     prepare(plan, scratch / "prepared.json")
     with Bench(plan, rows.read(scratch / "prepared.json", Prepared)) as bench:
-        (build,) = bench.builder.build_all([{}])
+        (build,) = bench.builder.build_all([recipe_of(plan, {})])
         subject = bench.subject({}, build, bench.datasets[0], Instrument(), "")
         cost = milliseconds(lambda n: bench.take(subject, str(n), 0, "", 1).metrics["time"], count)
         bench.boards[0].remove(None)

@@ -12,10 +12,10 @@ from pathlib import Path
 import yaml
 
 from perfloom.config.studies import FlagsStudy
-from perfloom.execute import runs, turns
-from perfloom.execute.bench import Prepared
+from perfloom.measure import runs, turns
 from perfloom.records import TURN_RATIO
 from perfloom.stages import rows
+from perfloom.stages.bench import Prepared
 from perfloom.stages.measure import trials_for
 from perfloom.stages.preflight import checked_config
 from perfloom.stages.prepare import prepare

@@ -12,8 +12,8 @@ from hypothesis import settings
 
 from perfloom import ROOT
 from perfloom.config.model import Plan
-from perfloom.execute.bench import Prepared
 from perfloom.stages import rows, turns
+from perfloom.stages.bench import Prepared
 from perfloom.stages.confirm import confirm
 from perfloom.stages.measure import measure_round, trials_for
 from perfloom.stages.preflight import checked_config

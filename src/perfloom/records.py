@@ -41,6 +41,17 @@ class Objective(BaseModel, frozen=True):
     maximize: bool = False
 
 
+class Build(BaseModel, frozen=True):
+    # Why it failed. A failed build has nothing else.
+    error: str | None = None
+    # The stored folder with the binary and the other files that a run needs.
+    tree: str = ""
+    # Equal for builds that run the same code on the same files.
+    binary: str = ""
+    architecture: str | None = None
+    metrics: dict[str, float] = {}
+
+
 class StudyInfo(BaseModel):
     """What analysis and the report know of a study besides its tables."""
 

@@ -4,9 +4,8 @@ from pathlib import Path
 import pandas as pd
 import pytest
 
-from perfloom.execute import bench
 from perfloom.records import TURN_RATIO
-from perfloom.stages import turns
+from perfloom.stages import bench, turns
 from perfloom.stages.rows import flag_set
 
 pytestmark = pytest.mark.usefixtures("any_machine")

@@ -5,7 +5,7 @@ from typing import Annotated, Literal, Self
 from pydantic import AfterValidator, Field, field_validator, model_validator
 
 from perfloom.config.base import OneOrMore, Section
-from perfloom.config.events import MUMMI, canonical
+from perfloom.config.event_names import MUMMI, canonical
 from perfloom.records import Value
 
 Event = Annotated[

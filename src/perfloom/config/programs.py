@@ -177,5 +177,10 @@ class Program(Section):
         return self
 
     @property
+    def binary_name(self) -> str:
+        """The binary's path inside the source or the build."""
+        return self.binary if self.source else Path(self.binary).name
+
+    @property
     def runs_binary(self) -> bool:
         return bool(self.build) or bool(re.search(r"\$\{?PROGRAM\b", self.run))

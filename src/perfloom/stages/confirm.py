@@ -3,11 +3,12 @@
 from collections.abc import Sequence
 
 from perfloom.analysis.summary import summarise
+from perfloom.builds.recipes import recipe_of
 from perfloom.config.model import Plan
 from perfloom.config.studies import FlagsStudy
-from perfloom.execute.bench import Prepared
 from perfloom.search.reduce import without
 from perfloom.stages import precision, reduction, rows, turns
+from perfloom.stages.bench import Prepared
 from perfloom.stages.measure import trials_for
 from perfloom.stages.rows import Proposal, Round, Row, flag_set
 from perfloom.stages.study_data import study_data
@@ -47,7 +48,9 @@ def confirm(plan: Plan, prepared: str, earlier: Sequence[str], output: str, jobs
 
 
 def _keys(trials: Trials, searched: list[Row]) -> set[str]:
-    return {trials.bench.builder.key(row.parameters) for row in searched}
+    return {
+        trials.bench.builder.key(recipe_of(trials.bench.plan, row.parameters)) for row in searched
+    }
 
 
 def confirm_finalists(

@@ -5,14 +5,14 @@ from pathlib import Path
 
 import pandas as pd
 
-from perfloom.config.events import NATIVE
+from perfloom.config.event_names import NATIVE
 from perfloom.config.model import Plan
 from perfloom.config.studies import CountersStudy
-from perfloom.execute.collectors.derived import DERIVED_UNITS, with_derived
-from perfloom.execute.collectors.exports import extra_p_lines, mummi_table
-from perfloom.execute.collectors.instruments import COVERAGE, IMBALANCE, IN_REGION, PER_CYCLE
-from perfloom.execute.collectors.ranks import PLACEMENT
 from perfloom.files import write_text
+from perfloom.measure.collectors.derived import DERIVED_UNITS, with_derived
+from perfloom.measure.collectors.exports import extra_p_lines, mummi_table
+from perfloom.measure.collectors.instruments import COVERAGE, IMBALANCE, IN_REGION, PER_CYCLE
+from perfloom.measure.collectors.ranks import PLACEMENT
 from perfloom.records import UNITS
 from perfloom.tables import StudyData
 

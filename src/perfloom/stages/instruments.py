@@ -3,18 +3,18 @@
 import sys
 from collections.abc import Callable, Sequence
 
+from perfloom.commands import busy_machine
 from perfloom.config.counters import CounterOptions
 from perfloom.config.studies import CountersStudy, FlagsStudy
 from perfloom.errors import MissingTool
-from perfloom.execute.bench import Bench
-from perfloom.execute.boards import Board
-from perfloom.execute.collectors import frequency, launch
-from perfloom.execute.collectors.choice import Choice, choose
-from perfloom.execute.collectors.energy import energy_instrument
-from perfloom.execute.collectors.instruments import counting, timing
-from perfloom.execute.commands import busy_machine
-from perfloom.execute.samples import Instrument
+from perfloom.measure.boards import Board
+from perfloom.measure.collectors import frequency, launch
+from perfloom.measure.collectors.choice import Choice, choose
+from perfloom.measure.collectors.energy import energy_instrument
+from perfloom.measure.collectors.instruments import counting, timing
+from perfloom.measure.samples import Instrument
 from perfloom.records import Point
+from perfloom.stages.bench import Bench
 from perfloom.stages.rows import Round
 
 Instruments = Callable[[Point], Sequence[Instrument]]

@@ -9,8 +9,8 @@ from collections.abc import Iterator
 from contextlib import contextmanager, nullcontext
 from pathlib import Path
 
+from perfloom.commands import busy_machine
 from perfloom.errors import UserError
-from perfloom.execute.commands import busy_machine
 
 RUN_VARIABLE = "PERFLOOM_RUN"
 

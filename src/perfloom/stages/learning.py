@@ -8,11 +8,11 @@ import pandas as pd
 from perfloom.config.search import FlagChoices
 from perfloom.config.studies import FlagsStudy
 from perfloom.errors import UserError
-from perfloom.execute.bench import Bench
 from perfloom.importers.delimited import read_table
 from perfloom.search.flags.probe import CompilerFlags
 from perfloom.search.flags.space import permitted_flags
 from perfloom.search.portfolio import choose_flag_sets, usable_flags
+from perfloom.stages.bench import Bench
 
 _COLUMNS = ["workload", "flags", "speedup"]
 

@@ -8,10 +8,10 @@ from pathlib import Path
 from perfloom.config.model import Plan
 from perfloom.config.studies import FlagsStudy, SweepStudy
 from perfloom.errors import MissingTool, UserError
-from perfloom.execute.bench import Bench, Prepared
-from perfloom.execute.runs import lacks_command
 from perfloom.files import write_json
+from perfloom.measure.runs import lacks_command
 from perfloom.stages import rows, turns
+from perfloom.stages.bench import Bench, Prepared
 from perfloom.stages.instruments import instruments_for
 from perfloom.stages.rows import Round, Row, flag_set
 from perfloom.stages.trials import Trials

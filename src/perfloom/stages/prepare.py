@@ -3,11 +3,12 @@
 import shutil
 from pathlib import Path
 
+from perfloom.builds import compilers, sources
+from perfloom.commands import identity
 from perfloom.config.model import Plan
 from perfloom.errors import MissingTool
-from perfloom.execute import compilers, sources
-from perfloom.execute.bench import Bench, Prepared
 from perfloom.stages import rows
+from perfloom.stages.bench import Bench, Prepared
 
 
 def prepare(plan: Plan, output: str | Path) -> None:
@@ -31,7 +32,7 @@ def _prepare(plan: Plan) -> Prepared:
         prepared.language = compilers.language_of(program, bench.source)
         prepared.compiler = compilers.compiler_for(plan.toolchain, prepared.language)
         if program.build:
-            if not compilers.identity(prepared.compiler):
+            if not identity(prepared.compiler):
                 raise MissingTool(f'the compiler "{prepared.compiler}" is not on the PATH.')
             prepared.warnings = [
                 f"The source holds the built library {path.name}. If the build keeps it, the flags "

@@ -3,14 +3,12 @@
 import shlex
 from collections.abc import Sequence
 
+from perfloom.builds.recipes import recipe_of
+from perfloom.commands import busy_machine, identity, local_cpu
 from perfloom.config.model import Plan
 from perfloom.config.search import FlagChoices
 from perfloom.config.studies import FlagsStudy, SweepStudy
 from perfloom.errors import UserError
-from perfloom.execute import compilers
-from perfloom.execute.bench import Bench, Prepared
-from perfloom.execute.commands import busy_machine
-from perfloom.execute.machine import local_cpu
 from perfloom.records import Value, digest
 from perfloom.search.flags.probe import PROBE_VERSION, CompilerFlags, probe_flags
 from perfloom.search.flags.propose import FlagTrial, propose_flags
@@ -18,6 +16,7 @@ from perfloom.search.flags.space import choice_warnings
 from perfloom.search.propose import Trial, propose
 from perfloom.search.space import Space
 from perfloom.stages import rows
+from perfloom.stages.bench import Bench, Prepared
 from perfloom.stages.rows import Proposal, Role, Round, Row, flag_set
 from perfloom.stages.trials import build_points
 
@@ -38,7 +37,7 @@ def build_round(
         builds = build_points(bench, proposals)
         if not number and builds and all(build.error for build in builds):
             for proposal in proposals:
-                bench.builder.forget_failure(proposal.parameters)
+                bench.builder.forget_failure(recipe_of(bench.plan, proposal.parameters))
             raise UserError(f"no point builds:\n{builds[0].error}")
         warnings = []
         if number == 1 and isinstance(plan.study, FlagsStudy):
@@ -113,9 +112,7 @@ def _compiler_flags(bench: Bench) -> CompilerFlags:
     if language == "cuda" or bench.plan.toolchain.is_nvcc:
         raise UserError("nvcc's flags are not searched. List `candidates`, with `rounds: 0`.")
     fixed = bench.plan.toolchain.flags
-    key = digest(
-        PROBE_VERSION, compiler, compilers.identity(compiler), language, fixed, local_cpu()
-    )
+    key = digest(PROBE_VERSION, compiler, identity(compiler), language, fixed, local_cpu())
     found = bench.store.get("compilers", key, CompilerFlags)
     if found is None:
         found = probe_flags(shlex.split(compiler), language, fixed, bench.jobs)

@@ -14,9 +14,9 @@ from perfloom.config.model import Plan
 from perfloom.config.programs import Dataset
 from perfloom.config.studies import FlagsStudy, SweepStudy
 from perfloom.errors import UserError
-from perfloom.execute.bench import Bench, Prepared
 from perfloom.records import EXACT_METRICS, point_id
 from perfloom.stages import rows
+from perfloom.stages.bench import Bench, Prepared
 from perfloom.stages.measure import trials_for
 from perfloom.stages.rows import Proposal, Round, flag_set
 from perfloom.stages.study_data import study_data

@@ -9,11 +9,19 @@ from typing import Any, Literal, TypeVar
 
 from pydantic import BaseModel
 
-from perfloom.execute.builds import Build
-from perfloom.execute.measuring import failure
-from perfloom.execute.samples import Sample
 from perfloom.files import write_text
-from perfloom.records import TURN_METRICS, TURN_RATIO, Objective, Phase, Status, Value, point_id
+from perfloom.measure.measuring import failure
+from perfloom.measure.samples import Sample
+from perfloom.records import (
+    TURN_METRICS,
+    TURN_RATIO,
+    Build,
+    Objective,
+    Phase,
+    Status,
+    Value,
+    point_id,
+)
 
 Role = Literal["baseline", "listed", "learned", "proposed", "reduced", "without", "failure"]
 Record = TypeVar("Record", bound=BaseModel)

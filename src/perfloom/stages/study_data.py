@@ -10,9 +10,9 @@ import pandas as pd
 
 from perfloom.config.model import Plan
 from perfloom.config.studies import FlagsStudy
-from perfloom.execute.bench import Prepared
-from perfloom.execute.samples import Sample
+from perfloom.measure.samples import Sample
 from perfloom.records import UNITS, Origin, StudyInfo, Value, point_id
+from perfloom.stages.bench import Prepared
 from perfloom.stages.rows import Round, Row, rows_of
 from perfloom.tables import POINT_COLUMNS, SAMPLE_COLUMNS, StudyData
 

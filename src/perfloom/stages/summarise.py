@@ -7,15 +7,16 @@ from pathlib import Path
 from typing import Any
 
 from perfloom.analysis.summary import summarise, write_summary
+from perfloom.builds.recipes import recipe_of
 from perfloom.config.imports import ImportStudy
 from perfloom.config.model import Plan
 from perfloom.config.studies import FlagsStudy
 from perfloom.errors import UserError
-from perfloom.execute.bench import Bench, Prepared
 from perfloom.files import write_text
 from perfloom.importers.read import read_import
 from perfloom.importers.t4 import write_t4
 from perfloom.stages import counters, rows
+from perfloom.stages.bench import Bench, Prepared
 from perfloom.stages.rows import Round, Row
 from perfloom.stages.study_data import study_data
 from perfloom.tables import StudyData, write_study
@@ -87,7 +88,7 @@ def _copy_kept_files(bench: Bench, measured: list[Row], folder: Path) -> None:
 def _copy_winner(bench: Bench, winner: Row, folder: Path) -> None:
     build = winner.build
     if not bench.store.tree(build.tree):
-        (build,) = bench.builder.build_all([winner.parameters])
+        (build,) = bench.builder.build_all([recipe_of(bench.plan, winner.parameters)])
     shutil.copytree(bench.store.root / "trees" / build.tree, folder)
-    write_text(folder / "build.sh", bench.builder.script(winner.parameters))
+    write_text(folder / "build.sh", bench.builder.script(recipe_of(bench.plan, winner.parameters)))
     (folder / "build.sh").chmod(0o755)

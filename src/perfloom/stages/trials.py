@@ -4,15 +4,15 @@ import re
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
 
+from perfloom.builds.recipes import recipe_of
 from perfloom.config.programs import Check
 from perfloom.config.studies import FlagsStudy, SweepStudy
 from perfloom.errors import UserError
-from perfloom.execute import outputs
-from perfloom.execute.bench import Bench
-from perfloom.execute.builds import Build
-from perfloom.execute.measuring import Samples, Schedule, measure
-from perfloom.execute.samples import Instrument, Output, Sample, Subject
-from perfloom.records import Phase, Point, digest
+from perfloom.measure import outputs
+from perfloom.measure.measuring import Samples, Schedule, measure
+from perfloom.measure.samples import Instrument, Output, Sample, Subject
+from perfloom.records import Build, Phase, Point, digest
+from perfloom.stages.bench import Bench
 from perfloom.stages.rows import Proposal, Row, row_of
 
 # The metrics that a run adds nothing to.
@@ -175,10 +175,12 @@ class Trials:
 
 
 def build_points(bench: Bench, proposals: Sequence[Proposal]) -> list[Build]:
-    builds = bench.builder.build_all([proposal.parameters for proposal in proposals])
+    builds = bench.builder.build_all(
+        [recipe_of(bench.plan, proposal.parameters) for proposal in proposals]
+    )
     for proposal, build in zip(proposals, builds, strict=True):
         if build.error and proposal.role == "baseline":
-            bench.builder.forget_failure(proposal.parameters)
+            bench.builder.forget_failure(recipe_of(bench.plan, proposal.parameters))
             replaces = re.search(r"make.*FLAGS=", bench.plan.program.build or "")
             hint = _REPLACED_FLAGS if replaces else ""
             raise UserError(f"the baseline does not build:\n{build.error}{hint}")

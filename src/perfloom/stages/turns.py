@@ -4,9 +4,9 @@ from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
 
 from perfloom.config.studies import FlagsStudy
-from perfloom.execute import turns
-from perfloom.execute.progress import progress
-from perfloom.execute.samples import Instrument, Sample, Subject
+from perfloom.events import Event, emit
+from perfloom.measure import turns
+from perfloom.measure.samples import Instrument, Sample, Subject
 from perfloom.records import TURN_METRICS, TURN_RATIO, Phase, digest
 from perfloom.stages import rows
 from perfloom.stages.rows import Proposal, Row
@@ -143,12 +143,11 @@ def _take(
                         bench.stored(subject, slot)
                         or bench.take_turns(subject, partner, slot, board, index % 2 == 0)
                     )
-                bar.update()
+                emit(Event("sampled"))
 
     pool = ThreadPoolExecutor(boards)
     try:
-        with progress(f"{bench.plan.name}: {what}, in turns", pairs * len(samples)) as bar:
-            list(pool.map(work, range(boards)))
+        list(pool.map(work, range(boards)))
     finally:
         pool.shutdown(wait=False, cancel_futures=True)
     return [

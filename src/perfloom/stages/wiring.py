@@ -9,12 +9,13 @@ from functools import cached_property
 from pathlib import Path
 
 import perfloom
+from perfloom.builds import sources
+from perfloom.commands import identity
 from perfloom.config.imports import ImportStudy
 from perfloom.config.model import Config, Plan
 from perfloom.config.studies import FlagsStudy
-from perfloom.execute import compilers, sources
-from perfloom.execute.store import file_digest
 from perfloom.records import digest
+from perfloom.store import file_digest
 
 # Their arrival may turn a skipped study, or an empty column, into a measured one.
 _OPTIONAL_TOOLS = ("nvidia-smi", "perf", "papi_avail", "valgrind", "mpirun", "ssh")
@@ -54,7 +55,7 @@ class Wiring:
         used = {
             each for plan in self.plans.values() for each in plan.toolchain.compilers().values()
         }
-        return {compiler: compilers.identity(compiler) for compiler in used}
+        return {compiler: identity(compiler) for compiler in used}
 
     def names(self, imported: bool) -> str:
         """A wildcard constraint for the imported studies, or for the others."""

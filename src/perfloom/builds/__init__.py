@@ -1,0 +1,1 @@
+"""Makes programs: a recipe in, a build out."""

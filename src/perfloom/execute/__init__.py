@@ -1,1 +1,0 @@
-"""Fetching, building, running and storing."""

@@ -1,0 +1,1 @@
+"""Runs programs on a target: builds in, samples out."""

@@ -1,0 +1,163 @@
+"""One machine of a target, made ready to run programs, and reconnected when its link drops."""
+
+import shlex
+import shutil
+import time
+import uuid
+from collections.abc import Callable, Collection, Mapping, Sequence
+from pathlib import Path
+from typing import TypeVar
+
+from elftools.elf.elffile import ELFFile
+
+from perfloom.commands import identity, local_cpu, run_command
+from perfloom.config.model import Plan
+from perfloom.errors import MissingTool, UserError
+from perfloom.events import Event, emit
+from perfloom.measure.machine import describe, machine_key
+from perfloom.measure.session import LinkLost, Session
+from perfloom.records import Value, digest
+from perfloom.store import Store, StoredTree, tree_digest
+
+T = TypeVar("T")
+RUNNER = Path(__file__).parent / "runner.c"
+
+
+class Board:
+    """Also stands for the local machine, whose `host` is None."""
+
+    session: Session
+    facts: dict[str, Value]
+    # This job's scratch folder on the board.
+    scratch: str
+    runner: str
+
+    def __init__(self, plan: Plan, store: Store, host: str | None) -> None:
+        self.plan, self.store, self.host = plan, store, host
+        self._connected = False
+        self._copied: set[str] = set()
+        self.retrying(lambda: None)
+        self.key = machine_key([host, *plan.target.ssh_options] if host else [], self.facts)
+        self.name = str(self.facts["name"])
+
+    def retrying(self, action: Callable[[], T]) -> T:
+        """Does something on the board, again from its start if the link drops."""
+        deadline = None
+        while True:
+            try:
+                if not self._connected:
+                    self._connect()
+                return action()
+            except LinkLost as error:
+                self.close()
+                patience = self.plan.target.retry if self.host else 0
+                if deadline is None:
+                    deadline = time.monotonic() + patience
+                    if patience:
+                        emit(
+                            Event("warning", f"{self.host}: {error}. Retrying for {patience:g} s.")
+                        )
+                if time.monotonic() >= deadline:
+                    raise UserError(
+                        f"{self.host or 'the local shell'} cannot be reached: {error}\n"
+                        "Finished samples are kept, and the same command resumes."
+                    ) from None
+                time.sleep(1)
+
+    def _connect(self) -> None:
+        target = self.plan.target
+        if self.host and not shutil.which("ssh"):
+            raise MissingTool('"ssh" is not on the PATH. Install the OpenSSH client.')
+        self.session = Session(self.host, target.ssh_options)
+        self._connected = True
+        self._copied.clear()
+        self.session.shell("true")  # Takes whatever the login printed.
+        self.facts = describe(self.session)
+        base = shlex.quote(target.workdir) if target.workdir else '"${TMPDIR:-/tmp}"'
+        if not (self.host or target.workdir) and self.plan.most("nodes") > 1:
+            # The other nodes see only shared file systems, and the store is on one.
+            base = shlex.quote(str(self.store.root / "staging"))
+        # A board keeps a study's files from job to job. Elsewhere copies are cheap.
+        study = digest(str(self.store.root), self.plan.name, self.host)
+        name = f"perfloom-{(study if self.host else uuid.uuid4().hex)[:16]}"
+        self._home = self.session.require(
+            f"mkdir -p {base}; cd {base}; mkdir -p -m 700 {name}; chmod 700 {name}; cd {name}; pwd"
+        )
+        self.scratch = f"{self._home}/job-{uuid.uuid4().hex[:8]}"
+        self.session.remove_at_exit(self.scratch if self.host else self._home)
+        self.session.require(f"mkdir -p {shlex.quote(self.scratch)}/bin")
+        self.runner = self._install_runner()
+
+    def _install_runner(self) -> str:
+        binary = self.compile([RUNNER], static=bool(self.host))
+        runner = f"{self.put({'runner': binary})}/runner"
+        status, text = self.session.shell(shlex.quote(runner))
+        if status and "Permission denied" in text:
+            raise UserError(
+                f"{self.facts['name']} does not let programs run from {self._home}. "
+                "Set the target's `workdir` to a folder that is not mounted noexec."
+            )
+        if status:
+            with binary.open("rb") as file:
+                raise UserError(self.wrong_architecture(ELFFile(file).get_machine_arch()))
+        return runner
+
+    def wrong_architecture(self, built_for: str | None) -> str:
+        return (
+            f"the binary is for the wrong architecture: it is built for {built_for}, and "
+            f"{self.facts['name']} is {self.facts['architecture']}. Give the study a `toolchain` "
+            "for that machine, or its target an `emulator`."
+        )
+
+    def compile(self, sources: Sequence[Path], *words: str, static: bool = False) -> Path:
+        """Builds a C tool of ours that runs on the board itself, outside any emulator."""
+        toolchain = self.plan.toolchain
+        alike = local_cpu().split()[0] == self.facts["architecture"]
+        compiler = "cc" if alike and shutil.which("cc") else f"{toolchain.cc} {toolchain.flags}"
+        arguments = [*map(str, sources), *words, *(["-static"] if static else [])]
+        command = f"{compiler} -O2 -o tool {shlex.join(arguments)}"
+        # Headers lie beside the sources.
+        texts = [
+            tree_digest(path) for source in sources for path in (source, *source.parent.glob("*.h"))
+        ]
+        key = digest(compiler, identity(compiler), sorted(texts), words, static)
+        known = self.store.get("tools", key, StoredTree)
+        if not (known and self.store.tree(known.tree)):
+            with self.store.staging() as staged:
+                done = run_command(command, staged, {}, 300)
+                if done.status:
+                    raise MissingTool(f"{compiler} cannot build {sources[0].name}:\n{done.message}")
+                known = StoredTree(tree=self.store.add_tree(staged))
+            self.store.put("tools", key, known)
+        return self.store.root / "trees" / known.tree / "tool"
+
+    def put(
+        self, files: Mapping[str, Path], content: str | None = None, follow: bool = False
+    ) -> str:
+        """The board's folder with these files, which are copied once for each content."""
+        content = content or digest({name: tree_digest(path) for name, path in files.items()})
+        folder = f"{self._home}/{content[:32]}"
+        if folder not in self._copied:
+            if self.session.shell(f"test -d {shlex.quote(folder)}")[0]:
+                self.session.put(files, folder, follow)
+                if self.host:
+                    # Else the board writes them to its card during a timing, or never, if it
+                    # loses power.
+                    self.session.shell("sync")
+            self._copied.add(folder)
+        return folder
+
+    def has(self, tool: str) -> bool:
+        return not self.retrying(lambda: self.session.shell(f"command -v {shlex.quote(tool)}"))[0]
+
+    def remove(self, contents: Collection[str] | None) -> None:
+        """Removes what `put` copied of these contents, or with None all of the study's files."""
+        folders = [f"{self._home}/{content[:32]}" for content in contents or ()]
+        self._copied.difference_update(folders)
+        doomed = shlex.join([self._home] if contents is None else folders)
+        self.retrying(lambda: self.session.shell(f"rm -rf {doomed}"))
+
+    def close(self) -> None:
+        if self._connected:
+            self._connected = False
+            self.session.close()

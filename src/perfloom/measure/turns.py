@@ -1,0 +1,94 @@
+"""Runs two subjects on one core, where they take turns, and compares their CPU times.
+
+A shared machine's speed changes from one run to the next. The kernel switches between the two
+every few milliseconds, so both meet the same changes, and the ratio is nearly free of them.
+"""
+
+import copy
+import re
+import shlex
+
+from perfloom.config.programs import Check
+from perfloom.measure import outputs, runs
+from perfloom.measure.boards import Board
+from perfloom.measure.samples import Sample, Subject
+from perfloom.measure.session import LinkLost
+from perfloom.records import TURN_RATIO
+
+# The runner's 8 GiB, in blocks of 512 bytes. It does not see the seats' output files.
+_MOST_OUTPUT = 2**24
+
+
+def memory(board: Board) -> int:
+    """In bytes."""
+    line = board.retrying(lambda: board.session.require("grep MemTotal /proc/meminfo"))
+    return int(line.split()[1]) * 1024
+
+
+def run(board: Board, subject: Subject, partner: Subject, goes_first: bool) -> Sample:
+    """The subject's CPU time over the partner's, or how either failed."""
+    step = 1 if goes_first else -1
+    own, other = board.retrying(lambda: _run(board, [subject, partner][::step]))[::step]
+    if failed := next((each for each in (own, other) if each.status != "ok"), None):
+        return failed
+    tolerance = board.plan.check.tolerance if isinstance(board.plan.check, Check) else None
+    if how := outputs.difference(own.output, other.output, tolerance, board.store):
+        return Sample(status="wrong_output", reason=f"{how} from that of its partner.")
+    if not (own.metrics["cpu_time"] and other.metrics["cpu_time"]):
+        return Sample(status="crashed", reason="the kernel counted no CPU time.")
+    return Sample(
+        metrics={TURN_RATIO: own.metrics["cpu_time"] / other.metrics["cpu_time"]},
+        machine=board.name,
+        origin="emulated" if board.plan.target.emulator else "measured",
+    )
+
+
+def _run(board: Board, pair: list[Subject]) -> list[Sample]:
+    seats = [_seat(board, number) for number in range(len(pair))]
+    exports, setups = zip(*map(runs.set_up, seats, pair), strict=True)
+    here, limit = f"cd {shlex.quote(board.scratch)}", board.plan.program.timeout * len(pair)
+    both = "".join(f"({_start(*each)}) &\n" for each in zip(seats, exports, strict=True)) + "wait"
+    script = [
+        f"{here}; rm -rf run; : >whole",
+        shlex.join(["mkdir", "-p", *(f"{seat.scratch}/bin" for seat in seats)]),
+        *setups,
+        f"{here}; ({runs.supervised(board, both, limit, 'stdout', [_core(board)])}); cat whole",
+    ]
+    status = board.session.require("\n".join(script)).split()[-1]
+    if status == "interrupted":
+        raise LinkLost("the run was interrupted")
+    if status != "0":
+        reason = f"the two did not end within twice the `timeout` ({status})."
+        return [Sample(status="timeout", reason=reason, timeout=board.plan.program.timeout)] * 2
+    return list(map(_conclude, seats, pair, exports))
+
+
+def _seat(board: Board, number: int) -> Board:
+    """The same board and connection, with a scratch folder of its own."""
+    seat = copy.copy(board)
+    seat.scratch = f"{board.scratch}/run/{number}"
+    return seat
+
+
+def _core(board: Board) -> int:
+    """The last that we may use, as the first tends to serve the interrupts."""
+    if board.plan.target.cores:
+        return board.plan.target.cores[-1]
+    allowed = board.session.require("grep Cpus_allowed_list /proc/self/status")
+    return int(re.findall(r"\d+", allowed)[-1])
+
+
+def _start(seat: Board, exports: str) -> str:
+    timed = [seat.runner, "time", f"{seat.scratch}/whole", "sh", "-euc", seat.plan.program.run]
+    return (
+        f"cd {shlex.quote(seat.scratch)}; {exports}; cd run; ulimit -f {_MOST_OUTPUT} || :\n"
+        f"exec {shlex.join(timed)} >../stdout 2>../stderr"
+    )
+
+
+def _conclude(seat: Board, subject: Subject, exports: str) -> Sample:
+    text = seat.session.require(f"cd {shlex.quote(seat.scratch)}; {runs.TRACES}")
+    whole, times, stderr = runs.parts(text, 3)
+    if not whole:
+        return Sample(status="crashed", reason="it ended the process that timed it.")
+    return runs.conclude(seat, subject, exports, whole, times, stderr)[0]

@@ -1,0 +1,128 @@
+import json
+import os
+import shutil
+import subprocess
+from dataclasses import dataclass
+from functools import cache
+from pathlib import Path
+
+import pandas as pd
+import pytest
+
+from perfloom.measure.boards import Board
+from perfloom.stages.counters import MUMMI_FILE
+
+HERE = Path(__file__).parent
+ISOLATED = f"unshare -n{'r' if os.geteuid() else ''} sh -c 'ip link set lo up"
+
+
+@cache
+def can_isolate():
+    return subprocess.run(f"{ISOLATED}'", shell=True, capture_output=True).returncode == 0
+
+
+@dataclass
+class Result:
+    folder: Path
+
+    def __post_init__(self):
+        self.points = pd.read_csv(self.folder / "points.csv")
+        self.row = self.points.iloc[0]
+        self.samples = pd.read_parquet(self.folder / "raw" / "samples.parquet")
+        self.info = json.loads((self.folder / "study.json").read_text())
+        self.details = self.info["details"]
+        self.warnings = "\n".join(self.info["warnings"])
+        self.mummi = self.folder / MUMMI_FILE
+
+
+@pytest.fixture(autouse=True)
+def sysfs(tmp_path, monkeypatch):
+    """Writes files into a stand-in for /sys, which keeps every test off the real one."""
+    root = tmp_path / "sys"
+    root.mkdir()
+    monkeypatch.setenv("PERFLOOM_SYSFS", str(root))
+    monkeypatch.setenv("XDG_STATE_HOME", str(tmp_path / "state"))
+
+    def write(folder, **files):
+        (root / folder).mkdir(parents=True, exist_ok=True)
+        for name, text in files.items():
+            (root / folder / name).write_text(f"{text}\n")
+        return root / folder
+
+    return write
+
+
+@pytest.fixture(autouse=True)
+def mpi_on_this_machine(monkeypatch, on_path):
+    # mpirun listens on every address, so it gets a network of its own where that is allowed.
+    if (mpirun := shutil.which("mpirun")) and can_isolate():
+        on_path("mpirun", f"""exec {ISOLATED} && exec "$@"' sh {mpirun} "$@" """)
+    monkeypatch.delenv("SLURM_JOB_ID", raising=False)
+    monkeypatch.setenv("OMPI_ALLOW_RUN_AS_ROOT", "1")
+    monkeypatch.setenv("OMPI_ALLOW_RUN_AS_ROOT_CONFIRM", "1")
+    monkeypatch.setenv("OMPI_MCA_pml", "ob1")
+    monkeypatch.setenv("OMPI_MCA_btl", "self,vader")
+    monkeypatch.setenv("OMPI_MCA_oob_tcp_if_include", "lo")
+    monkeypatch.setenv("OMPI_MCA_mpi_yield_when_idle", "1")
+    monkeypatch.setenv("OMP_WAIT_POLICY", "passive")
+
+
+@pytest.fixture(scope="session")
+def compiled_tools():
+    return {}
+
+
+@pytest.fixture(autouse=True)
+def tools_compiled_once(compiled_tools, tmp_path_factory, monkeypatch):
+    """Each test has a new store, and compiling the same tools for each would be half its time."""
+    compile_tool = Board.compile
+
+    def remembering(board, sources, *words, **options):
+        if (key := (*sources, *words)) not in compiled_tools:
+            built = compile_tool(board, sources, *words, **options)
+            compiled_tools[key] = Path(shutil.copy(built, tmp_path_factory.mktemp("tool")))
+        return compiled_tools[key]
+
+    monkeypatch.setattr(Board, "compile", remembering)
+
+
+@pytest.fixture
+def study(run_study, tmp_path):
+    """Runs a counters study of a bundled program, a shell `script`, or a C file of this folder."""
+
+    def run(program="mine", script=None, c=None, link="", target=None, run="$PROGRAM", **keys):
+        config = {"targets": {"here": target or {}}}
+        if script or c:
+            (tmp_path / "source").mkdir(exist_ok=True)
+            entry = {"source": "source", "run": run, "timeout": keys.pop("timeout", 60)}
+            if c:
+                shutil.copy(HERE / c, tmp_path / "source")
+                entry["build"] = f"$CC $CFLAGS {c} -o program {link}"
+            else:
+                (tmp_path / "source" / "program").write_text(f"#!/bin/sh\n{script}\n")
+                (tmp_path / "source" / "program").chmod(0o755)
+            config["programs"] = {"mine": entry}
+        common = {"kind": "counters", "program": program, "target": "here", "samples": 1}
+        return Result(run_study(config | {"studies": {"s": common | keys}}))
+
+    return run
+
+
+@pytest.fixture
+def on_path(tmp_path, monkeypatch):
+    """Puts a stand-in for a tool in front of the real one."""
+    folder = tmp_path / "stand-ins"
+    folder.mkdir()
+    monkeypatch.setenv("PATH", f"{folder}:{os.environ['PATH']}")
+
+    def add(name, script):
+        (folder / name).write_text(f"#!/bin/sh\n{script}\n")
+        (folder / name).chmod(0o755)
+
+    return add
+
+
+@pytest.fixture
+def pmu(on_path):
+    """A `perf` for a CPU that has counters, which test machines seldom do."""
+    on_path("perf", (HERE / "perf_with_counters.sh").read_text())
