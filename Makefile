@@ -1,8 +1,9 @@
 PYTHON ?= python3
 CORES ?= all
 BIN := .venv/bin
+PYTEST := $(BIN)/pytest --numprocesses 2 --dist loadfile --no-loadscope-reorder
 
-.PHONY: run setup test lint reference
+.PHONY: run setup test quick lint reference
 
 # CONFIG=my.yaml runs that config in place of the default one.
 run: .venv/.installed
@@ -11,7 +12,11 @@ run: .venv/.installed
 setup: .venv/.installed
 
 test: .venv/.installed
-	$(BIN)/pytest --numprocesses 2 --dist loadfile --no-loadscope-reorder
+	$(PYTEST)
+
+# Leaves out what needs a server, a browser or a Snakemake process, and the solver's slow builds.
+quick: .venv/.installed
+	$(PYTEST) --ignore tests/workflow --ignore tests/report/test_browser.py --ignore tests/programs/lbm
 
 lint: .venv/.installed
 	$(BIN)/ruff check

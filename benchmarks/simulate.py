@@ -1,28 +1,26 @@
 """Whole flags studies on a simulated machine with noise, drift and outliers.
 
-Only the compiler and the runs are simulated. Passes, early stopping, the run-off, the choice of
-finalists and the verdict are perfloom's own. No turns are taken, as they decide no verdict.
+Only the compiler, the runs and the store are simulated. The loop, from the first pass to the
+verdict, is perfloom's own. No turns are taken, as they decide no verdict.
 """
 
 import argparse
 import math
 import random
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, replace
-from typing import Any, cast
+from dataclasses import dataclass
+from types import SimpleNamespace
+from typing import Any
 
-from perfloom.analysis.summary import summarise
-from perfloom.builds.recipes import Recipe
+from perfloom.answers import Answer
 from perfloom.config.model import Plan
-from perfloom.config.studies import FlagsStudy
-from perfloom.measure.samples import METHOD, Input, Instrument, Sample, Subject
-from perfloom.records import Build
-from perfloom.stages.bench import Bench, Prepared
-from perfloom.stages.confirm import confirm_finalists
-from perfloom.stages.preflight import checked_config
-from perfloom.stages.rows import Round, flag_set
-from perfloom.stages.study_data import study_data
-from perfloom.stages.trials import Trials
+from perfloom.measure.sampler import Sampler
+from perfloom.measure.samples import Sample, Subject
+from perfloom.records import Build, Input
+from perfloom.study.bench import Bench, Prepared
+from perfloom.study.loop import Study
+from perfloom.study.preflight import checked_config
+from perfloom.study.rows import Proposal
 
 CANDIDATES = 30
 # The machine is this much slower with every run: about 40% over a short study.
@@ -43,19 +41,15 @@ class Machine:
 QUIET, SHARED = Machine(), Machine(bursts=0.1)
 
 
-class SimulatedBench:
-    boards, datasets, store = [None], [Input()], None
-    subject = Bench.subject
-
+class SimulatedSampler(Sampler):
     def __init__(self, plan: Plan, gains: Mapping[str, float], seed: int, machine: Machine) -> None:
-        self.plan, self.gains, self.builder = plan, gains, self
-        self.machine, self.crowded = machine, False
-        self.baselines: set[Subject] = set()
+        nothing: Any = None
+        super().__init__(plan, nothing)
+        board: Any = SimpleNamespace(plan=plan, facts={"name": ""})
+        self.boards = [board]
+        self.gains, self.machine, self.crowded = gains, machine, False
         self.random = random.Random(seed)
         self.samples: dict[tuple[str, str], Sample] = {}
-
-    def build_all(self, points: Sequence[Recipe]) -> list[Build]:
-        return [Build(binary=point.flags) for point in points]
 
     def stored(self, subject: Subject, slot: str) -> Sample | None:
         return self.samples.get((subject.key, slot))
@@ -67,25 +61,34 @@ class SimulatedBench:
         time *= (1 + DRIFT * len(self.samples)) * (NEIGHBOUR if self.crowded else 1)
         if self.random.random() < OUTLIERS:
             time *= self.random.uniform(1.2, 3)
-        sample = Sample(block=f"{block}@0", metrics={"time": time}, method=METHOD)
+        sample = Sample(block=f"{block}@0", metrics={"time": time})
         return self.samples.setdefault((subject.key, slot), sample)
+
+
+class SimulatedBench(Bench):
+    def __init__(self, sampler: Sampler) -> None:
+        self.plan, self.prepared, self.sampler = sampler.plan, Prepared(), sampler
+        forgetful: Any = SimpleNamespace(get=lambda *_: None, put=lambda *_: None)
+        builder: Any = SimpleNamespace(key=str, used=set())
+        self.store, self.builder, self.datasets = forgetful, builder, [Input()]
+
+    def connect(self) -> Sampler:
+        return self.sampler
+
+    def build(self, proposals: Sequence[Proposal]) -> list[Build]:
+        return [Build(binary=str(each.parameters["flags"])) for each in proposals]
 
 
 def simulate(
     gains: Mapping[str, float], seed: int, machine: Machine = QUIET, **keys: object
-) -> dict[str, Any]:
-    """The best.json of one study."""
-    config = {"seed": seed, "studies": {"s": {"kind": "flags", "program": "cipher", **keys}}}
-    plan = checked_config(config).plan("s")
-    assert isinstance(plan.study, FlagsStudy)
-    bench = SimulatedBench(plan, gains, seed, machine)
-    trials = Trials(cast(Bench, bench), lambda point: [Instrument()])
-    baseline = flag_set(plan.study.baseline, "baseline")
-    candidates = [flag_set(f"-f{index}", "listed") for index in range(CANDIDATES)]
-    schedule = replace(trials.schedule("search", 3), objectives=plan.objectives)
-    rows = trials.run([baseline, *candidates], schedule, trials.establish(baseline))
-    rows += confirm_finalists(trials, plan.study, rows, reducing=False)
-    return summarise(study_data(plan, Prepared(), [Round(rows=rows, machines=[{"name": ""}])])).best
+) -> Answer:
+    candidates = [f"-f{index}" for index in range(CANDIDATES)]
+    keys |= {"kind": "flags", "program": "cipher", "candidates": candidates}
+    plan = checked_config({"seed": seed, "studies": {"s": keys | {"search": {"rounds": 0}}}}).plan(
+        "s"
+    )
+    study = Study(SimulatedBench(SimulatedSampler(plan, gains, seed, machine)))
+    return study.answer(study.all_rounds())
 
 
 def main() -> None:
@@ -104,11 +107,12 @@ def main() -> None:
         better = found = covered = passes = 0
         for seed in range(count):
             best = simulate(gains, seed, machine, confirm=confirm)
-            leader = max(best["finalists"], key=lambda finalist: finalist["gain"])
-            better += best["verdict"] == "better"
-            passes += leader["samples"]
-            found += best["flags"] in gains
-            covered += leader["gain_low"] <= gains.get(leader["flags"], 1) <= leader["gain_high"]
+            leader = best.finalists[0]
+            better += best.verdict == "better"
+            passes += leader.samples
+            found += best.flags in gains
+            low, high = leader.gain_low or 0, leader.gain_high or 0
+            covered += low <= gains.get(str(leader.flags), 1) <= high
         print(
             f"{label}: `better` in {better / count:.1%}, the true winner in {found / count:.1%}, "
             f"the leader's interval holds its true gain in {covered / count:.1%}, "

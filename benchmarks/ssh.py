@@ -8,12 +8,10 @@ import time
 from collections.abc import Callable
 from pathlib import Path
 
-from perfloom.builds.recipes import recipe_of
 from perfloom.measure.samples import Instrument
-from perfloom.stages import rows
-from perfloom.stages.bench import Bench, Prepared
-from perfloom.stages.preflight import checked_config
-from perfloom.stages.prepare import prepare
+from perfloom.study.bench import Bench, prepare
+from perfloom.study.preflight import checked_config
+from perfloom.study.rows import Proposal
 
 
 def milliseconds(action: Callable[[int], float], count: int) -> float:
@@ -39,12 +37,14 @@ def sample_overhead(host: str, options: list[str], scratch: Path, count: int) ->
         "studies": {"s": {"kind": "sweep", "program": "p", "target": "board"}},
     }
     plan = checked_config(config).plan("s")
-    prepare(plan, scratch / "prepared.json")
-    with Bench(plan, rows.read(scratch / "prepared.json", Prepared)) as bench:
-        (build,) = bench.builder.build_all([recipe_of(plan, {})])
-        subject = bench.subject({}, build, bench.datasets[0], Instrument(), "")
-        cost = milliseconds(lambda n: bench.take(subject, str(n), 0, "", 1).metrics["time"], count)
-        bench.boards[0].remove(None)
+    bench = Bench(plan, prepare(plan))
+    with bench.connect() as sampler:
+        (build,) = bench.build([Proposal(parameters={})])
+        subject = sampler.subject({}, build, bench.datasets[0], Instrument(), "")
+        cost = milliseconds(
+            lambda n: sampler.take(subject, str(n), 0, "", 1).metrics["time"], count
+        )
+        sampler.boards[0].remove(None)
     return cost
 
 

@@ -11,15 +11,12 @@ from pathlib import Path
 
 import yaml
 
-from perfloom.config.studies import FlagsStudy
 from perfloom.measure import runs, turns
 from perfloom.records import TURN_RATIO
-from perfloom.stages import rows
-from perfloom.stages.bench import Prepared
-from perfloom.stages.measure import trials_for
-from perfloom.stages.preflight import checked_config
-from perfloom.stages.prepare import prepare
-from perfloom.stages.rows import Round, flag_set
+from perfloom.study.bench import Bench, prepare
+from perfloom.study.loop import Study
+from perfloom.study.preflight import checked_config
+from perfloom.study.rows import Round
 
 
 def main() -> None:
@@ -31,12 +28,11 @@ def main() -> None:
     whole, in_turns = [], []
     with tempfile.TemporaryDirectory() as scratch:
         plan = checked_config(raw | {"results": scratch}).plan(next(iter(raw["studies"])))
-        assert isinstance(plan.study, FlagsStudy)
-        prepare(plan, f"{scratch}/prepared.json")
-        prepared = rows.read(f"{scratch}/prepared.json", Prepared)
-        with trials_for(plan, prepared, 1, Round()) as trials:
-            subject = trials.establish(flag_set(plan.study.baseline, "baseline"))[0]
-            board = trials.bench.boards[0]
+        study = Study(Bench(plan, prepare(plan)))
+        assert study.kind.baseline
+        with study.trials(Round()) as trials:
+            subject = trials.establish(study.kind.baseline)[0]
+            board = trials.sampler.boards[0]
             for _ in range(arguments.pairs):
                 first, second = (runs.run(board, subject).metrics["time"] for _ in range(2))
                 whole.append(first / second)

@@ -11,17 +11,13 @@ import yaml
 from hypothesis import settings
 
 from perfloom import ROOT
-from perfloom.config.model import Plan
-from perfloom.stages import rows, turns
-from perfloom.stages.bench import Prepared
-from perfloom.stages.confirm import confirm
-from perfloom.stages.measure import measure_round, trials_for
-from perfloom.stages.preflight import checked_config
-from perfloom.stages.prepare import prepare
-from perfloom.stages.proposals import build_round
-from perfloom.stages.rows import Round, flag_set
-from perfloom.stages.summarise import summarise_import, summarise_measured
-from perfloom.stages.wiring import Wiring
+from perfloom.measure.boards import Board
+from perfloom.study import flag_search, turn_taking
+from perfloom.study.bench import Bench, prepare
+from perfloom.study.driver import drive
+from perfloom.study.loop import Step, Study
+from perfloom.study.preflight import checked_config
+from perfloom.study.rows import Round, flag_set
 
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=50, database=None)
 settings.load_profile("seeded")
@@ -29,6 +25,7 @@ settings.load_profile("seeded")
 
 def pytest_configure(config):
     config.addinivalue_line("markers", "needs(*tools): skipped, by name, where a tool is missing")
+    config.addinivalue_line("markers", "own_tools: compiles perfloom's tools into its own store")
 
 
 def pytest_collection_modifyitems(items):
@@ -59,30 +56,41 @@ def own_machine_lock(tmp_path_factory):
     os.environ["PERFLOOM_LOCK"] = str(tmp_path_factory.mktemp("machine") / "lock")
 
 
+@pytest.fixture(scope="session")
+def compiled_tools():
+    return {}
+
+
+@pytest.fixture(autouse=True)
+def tools_compiled_once(compiled_tools, tmp_path_factory, monkeypatch, request):
+    """Each test has a new store, and compiling the same tools for each would be half its time."""
+    compile_tool, probe = Board.compile, flag_search.probe_flags
+
+    def remembering(board, sources, *words, **options):
+        if (key := (*sources, *words, *options.items())) not in compiled_tools:
+            built = compile_tool(board, sources, *words, **options)
+            compiled_tools[key] = Path(shutil.copy(built, tmp_path_factory.mktemp("tool")))
+        return compiled_tools[key]
+
+    def probing(compiler, *arguments):
+        if (key := (*compiler, *arguments)) not in compiled_tools:
+            compiled_tools[key] = probe(compiler, *arguments)
+        return compiled_tools[key]
+
+    if not request.node.get_closest_marker("own_tools"):
+        monkeypatch.setattr(Board, "compile", remembering)
+        monkeypatch.setattr(flag_search, "probe_flags", probing)
+
+
 @pytest.fixture
 def run_study(tmp_path, monkeypatch):
-    """Runs a study's jobs in this process, in the workflow's order, and returns its folder."""
+    """Drives a config in this process as far as one study's answer, and returns its folder."""
     monkeypatch.chdir(tmp_path)
 
     def run(raw, name=None):
-        wiring = Wiring(checked_config(raw))
         name = name or next(iter(raw["studies"]))
-        folder = Path(wiring.folder(name)).absolute()
-        if name not in wiring.plans:
-            summarise_import(name, wiring.config.studies[name], folder)
-            return folder
-        plan = Plan.model_validate_json(wiring.plan_json(name))
-        final = Plan.model_validate_json(wiring.plan_json(name, final=True))
-        prepared = wiring.work(name, "prepared")
-        prepare(plan, prepared)
-        for number, measured in enumerate(wiring.all_rounds(name)):
-            proposed = wiring.work(name, f"proposed-{number}")
-            build_round(plan, number, prepared, wiring.known_to_round(name, number), proposed, 2)
-            measure_round(plan, prepared, proposed, wiring.measured(name, number), measured, 2)
-        if plan.study.kind == "flags":
-            confirm(final, prepared, wiring.all_rounds(name), wiring.work(name, "confirmed"), 2)
-        summarise_measured(final, prepared, wiring.all_samples(name), folder)
-        return folder
+        rule = "import_study" if raw["studies"][name]["kind"] == "import" else "summarise"
+        return drive(raw, [], 2, lambda name: None, Step(rule, name)).folder(name).absolute()
 
     return run
 
@@ -95,9 +103,7 @@ def begin(tmp_path, monkeypatch):
 
         def start(raw, *sets):
             plan = checked_config(raw).plan("s")
-            prepare(plan, "prepared.json")
-            prepared = rows.read("prepared.json", Prepared)
-            trials = stack.enter_context(trials_for(plan, prepared, 2, Round()))
+            trials = stack.enter_context(Study(Bench(plan, prepare(plan), 2)).trials(Round()))
             baseline = flag_set(plan.study.baseline, "baseline")
             points = [baseline, *(flag_set(flags, "listed") for flags in sets)]
             return trials, trials.run(points, trials.schedule("", 2), trials.establish(baseline))
@@ -108,8 +114,8 @@ def begin(tmp_path, monkeypatch):
 @pytest.fixture
 def any_machine(monkeypatch):
     """Takes turns on a steady machine, or one so loaded that a busy program gets part of a core."""
-    monkeypatch.setattr(turns, "STEADY", 1)
-    monkeypatch.setattr(turns, "ONE_BUSY_CORE", (0.15, 1.1))
+    monkeypatch.setattr(turn_taking, "STEADY", 1)
+    monkeypatch.setattr(turn_taking, "ONE_BUSY_CORE", (0.15, 1.1))
 
 
 @pytest.fixture

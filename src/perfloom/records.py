@@ -2,7 +2,9 @@
 
 import hashlib
 import json
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
 from typing import Any, Literal
 
 from pydantic import BaseModel
@@ -30,6 +32,8 @@ UNITS = {
 }
 # Properties of a build: one sample is the whole truth.
 EXACT_METRICS = frozenset({"binary_size", "code_size", "object_size"})
+# The metrics that a run adds nothing to.
+BUILD_METRICS = ("binary_size", "code_size", "compile_time")
 # A point's CPU time over that of the point it took turns with: the baseline in the `search` phase,
 # and the winner in the `effect` phase. It stands in for the ratio of these metrics.
 TURN_RATIO = "turn_ratio"
@@ -52,6 +56,20 @@ class Build(BaseModel, frozen=True):
     metrics: dict[str, float] = {}
 
 
+@dataclass(frozen=True)
+class Input:
+    name: str = ""
+    path: Path | None = None
+    content: str = ""
+
+
+class Notes(BaseModel):
+    """What a step found out besides its samples. It ends up in study.json."""
+
+    warnings: list[str] = []
+    details: dict[str, Any] = {}
+
+
 class StudyInfo(BaseModel):
     """What analysis and the report know of a study besides its tables."""
 
@@ -63,6 +81,8 @@ class StudyInfo(BaseModel):
     parameters: list[str] = []
     objectives: list[Objective] = []
     per: list[str] = []
+    # The parameters that change neither the build nor the run.
+    unused: list[str] = []
     # The id of the point that gains are relative to.
     baseline: str | None = None
     # The metrics that are event counts or rates, and so a model's default features.
@@ -74,6 +94,11 @@ class StudyInfo(BaseModel):
     machines: list[dict[str, Value]] = []
     # Provenance and kind-specific facts: compiler, collector, credit, bandwidth and so on.
     details: dict[str, Any] = {}
+
+
+def is_noisy(objectives: Sequence[Objective]) -> bool:
+    """Whether runs are compared, and not builds alone."""
+    return not objectives or any(each.metric not in BUILD_METRICS for each in objectives)
 
 
 def digest(*parts: object) -> str:

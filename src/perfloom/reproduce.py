@@ -1,11 +1,11 @@
-"""`python -m perfloom.reproduce FOLDER POINT`: the command line of `stages.reproduction`."""
+"""`python -m perfloom.reproduce FOLDER POINT`: the command line of `study.reproduction`."""
 
 import argparse
 import sys
 from pathlib import Path
 
 from perfloom.errors import UserError
-from perfloom.stages.reproduction import reproduce
+from perfloom.study.reproduction import reproduce
 
 
 def main() -> int:

@@ -15,7 +15,7 @@ def rng():
 def test_the_gain_comes_from_the_confirming_samples_alone(rng):
     lucky = passes(rng, {"base": 1, "a": 0.5}, 5)
     summary = summarise(flags_study({"a": "-O2"}, lucky, confirmation(rng, {"base": 1, "a": 0.8})))
-    best = summary.best
+    best = summary.answer.as_json()
     assert (best["verdict"], best["point"], best["flags"]) == ("better", "a", "-O2")
     assert best["gain_low"] < 1.25 < best["gain_high"] < 1.35
     assert best["noise"] == pytest.approx(1, abs=0.03)
@@ -27,21 +27,23 @@ def test_the_gain_comes_from_the_confirming_samples_alone(rng):
 
 def test_equal_candidates_on_a_slowing_machine_give_no_gain_and_the_baselines_flags(rng):
     samples = confirmation(rng, {"base": 1, "a": 1, "b": 1}, drift=1)
-    best = summarise(flags_study({"a": "-O2", "b": "-Os"}, samples)).best
+    best = summarise(flags_study({"a": "-O2", "b": "-Os"}, samples)).answer.as_json()
     assert (best["verdict"], best["point"], best["flags"]) == ("no_gain", "base", "-O3")
     assert best["gain"] == 1
     assert len(best["finalists"]) == 2
 
 
 def test_without_finalists_there_is_no_gain(rng):
-    best = summarise(flags_study({"a": "-O2"}, passes(rng, {"base": 1, "a": 0.5}, 3))).best
+    best = summarise(
+        flags_study({"a": "-O2"}, passes(rng, {"base": 1, "a": 0.5}, 3))
+    ).answer.as_json()
     assert (best["verdict"], best["noise"]) == ("no_gain", None)
 
 
 def test_a_gain_no_larger_than_that_of_the_baselines_own_copy_is_refused(rng):
     samples = confirmation(rng, {"base": 1, "a": 0.95}, noise=0.005, drift=0)
     samples.loc[samples["phase"] == "noise", "value"] *= 0.94
-    best = summarise(flags_study({"a": "-O2"}, samples)).best
+    best = summarise(flags_study({"a": "-O2"}, samples)).answer.as_json()
     assert best["verdict"] == "no_gain"
     assert "second copy" in best["warnings"][0]
 
@@ -50,13 +52,13 @@ def test_a_point_that_failed_on_one_dataset_never_wins(rng):
     samples = [confirmation(rng, {"base": 1, "a": 0.5}, dataset=name) for name in "xy"]
     data = flags_study({"a": "-O2"}, *samples, datasets="xy")
     data.points.loc[3, "status"] = "wrong_output"
-    assert summarise(data).best["verdict"] == "no_gain"
+    assert summarise(data).answer.as_json()["verdict"] == "no_gain"
 
 
 def test_several_datasets_give_a_geometric_mean_and_show_a_regression(rng):
     x = confirmation(rng, {"base": 1, "a": 0.5}, dataset="x")
     y = confirmation(rng, {"base": 10, "a": 12.5}, dataset="y")
-    best = summarise(flags_study({"a": "-O2"}, x, y, datasets="xy")).best
+    best = summarise(flags_study({"a": "-O2"}, x, y, datasets="xy")).answer.as_json()
     assert best["gain_low"] < np.sqrt(2 * 0.8) < best["gain_high"]
     assert [row["regression"] for row in best["datasets"]] == [False, True]
     assert "dataset y" in best["warnings"][0]
@@ -65,7 +67,7 @@ def test_several_datasets_give_a_geometric_mean_and_show_a_regression(rng):
 def test_a_size_needs_no_confirming_and_the_fewest_flags_win_a_tie():
     sizes = loose({"base": 300, "long": 200, "short": 200}, "code_size")
     points = {"long": "-Os -fa -fb", "short": "-Os -fa"}
-    best = summarise(flags_study(points, sizes, objectives=[SIZE])).best
+    best = summarise(flags_study(points, sizes, objectives=[SIZE])).answer.as_json()
     assert (best["verdict"], best["point"], best["noise"]) == ("better", "short", 1)
     assert best["gain_low"] == best["gain"] == best["gain_high"] == pytest.approx(1.5)
 
@@ -77,7 +79,7 @@ def test_a_reduced_set_wins_over_the_long_set_that_it_came_from():
         "short": {"flags": "-Os -fa", "role": "reduced"},
         "less": {"flags": "-Os", "role": "without", "dropped": "-fa"},
     }
-    best = summarise(flags_study(points, sizes, objectives=[SIZE])).best
+    best = summarise(flags_study(points, sizes, objectives=[SIZE])).answer.as_json()
     assert best["point"] == "short"
     assert [(e["flag"], e["gain"]) for e in best["effects"]] == [("-fa", pytest.approx(1.2))]
 
@@ -91,7 +93,9 @@ def test_each_flag_has_its_effect_and_reduced_failures_are_listed(rng):
         "bug": {"flags": "-fz", "role": "failure", "status": "build_failed", "reason": "ICE"},
     }
     effect = passes(rng, {"a": 0.8, "no-a": 1, "no-b": 0.8}, 20, "effect")
-    best = summarise(flags_study(points, confirmation(rng, {"base": 1, "a": 0.8}), effect)).best
+    best = summarise(
+        flags_study(points, confirmation(rng, {"base": 1, "a": 0.8}), effect)
+    ).answer.as_json()
     a, b, c = best["effects"]
     assert a["flag"] == "-fa" and 1.1 < a["gain_low"] < 1.25 < a["gain_high"]
     assert b["gain_low"] < 1 < b["gain_high"]
@@ -108,18 +112,18 @@ def test_the_front_is_not_fooled_by_a_round_on_a_faster_machine(rng):
     points = {"twin": {"flags": "-fa -fb", "binary": "fast"}, "fast": "-fa"}
     points |= {"small": "-Os", "worse": "-fc"}
     summary = summarise(flags_study(points, early, late, sizes, objectives=[TIME, SIZE]))
-    assert summary.best["front"] == ["fast", "base", "small"]
+    assert summary.answer.as_json()["front"] == ["fast", "base", "small"]
     assert summary.points["pareto"].sum() == 3
 
 
 def test_an_objective_that_is_sampled_once_shows_no_gain_and_says_why():
     samples = loose({"base": 2, "a": 1}, "compile_time")
     goal = Objective(metric="compile_time")
-    best = summarise(flags_study({"a": "-O0"}, samples, objectives=[goal])).best
+    best = summarise(flags_study({"a": "-O0"}, samples, objectives=[goal])).answer.as_json()
     assert best["verdict"] == "no_gain"
     assert "one sample a point" in best["warnings"][0]
 
 
 def test_equal_binaries_everywhere_blame_the_build_command(rng):
     data = flags_study({"a": {"flags": "-O0", "binary": "base"}}, passes(rng, {"base": 1}, 3))
-    assert "$CFLAGS" in summarise(data).best["warnings"][0]
+    assert "$CFLAGS" in summarise(data).answer.as_json()["warnings"][0]

@@ -67,7 +67,7 @@ def test_the_true_best_of_a_sweep_is_among_the_ties_and_a_slow_point_is_not():
         points |= {point: {"size": size} for point in truth}
         samples.append(passes(rng, truth, 5))
     groups = best_by_group(study(points, *samples, per=["size"]))
-    kept = [{int(p.split("-")[1]) for p in [g["point"], *g["ties"]]} for g in groups]
+    kept = [{int(p.split("-")[1]) for p in [g.point, *g.ties]} for g in groups]
     best_kept = np.mean([0 in numbers for numbers in kept])
     slow_kept = np.mean([sum(n >= 10 for n in numbers) for numbers in kept]) / 10
     print({"best_kept": best_kept, "slow_kept": slow_kept})

@@ -2,7 +2,7 @@ import pytest
 import yaml
 
 from perfloom.errors import UserError
-from perfloom.stages.preflight import checked_config
+from perfloom.study.preflight import checked_config
 
 SWEEP = "kind: sweep, program: cg, space: {size: [8, 16]}"
 

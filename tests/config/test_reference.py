@@ -7,7 +7,7 @@ import yaml
 from perfloom import ROOT
 from perfloom.config import reference
 from perfloom.errors import UserError
-from perfloom.stages.preflight import checked_config
+from perfloom.study.preflight import checked_config
 
 SCHEMA = jsonschema.Draft202012Validator(yaml.safe_load(reference.SCHEMA.read_text()))
 SHIPPED = [ROOT / "config/config.yaml", *sorted(ROOT.glob("config/examples/*.yaml"))]

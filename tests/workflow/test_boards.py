@@ -11,7 +11,7 @@ import pytest
 from perfloom import ROOT
 from perfloom.errors import UserError
 from perfloom.records import TURN_RATIO
-from perfloom.stages import turns
+from perfloom.study import turn_taking as turns
 
 pytestmark = pytest.mark.needs("sshd", "ssh")
 needs_arm = pytest.mark.needs("arm-linux-gnueabihf-gcc", "qemu-arm")

@@ -8,6 +8,8 @@ import pandas as pd
 import psutil
 import pytest
 
+import perfloom
+
 TABLE = "results/studies/s/points.csv"
 
 
@@ -99,3 +101,28 @@ def test_a_jobs_error_is_repeated_at_the_end_without_a_traceback(workflow, toy):
     assert done.returncode
     assert "studies.s: no point builds" in done.stderr.split("Exiting because")[-1]
     assert "Traceback" not in done.stderr + done.stdout
+
+
+def test_a_sweep_whose_every_point_fails_fails_the_run_each_time(workflow, toy, tmp_path):
+    for _ in range(2):
+        done = workflow(sweep(toy, flags="-DCRASH"), TABLE, check=False)
+        assert done.returncode == 1
+        assert "s: no point gave a result" in done.stdout
+        assert "Traceback" not in done.stderr
+    assert set(pd.read_csv(tmp_path / TABLE).status) == {"crashed"}
+
+
+def test_snakemake_and_python_give_the_same_table(workflow, toy, tmp_path, monkeypatch):
+    study = {"kind": "flags", "program": "toy", "baseline": "-Os", "minimize": "code_size"}
+    study |= {"search": {"rounds": 2, "points": 3}, "finalists": 1}
+    config = {"programs": {"toy": toy}, "studies": {"s": study}}
+    monkeypatch.chdir(tmp_path)
+    workflow(config, TABLE)
+    perfloom.run(config | {"results": "python"})
+    # A time is never the same twice.
+    first, second = (
+        pd.read_csv(f"{folder}/studies/s/points.csv").filter(regex="^(?!.*(time|max_rss))")
+        for folder in ("results", "python")
+    )
+    assert len(first) > 7
+    pd.testing.assert_frame_equal(first, second)

@@ -1,12 +1,17 @@
 import json
 import os
+import socket
 import sys
 import time
+from pathlib import Path
 
 from perfloom.errors import UserError
-from perfloom.stages import announce
-from perfloom.stages.preflight import checked_config
-from perfloom.stages.wiring import Wiring
+from perfloom.study import announce
+from perfloom.study.jobs import RUN_VARIABLE
+from perfloom.study.loop import Step
+from perfloom.study.preflight import checked_config
+from perfloom.study.run import mark_done
+from perfloom.study.wiring import MEMORY, Wiring
 
 
 def or_stop(action, *arguments):
@@ -22,33 +27,35 @@ CONFIG = or_stop(checked_config, config, workflow.configfiles)
 WIRING = Wiring(CONFIG)
 STAMPS = {name: or_stop(WIRING.stamp, name) for name in CONFIG.studies}
 RESULTS = or_stop(lambda: WIRING.results)
-# Lost with Snakemake's record of each job's parameters, so that all is then looked at again.
-MEMORY = ".snakemake/perfloom"
 ENVIRONMENT = "../envs/perfloom.yaml"
 
 for board in WIRING.hosts:
     workflow.register_resource(board, 1)
 
 
+def waits_for(rule):
+    """A job's inputs, from the library's list of steps."""
+
+    def inputs(wildcards):
+        name = wildcards.get("study") or wildcards.get("model", "")
+        return WIRING.inputs(Step(rule, name, int(wildcards.get("round", 0))))
+
+    return inputs
+
+
+# Jobs read the config itself. Their parameters tell Snakemake when to run them again, and are
+# functions, as it takes braces in plain text for wildcards.
 def plan(wildcards):
-    return WIRING.plan_json(wildcards.study)
+    return WIRING.settings(wildcards.study, final=False)
 
 
 def final_plan(wildcards):
-    return WIRING.plan_json(wildcards.study, final=True)
-
-
-def known_rounds(wildcards):
-    return WIRING.known_to_round(wildcards.study, int(wildcards.round))
-
-
-def earlier_rounds(wildcards):
-    return WIRING.measured(wildcards.study, int(wildcards.round))
+    return WIRING.settings(wildcards.study, final=True)
 
 
 def measuring_threads(wildcards):
     """All of this machine, or none of it while a board does the work."""
-    return 0 if WIRING.plans[wildcards.study].target.ssh else workflow.cores
+    return 0 if CONFIG.plans[wildcards.study].target.ssh else workflow.cores
 
 
 def allocation(*keys):
@@ -76,7 +83,3 @@ def study_files(folder):
         "info": f"{folder}/study.json",
         "raw": [f"{folder}/raw/points.parquet", f"{folder}/raw/samples.parquet"],
     }
-
-
-def study_tables(names):
-    return [f"{WIRING.folder(name)}/raw/samples.parquet" for name in names]

@@ -9,6 +9,7 @@ wildcard_constraints:
 rule prepare:
     input:
         MEMORY,
+        waits_for("prepare"),
     output:
         f"{WORK}/prepared.json",
     log:
@@ -18,20 +19,18 @@ rule prepare:
     resources:
         **allocation("gpu"),
     params:
+        step="prepare",
         plan=plan,
         stamp=lambda wildcards: STAMPS[wildcards.study],
     message:
         "{wildcards.study}: preparing"
     script:
-        "../scripts/prepare.py"
+        "../scripts/step.py"
 
 
 rule build:
     input:
-        prepared=f"{WORK}/prepared.json",
-        # The last rounds imply the others, and declaring all would make the graph quadratic.
-        latest=lambda wildcards: known_rounds(wildcards)[-2:],
-        teachers=lambda wildcards: WIRING.teachers(wildcards.study),
+        waits_for("build"),
     output:
         f"{WORK}/proposed-{{round}}.json",
     log:
@@ -40,19 +39,17 @@ rule build:
         ENVIRONMENT
     threads: workflow.cores
     params:
+        step="build",
         plan=plan,
-        earlier=known_rounds,
     message:
         "{wildcards.study}: building round {wildcards.round}"
     script:
-        "../scripts/build.py"
+        "../scripts/step.py"
 
 
 rule measure:
     input:
-        prepared=f"{WORK}/prepared.json",
-        proposed=f"{WORK}/proposed-{{round}}.json",
-        latest=lambda wildcards: earlier_rounds(wildcards)[-1:],
+        waits_for("measure"),
     output:
         f"{WORK}/measured-{{round}}.json",
     log:
@@ -66,18 +63,17 @@ rule measure:
         **boards(),
         builders=workflow.cores,
     params:
+        step="measure",
         plan=plan,
-        earlier=earlier_rounds,
     message:
         "{wildcards.study}: measuring round {wildcards.round}"
     script:
-        "../scripts/measure.py"
+        "../scripts/step.py"
 
 
 rule confirm:
     input:
-        prepared=f"{WORK}/prepared.json",
-        earlier=lambda wildcards: WIRING.all_rounds(wildcards.study),
+        waits_for("confirm"),
     output:
         f"{WORK}/confirmed.json",
     log:
@@ -90,8 +86,9 @@ rule confirm:
         **boards(),
         builders=workflow.cores,
     params:
+        step="confirm",
         plan=final_plan,
     message:
         "{wildcards.study}: confirming the finalists"
     script:
-        "../scripts/confirm.py"
+        "../scripts/step.py"

@@ -4,10 +4,16 @@ STARTED = time.time()
 
 onstart:
     HELD.append(or_stop(announce.start, CONFIG))
+    os.environ[RUN_VARIABLE] = f"{socket.gethostname()}:{os.getpid()}"
 
 
 onsuccess:
     print(announce.answers(CONFIG), flush=True)
+    if failed := announce.failed(CONFIG):
+        # Else the next run would have nothing to do, and succeed.
+        for name in failed:
+            mark_done(Path(WIRING.output(Step("measure", name))))
+        sys.exit(f"No point gave a result in: {', '.join(failed)}")
 
 
 onerror:

@@ -1,9 +1,8 @@
 rule summarise:
     input:
-        prepared=f"{WORK}/prepared.json",
-        earlier=lambda wildcards: WIRING.all_samples(wildcards.study),
+        waits_for("summarise"),
     output:
-        **study_files(WIRING.folder("{study}")),
+        **study_files(f"{RESULTS}/studies/{{study}}"),
     log:
         f"{LOGS}/summarise.log",
     wildcard_constraints:
@@ -12,18 +11,19 @@ rule summarise:
     conda:
         ENVIRONMENT
     params:
+        step="summarise",
         plan=final_plan,
     message:
         "{wildcards.study}: summarising"
     script:
-        "../scripts/summarise.py"
+        "../scripts/step.py"
 
 
 rule import_study:
     input:
         MEMORY,
     output:
-        **study_files(WIRING.folder("{study}")),
+        **study_files(f"{RESULTS}/studies/{{study}}"),
     log:
         f"{LOGS}/import.log",
     wildcard_constraints:
@@ -32,17 +32,18 @@ rule import_study:
     conda:
         ENVIRONMENT
     params:
+        step="import_study",
         study=lambda wildcards: CONFIG.studies[wildcards.study].model_dump_json(),
         stamp=lambda wildcards: STAMPS[wildcards.study],
     message:
         "{wildcards.study}: importing"
     script:
-        "../scripts/import_study.py"
+        "../scripts/step.py"
 
 
 rule aggregate:
     input:
-        study_tables(CONFIG.studies),
+        waits_for("aggregate"),
     output:
         f"{RESULTS}/measurements.parquet",
     log:
@@ -50,7 +51,9 @@ rule aggregate:
     localrule: True
     conda:
         ENVIRONMENT
+    params:
+        step="aggregate",
     message:
         "gathering all samples"
     script:
-        "../scripts/aggregate.py"
+        "../scripts/step.py"

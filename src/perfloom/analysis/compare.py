@@ -86,7 +86,7 @@ def _load(folder: Path) -> StudyData:
 
 def _with_winners(a: Path, old: StudyData, b: Path, new: StudyData) -> list[StudyData]:
     """Adds a point that stands for each side's winning flags, where they are not the same."""
-    winners = [read_summary(folder).best.get("point") for folder in (a, b)]
+    winners = [read_summary(folder).answer.point for folder in (a, b)]
     if None in winners or winners[0] == winners[1]:
         return [old, new]
     sides = []

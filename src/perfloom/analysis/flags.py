@@ -7,10 +7,11 @@ import pandas as pd
 from perfloom.analysis import gains, pareto, phrases, statistics
 from perfloom.analysis.costs import Costs, costs_of
 from perfloom.analysis.gains import GAIN
+from perfloom.answers import Answer, DatasetGain, Finalist, FlagSet, Gain
 from perfloom.records import Objective
 from perfloom.tables import StudyData
 
-NO_GAIN = dict.fromkeys(GAIN, 1.0)
+NO_GAIN: dict[str, Any] = dict.fromkeys(GAIN, 1.0)
 MOST_LISTED = 10
 
 
@@ -23,20 +24,20 @@ def flag_sets(data: StudyData) -> pd.DataFrame:
     return sets.assign(length=[len(str(flags).split()) for flags in sets["flags"]])
 
 
-def flags_answer(data: StudyData, lead: Costs, baseline: str) -> dict[str, Any]:
+def flags_answer(data: StudyData, lead: Costs, baseline: str) -> Answer:
     sets = flag_sets(data)
     best = confirm(lead, baseline, sets)
     failures = sets.loc[sets["role"] == "failure", ["flags", "status", "reason"]]
-    return best | {
-        "front": flags_front(data, data.info.objectives, baseline),
-        "effects": _effects(data, lead, best["point"], sets) if best["verdict"] == "better" else [],
-        "failures": phrases.records(failures.reset_index()),
-        "answer": describe_gain(lead, best),
-        "warnings": _warnings(lead, best, sets) + regression_warnings(best["datasets"]),
-    }
+    return best.but(
+        front=flags_front(data, data.info.objectives, baseline),
+        effects=_effects(data, lead, str(best.point), sets) if best.verdict == "better" else [],
+        failures=phrases.records(failures.reset_index()),
+        answer=describe_gain(lead, best),
+        warnings=_warnings(lead, best, sets) + regression_warnings(best.datasets),
+    )
 
 
-def confirm(lead: Costs, baseline: str, sets: pd.DataFrame) -> dict[str, Any]:
+def confirm(lead: Costs, baseline: str, sets: pd.DataFrame) -> Answer:
     """The verdict on the finalists. With no gain, the baseline is the winner."""
     each = gains.by_dataset(lead.during("confirm"), baseline)
     if lead.exact:
@@ -46,16 +47,23 @@ def confirm(lead: Costs, baseline: str, sets: pd.DataFrame) -> dict[str, Any]:
     noise = {name.replace("gain", "noise"): value for name, value in copy.items()}
     better = finalists[beats_noise(finalists.assign(**noise))]
     winner = str(better.index[0]) if len(better) else baseline
-    return {
-        "verdict": "better" if len(better) else "no_gain",
-        "point": winner,
-        "flags": sets.at[winner, "flags"],
+    return Answer(
+        verdict="better" if len(better) else "no_gain",
+        **named(sets, winner),
         **(first_gain(better) if len(better) else NO_GAIN),
         **noise,
-        "baseline": {"point": baseline, "flags": sets.at[baseline, "flags"]},
-        "finalists": phrases.records(finalists.head(MOST_LISTED).reset_index()),
-        "datasets": dataset_gains(each, winner),
-    }
+        baseline=FlagSet(**named(sets, baseline)),
+        finalists=listed(finalists),
+        datasets=dataset_gains(each, winner),
+    )
+
+
+def named(sets: pd.DataFrame, point: str) -> dict[str, Any]:
+    return phrases.records(sets.loc[[point], ["flags"]].reset_index())[0]
+
+
+def listed(finalists: pd.DataFrame) -> list[Finalist]:
+    return [Finalist(**row) for row in phrases.records(finalists.head(MOST_LISTED).reset_index())]
 
 
 def beats_noise(finalists: pd.DataFrame) -> pd.Series:
@@ -83,10 +91,11 @@ def rank_finalists(each: pd.DataFrame, sets: pd.DataFrame) -> pd.DataFrame:
     return table.sort_values(["gain", "length"], ascending=[False, True]).drop(columns="length")
 
 
-def dataset_gains(each: pd.DataFrame, point: str) -> list[dict[str, Any]]:
+def dataset_gains(each: pd.DataFrame, point: str) -> list[DatasetGain]:
     own = each[each["point"] == point].set_index("dataset")
     table = gains.as_gains(own, len(own))
-    return phrases.records(table.assign(regression=table["gain_high"] < 1).reset_index())
+    table = table.assign(regression=table["gain_high"] < 1)
+    return [DatasetGain(**row) for row in phrases.records(table.reset_index())]
 
 
 def _effects(data: StudyData, lead: Costs, winner: str, sets: pd.DataFrame) -> list[dict[str, Any]]:
@@ -119,32 +128,32 @@ def flags_front(data: StudyData, objectives: list[Objective], baseline: str) -> 
     return pareto.front([cost.reindex(distinct) for cost in costs])
 
 
-def describe_gain(lead: Costs, best: dict[str, Any]) -> str:
-    metric, baseline = lead.objective.metric, best["baseline"]["flags"] or "the baseline"
-    if best["verdict"] == "better":
-        gain = phrases.ratio(*(best[name] for name in GAIN))
-        datasets = len(best["datasets"])
+def worded(gain: Gain) -> str:
+    return phrases.ratio(*gain.span.values())
+
+
+def describe_gain(lead: Costs, best: Answer) -> str:
+    assert best.baseline
+    metric, baseline = lead.objective.metric, best.baseline.flags or "the baseline"
+    if best.verdict == "better":
+        datasets = len(best.datasets)
         mean = f", as the geometric mean of {datasets} datasets" if datasets > 1 else ""
-        flags = best["flags"] or best["point"]
-        return f"gain of {gain} in {metric} over {baseline}{mean}; use {flags}"
-    text = f"no gain in {metric} over {baseline}"
-    if best["finalists"]:
-        closest = best["finalists"][0]
-        text += f"; the closest was {phrases.ratio(*(closest[name] for name in GAIN))}"
-    return text
+        use = best.flags or best.point
+        return f"gain of {worded(best)} in {metric} over {baseline}{mean}; use {use}"
+    closest = f"; the closest was {worded(best.finalists[0])}" if best.finalists else ""
+    return f"no gain in {metric} over {baseline}{closest}"
 
 
-def regression_warnings(datasets: list[dict[str, Any]]) -> list[str]:
+def regression_warnings(datasets: list[DatasetGain]) -> list[str]:
     return [
-        f"The winner is worse than the baseline on dataset {row['dataset']}: "
-        f"{phrases.ratio(*(row[name] for name in GAIN))}. If that input matters, tune it in a "
-        "study of its own."
+        f"The winner is worse than the baseline on dataset {row.dataset}: {worded(row)}. "
+        "If that input matters, tune it in a study of its own."
         for row in datasets
-        if row["regression"]
+        if row.regression
     ]
 
 
-def _warnings(lead: Costs, best: dict[str, Any], sets: pd.DataFrame) -> list[str]:
+def _warnings(lead: Costs, best: Answer, sets: pd.DataFrame) -> list[str]:
     warnings = []
     if not lead.exact and not lead.samples.duplicated(["point", "dataset"]).any():
         warnings.append(
@@ -157,8 +166,8 @@ def _warnings(lead: Costs, best: dict[str, Any], sets: pd.DataFrame) -> list[str
             f"All {len(binaries)} flag sets gave the same binary, so the build probably ignores "
             '$CFLAGS or overrides it with a later -O. For make, use `make CFLAGS="$CFLAGS"`.'
         )
-    if not (best["noise_low"] or 1) <= 1 <= (best["noise_high"] or 1):
-        noise = phrases.ratio(best["noise"], best["noise_low"], best["noise_high"])
+    if best.noise and not (best.noise_low or 1) <= 1 <= (best.noise_high or 1):
+        noise = phrases.ratio(best.noise, best.noise_low, best.noise_high)
         warnings.append(
             f"A second copy of the baseline differed from the first by {noise}, so smaller gains "
             "were not accepted. Close other programs on the machine, or use a longer input."

@@ -34,7 +34,7 @@ def in_turns(data: StudyData, phase: str) -> pd.DataFrame:
     if samples.empty:
         return pd.DataFrame()
     logs = np.log(samples["value"]) * (1 if lead.maximize else -1)
-    each = statistics.trimmed_means(samples.assign(value=logs), KEYS)
+    each = statistics.trimmed_means(samples.assign(value=logs), KEYS, paired=True)
     return statistics.borrow_noise(each).reset_index()
 
 

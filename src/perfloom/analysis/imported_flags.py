@@ -1,52 +1,46 @@
 """The answer of an imported flags study, which has no fresh samples to confirm a winner."""
 
-from typing import Any
-
 import numpy as np
-import pandas as pd
 
 from perfloom.analysis import gains, phrases
 from perfloom.analysis.costs import Costs, costs_of, pool_repeats
 from perfloom.analysis.flags import (
-    MOST_LISTED,
     NO_GAIN,
     dataset_gains,
     describe_gain,
     first_gain,
     flag_sets,
+    listed,
+    named,
     rank_finalists,
     regression_warnings,
 )
 from perfloom.analysis.gains import GAIN
 from perfloom.analysis.ranking import ENOUGH_SAMPLES, best_by_group
 from perfloom.analysis.sweeps import describe_groups
+from perfloom.answers import Answer, FlagSet, Group, Verdict
 from perfloom.tables import StudyData
 
 
-def imported_flags_answer(rows: StudyData) -> dict[str, Any]:
+def imported_flags_answer(rows: StudyData) -> Answer:
     data = pool_repeats(rows)
     lead = costs_of(data, data.info.objectives[0])
     groups = best_by_group(data)
     noise, twins = _equal_code_gap(rows)
-    best: dict[str, Any] = {
-        "noise": noise,
-        "equal_code": twins,
-        "groups": groups,
-        "front": [point for group in groups for point in group.get("front", [])],
-    }
     baseline = data.info.baseline
     if len(groups) == 1 and lead.ratios and baseline in set(lead.samples["point"]):
-        best |= _against_baseline(data, lead, str(baseline), noise or 1)
+        best = _against_baseline(data, lead, str(baseline), noise or 1)
     else:
-        best |= _without_baseline(data, groups)
-    warnings = regression_warnings(best.get("datasets", []))
+        best = _without_baseline(data, groups)
+    warnings = regression_warnings(best.datasets)
     if noise is not None and noise > 1:
         warnings.append(
             f"Points {twins[0]} and {twins[1]} are the same machine code, yet their "
             f"{lead.objective.metric} differs by up to {noise - 1:.0%}. Take gains up to that "
             "size for noise, or measure them again in a flags study."
         )
-    return best | {"warnings": warnings}
+    front = [point for group in groups for point in group.front]
+    return best.but(noise=noise, equal_code=twins, groups=groups, front=front, warnings=warnings)
 
 
 def _equal_code_gap(data: StudyData) -> tuple[float | None, list[str]]:
@@ -70,45 +64,47 @@ def _equal_code_gap(data: StudyData) -> tuple[float | None, list[str]]:
     return float(np.exp(gaps.max())), [widest.index[0], widest.index[-1]]
 
 
-def _against_baseline(data: StudyData, lead: Costs, baseline: str, noise: float) -> dict[str, Any]:
+def _against_baseline(data: StudyData, lead: Costs, baseline: str, noise: float) -> Answer:
     sets = flag_sets(data)
     each = gains.by_dataset(lead, baseline)
     # Every point had its chance to look best, so every one counts as a finalist.
     finalists = rank_finalists(each, sets)
     ahead = finalists[finalists["gain"] > 1]
     better = ahead[(ahead["gain_low"] > 1) & (ahead["gain"] > noise)]
-    verdict, chosen = "better", better
+    verdict: Verdict = "better"
+    chosen = better
     if better.empty:
         open_cases = finalists[~(finalists["gain_high"] < 1)]
         few = not lead.exact and (open_cases["samples"].head(1) < ENOUGH_SAMPLES).any()
         verdict, chosen = ("too_few_samples", ahead) if few else ("no_gain", better)
     point = str(chosen.index[0]) if len(chosen) else baseline
-    named = phrases.records(sets.loc[[point, baseline], ["flags"]].reset_index())
-    best = {
-        "verdict": verdict,
-        **named[0],
+    reference = FlagSet(**named(sets, baseline))
+    best = Answer(
+        verdict=verdict,
+        **named(sets, point),
         **(first_gain(chosen) if len(chosen) else NO_GAIN),
-        "baseline": named[1],
-        "finalists": phrases.records(finalists.head(MOST_LISTED).reset_index()),
-        "datasets": dataset_gains(each, point),
-    }
+        baseline=reference,
+        finalists=listed(finalists),
+        datasets=dataset_gains(each, point),
+    )
     if verdict != "too_few_samples":
-        return best | {"answer": describe_gain(lead, best)}
-    seeming = f"{best['flags'] or f'{point} (flags unknown)'} looks best in {lead.objective.metric}"
-    if point != baseline:
-        seeming += f", {phrases.ratio(best['gain'])} over {named[1]['flags'] or 'the baseline'}"
-    return best | {"answer": f"too few samples to tell the points apart; {seeming}"}
+        return best.but(answer=describe_gain(lead, best))
+    seeming = f"{best.flags or f'{point} (flags unknown)'} looks best in {lead.objective.metric}"
+    if point != baseline and best.gain:
+        seeming += f", {phrases.ratio(best.gain)} over {reference.flags or 'the baseline'}"
+    return best.but(answer=f"too few samples to tell the points apart; {seeming}")
 
 
-def _without_baseline(data: StudyData, groups: list[dict[str, Any]]) -> dict[str, Any]:
+def _without_baseline(data: StudyData, groups: list[Group]) -> Answer:
     """`better` then means better than every other point, and there is no gain to state."""
-    verdicts = pd.Series([group["verdict"] for group in groups])
-    verdict = "better" if verdicts.eq("clear").all() else "no_gain"
-    only = groups[0] if len(groups) == 1 else {"point": None, "parameters": {}}
-    return {
-        "verdict": "too_few_samples" if verdicts.eq("too_few_samples").any() else verdict,
-        "point": only["point"],
-        "flags": only["parameters"].get("flags"),
+    verdicts = {group.verdict for group in groups}
+    verdict: Verdict = "better" if verdicts <= {"clear"} else "no_gain"
+    only = groups[0] if len(groups) == 1 else None
+    return Answer(
+        verdict="too_few_samples" if "too_few_samples" in verdicts else verdict,
+        answer=describe_groups(data, groups) if groups else "no point has every dataset",
+    ).but(
+        point=only and only.point,
+        flags=only and only.parameters.get("flags"),
         **dict.fromkeys(GAIN),
-        "answer": describe_groups(data, groups) if groups else "no point has every dataset",
-    }
+    )

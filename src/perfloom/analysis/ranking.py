@@ -8,6 +8,8 @@ from scipy import special
 from perfloom.analysis import pareto, statistics
 from perfloom.analysis.costs import Costs, costs_of
 from perfloom.analysis.phrases import records
+from perfloom.answers import Group, GroupVerdict
+from perfloom.estimator import ALPHA
 from perfloom.tables import StudyData
 
 # Below this, a tie says more about the samples than about the points.
@@ -52,9 +54,15 @@ def _ranked(data: StudyData, costs: Costs, level: pd.DataFrame) -> pd.DataFrame:
     each = costs.against(ranked.loc[ranked["point"] != ranked["reference"], ["point", "reference"]])
     ranked = ranked.set_index("point")
     gaps = statistics.average(each, ["point"]).reindex(ranked.index)
+    behind = statistics.with_intervals(gaps, ranked["rivals"])["high"] < 0
+    behind |= ranked.index.isin(_outrun(costs, each))
+    if data.info.unused:
+        # Points that are the same run can differ only by noise.
+        used = [name for name in data.info.parameters if name not in data.info.unused]
+        run = points.groupby([group, *used], dropna=False).ngroup()
+        behind &= run.reindex(ranked.index) != ranked["reference"].map(run)
     return ranked.assign(
-        behind=(statistics.with_intervals(gaps, ranked["rivals"])["high"] < 0)
-        | ranked.index.isin(_outrun(costs, each)),
+        behind=behind,
         paired=~ranked.index.isin(each.loc[~each["paired"], "point"]),
     )
 
@@ -67,18 +75,18 @@ def _outrun(costs: Costs, pairs: pd.DataFrame) -> pd.Index:
     spans = costs.samples.groupby(["point", "dataset"])["value"].agg(["min", "max", "size"])
     own = pairs.join(spans, on=["point", "dataset"])
     best = pairs.join(spans, on=["reference", "dataset"])
-    unlikely = special.comb(own["size"] + best["size"], own["size"]) >= 1 / statistics.ALPHA
+    unlikely = special.comb(own["size"] + best["size"], own["size"]) >= 1 / ALPHA
     stopped = pairs["paired"] & (own["size"] < best["size"])
     outrun = (stopped & unlikely & (own["min"] > best["max"])).groupby(pairs["point"]).all()
     return outrun.index[outrun]
 
 
-def best_by_group(data: StudyData) -> list[dict[str, Any]]:
+def best_by_group(data: StudyData) -> list[Group]:
     """The `groups` of best.json."""
     return [group for problem in problems(data) for group in _best_by_group(problem)]
 
 
-def _best_by_group(data: StudyData) -> list[dict[str, Any]]:
+def _best_by_group(data: StudyData) -> list[Group]:
     info = data.info
     costs = [costs_of(data, objective) for objective in info.objectives]
     lead = costs[0]
@@ -100,17 +108,19 @@ def _best_by_group(data: StudyData) -> list[dict[str, Any]]:
     for point in pareto.front(all_levels, ranked["group"]) if fronts else []:
         fronts[leaders[point]].append(point)
     return [
-        {"per": per, "point": point, "parameters": parameters}
-        | value
-        | {
-            "verdict": _verdict(
+        Group(
+            per=per,
+            point=str(point),
+            parameters=parameters,
+            **value,
+            verdict=_verdict(
                 rivals, contenders[point], lead.exact or fewest[point] >= ENOUGH_SAMPLES
             ),
-            "ties": contenders[point][1:],
-            "compared": rivals + 1,
-            "paired": paired[point],
-        }
-        | ({"front": fronts[point]} if fronts else {})
+            ties=contenders[point][1:],
+            compared=rivals + 1,
+            paired=paired[point],
+            **({"front": fronts[point]} if fronts else {}),
+        )
         for (point, rivals), per, parameters, value in zip(
             winners["rivals"].to_dict().items(),
             records(rows[info.per]),
@@ -121,7 +131,7 @@ def _best_by_group(data: StudyData) -> list[dict[str, Any]]:
     ]
 
 
-def _verdict(rivals: int, contenders: list[str], enough_samples: bool) -> str:
+def _verdict(rivals: int, contenders: list[str], enough_samples: bool) -> GroupVerdict:
     if len(contenders) == 1:
         return "clear" if rivals else "alone"
     return "tied" if enough_samples else "too_few_samples"

@@ -9,8 +9,9 @@ import numpy as np
 import pandas as pd
 from scipy import special
 
-ALPHA = 0.05
-TRIM = 0.2
+from perfloom import estimator
+from perfloom.estimator import ALPHA
+
 # The fewest samples whose smallest and largest enclose the median 95% of the time.
 FEWEST_FOR_RANKS = 6
 # What the other points say of a point's noise counts for at most this many degrees of freedom.
@@ -52,19 +53,9 @@ def medians(samples: pd.DataFrame, keys: list[str]) -> pd.DataFrame:
     return pd.DataFrame({"median": median, "low": low, "high": high, "n": n}, index=index)
 
 
-def trimmed_means(samples: pd.DataFrame, keys: list[str]) -> pd.DataFrame:
-    """Each group's mean without its outer fifths, with Yuen's variance."""
-    index, values, start, n = _sorted_groups(samples, keys)
-    cut = (TRIM * n).astype(int)
-    kept = n - 2 * cut
-    group = np.repeat(np.arange(len(n)), n)
-    least, most = values[start + cut], values[start + n - 1 - cut]
-    winsorised = pd.Series(np.clip(values, least[group], most[group])).groupby(group)
-    centre = (winsorised.sum().to_numpy() - cut * (least + most)) / kept
-    variance = winsorised.var().to_numpy() * (n - 1) / (kept * np.maximum(kept - 1, 1))
-    return pd.DataFrame(
-        {"centre": centre, "variance": variance, "df": kept - 1.0, "n": n}, index=index
-    )
+def trimmed_means(samples: pd.DataFrame, keys: list[str], paired: bool = False) -> pd.DataFrame:
+    index, values, _, n = _sorted_groups(samples, keys)
+    return pd.DataFrame(estimator.trimmed(values, n, paired), index=index)
 
 
 def borrow_noise(estimates: pd.DataFrame) -> pd.DataFrame:
@@ -90,45 +81,31 @@ def borrow_noise(estimates: pd.DataFrame) -> pd.DataFrame:
     )
 
 
-def _share(estimates: pd.DataFrame) -> pd.Series:
-    return estimates["variance"] ** 2 / estimates["df"]
-
-
-def _welch_df(variance: pd.Series, shares: pd.Series) -> pd.Series:
-    return (variance**2 / shares).fillna(1.0)
+def _summed(estimates: pd.DataFrame, group: np.ndarray) -> tuple[np.ndarray, ...]:
+    variance, df = (estimates[name].to_numpy(float) for name in ("variance", "df"))
+    return estimator.summed(variance, df, group)
 
 
 def subtract(first: pd.DataFrame, second: pd.DataFrame) -> pd.DataFrame:
-    """The difference of independent estimates with the same index."""
-    variance = first["variance"] + second["variance"]
-    return pd.DataFrame(
-        {
-            "centre": first["centre"] - second["centre"],
-            "variance": variance,
-            "df": _welch_df(variance, _share(first) + _share(second)),
-            "n": np.minimum(first["n"], second["n"]),
-        }
-    )
+    """The difference of independent estimates with the same rows, in the same order."""
+    variance, df = _summed(pd.concat([first, second]), np.tile(np.arange(len(first)), 2))
+    centre, n = first["centre"] - second["centre"], np.minimum(first["n"], second["n"])
+    return pd.DataFrame({"centre": centre, "variance": variance, "df": df, "n": n})
 
 
 def average(estimates: pd.DataFrame, keys: list[str]) -> pd.DataFrame:
     """The mean of independent estimates. Of log ratios, that is the geometric mean."""
-    groups = estimates.assign(share=_share(estimates)).groupby(keys)
-    variance = groups["variance"].sum(skipna=False)
+    groups = estimates.groupby(keys)
+    variance, df = _summed(estimates, groups.ngroup().to_numpy(int))
+    centre, n = groups["centre"].mean(), groups["n"].min()
     return pd.DataFrame(
-        {
-            "centre": groups["centre"].mean(),
-            "variance": variance / groups.size() ** 2,
-            "df": _welch_df(variance, groups["share"].sum()),
-            "n": groups["n"].min(),
-        }
+        {"centre": centre, "variance": variance / groups.size() ** 2, "df": df, "n": n}
     )
 
 
 def with_intervals(estimates: pd.DataFrame, comparisons: int | pd.Series = 1) -> pd.DataFrame:
     """Adds `low` and `high`, widened so that `comparisons` intervals hold together."""
-    level = 1 - ALPHA / 2 / np.maximum(comparisons, 1)
-    margin = special.stdtrit(estimates["df"], level) * np.sqrt(estimates["variance"])
+    margin = estimator.margin(estimates["variance"], estimates["df"], comparisons)
     return estimates.assign(low=estimates["centre"] - margin, high=estimates["centre"] + margin)
 
 
@@ -145,7 +122,7 @@ def differences(samples: pd.DataFrame, pairs: pd.DataFrame) -> pd.DataFrame:
         blocked.rename(columns={"point": "reference", "value": "other"}),
         on=["reference", "dataset", "block"],
     )
-    paired = trimmed_means(both.assign(value=both["other"] - both["value"]), keys)
+    paired = trimmed_means(both.assign(value=both["other"] - both["value"]), keys, paired=True)
     paired = borrow_noise(paired[paired["n"] > 1])
 
     alone = borrow_noise(trimmed_means(samples, ["point", "dataset"])).reset_index()

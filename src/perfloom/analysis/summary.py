@@ -1,6 +1,5 @@
 """A study's samples as its table of points and its answer: points.csv and best.json."""
 
-import json
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
@@ -14,6 +13,7 @@ from perfloom.analysis.flags import flags_answer
 from perfloom.analysis.imported_flags import imported_flags_answer
 from perfloom.analysis.spreadsheet import write_csv
 from perfloom.analysis.sweeps import sweep_answer
+from perfloom.answers import Answer, read_answer
 from perfloom.files import write_json
 from perfloom.records import TURN_RATIO
 from perfloom.tables import KEYS, POINT_COLUMNS, SAMPLE_COLUMNS, StudyData, write_parquet
@@ -22,7 +22,7 @@ from perfloom.tables import KEYS, POINT_COLUMNS, SAMPLE_COLUMNS, StudyData, writ
 @dataclass(frozen=True)
 class Summary:
     points: pd.DataFrame
-    best: dict[str, Any]
+    answer: Answer
 
 
 def summarise(data: StudyData) -> Summary:
@@ -35,31 +35,27 @@ def summarise(data: StudyData) -> Summary:
     origins = own.groupby("metric")["origin"].unique().map(sorted).map(", ".join)
     objective = info.objectives[0].metric if info.objectives else None
     origin = origins.get(objective, info.origin)
-    if origin in ("emulated", "simulated") and answer["verdict"] not in ("skipped", "unranked"):
-        answer["answer"] += f" [{origin}]"
-    warnings = [*info.warnings, *answer.pop("warnings", []), *_warnings(data, origins)]
-    best = {
-        "study": info.name,
-        "kind": info.kind,
-        "origin": origin,
-        "objective": objective,
-        **answer,
-        "warnings": list(dict.fromkeys(warnings)),
-        "origins": origins.to_dict(),
-    }
-    return Summary(_with_gains_and_front(data, table, best), best)
+    marked = origin in ("emulated", "simulated") and answer.verdict not in ("skipped", "unranked")
+    answer = answer.but(
+        study=info.name,
+        kind=info.kind,
+        origin=origin,
+        objective=objective,
+        answer=answer.answer + f" [{origin}]" * marked,
+        warnings=list(dict.fromkeys([*info.warnings, *answer.warnings, *_warnings(data, origins)])),
+        origins=origins.to_dict(),
+    )
+    return Summary(_with_gains_and_front(data, table, answer), answer)
 
 
 def write_summary(folder: Path, summary: Summary) -> None:
     write_csv(folder / "points.csv", summary.points)
     write_parquet(folder / "points.parquet", summary.points)
-    write_json(folder / "best.json", summary.best)
+    write_json(folder / "best.json", summary.answer.as_json())
 
 
 def read_summary(folder: Path) -> Summary:
-    return Summary(
-        pd.read_parquet(folder / "points.parquet"), json.loads((folder / "best.json").read_bytes())
-    )
+    return Summary(pd.read_parquet(folder / "points.parquet"), read_answer(folder))
 
 
 def usable(data: StudyData) -> StudyData:
@@ -104,14 +100,14 @@ def point_table(data: StudyData) -> pd.DataFrame:
     return _beside(data.points, figures)
 
 
-def _answer(data: StudyData, table: pd.DataFrame) -> dict[str, Any]:
+def _answer(data: StudyData, table: pd.DataFrame) -> Answer:
     info = data.info
     if info.skipped:
-        return {"verdict": "skipped", "answer": f"skipped: {info.skipped}"}
+        return Answer(verdict="skipped", answer=f"skipped: {info.skipped}")
     failed = data.points[data.points["status"] != "ok"]
     if data.points["point"].isin(failed["point"]).all():
         cause = "".join(f"; the first: {_cause(row)}" for row in phrases.records(failed.head(1)))
-        return {"verdict": "failed", "answer": f"no point gave a result{cause}"}
+        return Answer(verdict="failed", answer=f"no point gave a result{cause}")
     if info.kind == "flags" and info.objectives:
         lead = costs_of(data, info.objectives[0])
         if info.origin == "imported" and len(lead.samples):
@@ -165,12 +161,10 @@ def _warnings(data: StudyData, origins: pd.Series) -> list[str]:
     return warnings
 
 
-def _with_gains_and_front(
-    data: StudyData, table: pd.DataFrame, best: dict[str, Any]
-) -> pd.DataFrame:
+def _with_gains_and_front(data: StudyData, table: pd.DataFrame, best: Answer) -> pd.DataFrame:
     added = pd.DataFrame(index=table.index)
-    if "baseline" in best:
-        baseline = best["baseline"]["point"]
+    if best.baseline:
+        baseline = best.baseline.point
         lead = costs_of(data, data.info.objectives[0])
         if data.info.origin == "imported":
             pooled = costs_of(pool_repeats(data), lead.objective).samples
@@ -183,7 +177,7 @@ def _with_gains_and_front(
             ratios = np.exp(in_turns.set_index(KEYS)["centre"]).rename("turn_gain")
             added["turn_gain"] = table[KEYS].join(ratios, on=KEYS)["turn_gain"]
     if len(data.info.objectives) > 1:
-        fronts = [best.get("front", []), *(g.get("front", []) for g in best.get("groups", []))]
+        fronts = [best.front, *(group.front for group in best.groups)]
         added["pareto"] = table["point"].isin([point for front in fronts for point in front])
     return _beside(table, added)
 

@@ -1,40 +1,38 @@
 """The answer of a sweep or a counters study."""
 
-from typing import Any
-
 import pandas as pd
 
 from perfloom.analysis import phrases
 from perfloom.analysis.ranking import ENOUGH_SAMPLES, best_by_group
+from perfloom.answers import Answer, Group, GroupVerdict
 from perfloom.tables import StudyData
 
 # With no more groups than this, each gets a line of its own.
 MOST_DESCRIBED = 8
+LEAST_SURE_FIRST: list[GroupVerdict] = ["too_few_samples", "tied", "clear", "alone"]
 ROOFLINE = ["bandwidth", "roofline_share", "in_cache", "launch_bound"]
 
 
-def sweep_answer(data: StudyData, table: pd.DataFrame) -> dict[str, Any]:
+def sweep_answer(data: StudyData, table: pd.DataFrame) -> Answer:
     """`table` has each point's medians."""
     groups = best_by_group(data) if data.info.objectives else []
     if not groups:
-        return {"verdict": "unranked", "answer": _describe_table(data, table), "groups": []}
+        return Answer(verdict="unranked", answer=_describe_table(data, table), groups=[])
 
     roofline = table.groupby("point")[[name for name in ROOFLINE if name in table]].mean()
-    marks = phrases.records(roofline.loc[[group["point"] for group in groups]])
-    groups = [group | mark for group, mark in zip(groups, marks, strict=True)]
+    marks = phrases.records(roofline.loc[[group.point for group in groups]])
+    groups = [group.model_copy(update=mark) for group, mark in zip(groups, marks, strict=True)]
     if 1 < len(groups) <= MOST_DESCRIBED:
-        for group in groups:
-            group["answer"] = f"{phrases.settings(group['per'])}: {describe_groups(data, [group])}"
-    verdicts = {group["verdict"] for group in groups}
-    verdict = next(
-        name for name in ("too_few_samples", "tied", "clear", "alone") if name in verdicts
+        lines = (f"{phrases.settings(g.per)}: {describe_groups(data, [g])}" for g in groups)
+        pairs = zip(groups, lines, strict=True)
+        groups = [group.model_copy(update={"answer": line}) for group, line in pairs]
+    verdict = min((group.verdict for group in groups), key=LEAST_SURE_FIRST.index)
+    return Answer(
+        verdict=verdict,
+        answer=describe_groups(data, groups),
+        groups=groups,
+        warnings=_few_samples_warning(data, verdict) + _unpaired_warning(data, groups),
     )
-    return {
-        "verdict": verdict,
-        "answer": describe_groups(data, groups),
-        "groups": groups,
-        "warnings": _few_samples_warning(data, verdict) + _unpaired_warning(data, groups),
-    }
 
 
 def _describe_table(data: StudyData, table: pd.DataFrame) -> str:
@@ -55,27 +53,28 @@ def _describe_table(data: StudyData, table: pd.DataFrame) -> str:
     return text
 
 
-def describe_groups(data: StudyData, groups: list[dict[str, Any]]) -> str:
+def describe_groups(data: StudyData, groups: list[Group]) -> str:
     objective = data.info.objectives[0]
     # A rate out of the cache says nothing of the memory system, so it does not make the headline.
-    bounded = [group for group in groups if group.get("roofline_share") is not None]
+    bounded = [group for group in groups if group.roofline_share is not None]
     # The headline is the highest rate, or the cost of the largest problem.
-    top = max(bounded or groups, key=lambda group: group["value"])
+    top = max(bounded or groups, key=lambda group: group.value)
     unit = phrases.unit_of(data.info, objective.metric)
-    text = objective.metric if top["verdict"] == "alone" else f"best {objective.metric}"
+    text = objective.metric if top.verdict == "alone" else f"best {objective.metric}"
     if len(groups) > 1:
-        text += f" for {phrases.settings(top['per'])} (one of {len(groups):,} groups)"
-    text += f": {phrases.quantity(top['value'], top['low'], top['high'], unit)}"
-    if chosen := {k: v for k, v in top["parameters"].items() if data.points[k].nunique() > 1}:
+        text += f" for {phrases.settings(top.per)} (one of {len(groups):,} groups)"
+    text += f": {phrases.quantity(top.value, top.low, top.high, unit)}"
+    varied = [name for name in top.parameters if data.points[name].nunique() > 1]
+    if chosen := {name: top.parameters[name] for name in varied if name not in data.info.unused}:
         text += f" with {phrases.settings(chosen)}"
     if bounded:
-        text += f", {top['roofline_share']:.0%} of the roofline"
-    elif objective.maximize and (top.get("in_cache") or top.get("launch_bound")):
-        text += ", launch-bound" if top.get("launch_bound") else ", in cache"
-    if top["verdict"] == "too_few_samples":
+        text += f", {top.roofline_share:.0%} of the roofline"
+    elif objective.maximize and (top.in_cache or top.launch_bound):
+        text += ", launch-bound" if top.launch_bound else ", in cache"
+    if top.verdict == "too_few_samples":
         text += "; too few samples to be sure of its lead"
-    elif top["ties"]:
-        text += f"; tied with {phrases.count(len(top['ties']), 'other')}"
+    elif top.ties:
+        text += f"; tied with {phrases.count(len(top.ties), 'other')}"
     return text
 
 
@@ -87,9 +86,9 @@ def _few_samples_warning(data: StudyData, verdict: str) -> list[str]:
     ]
 
 
-def _unpaired_warning(data: StudyData, groups: list[dict[str, Any]]) -> list[str]:
+def _unpaired_warning(data: StudyData, groups: list[Group]) -> list[str]:
     passes = data.samples.groupby(["point", "dataset"])["block"].nunique().max()
-    if passes < 2 or all(group["paired"] for group in groups):
+    if passes < 2 or all(group.paired for group in groups):
         return []
     return [
         "Some points were measured at another time than the best of their group, so a change in "

@@ -58,16 +58,27 @@ def load(raw: Mapping[str, Any]) -> tuple[Config, list[str]]:
     for section, items in given.items():
         for name, item in items.items():
             entries[section].pop(name, None)
-            for key in {"kind", "format", "collector"} & set(
-                item if isinstance(item, dict) else ()
-            ):
-                item[key] = str(item[key]).lower()
+            if isinstance(item, dict):
+                words = {"kind", "format", "collector"} & set(item)
+                item = item | {key: str(item[key]).lower() for key in words}
             entries[section] |= getattr(validate({section: {str(name): item}}), section)
     for name, study in entries["studies"].items():
         if isinstance(study, ImportStudy):
             path = str(locate(study.path))
             entries["studies"][name] = study.model_copy(update={"path": path})
     return top.model_copy(update=entries), mistakes
+
+
+def read_file(file: Path) -> dict[str, Any]:
+    try:
+        raw = yaml.safe_load(file.read_bytes())
+    except (OSError, yaml.YAMLError) as error:
+        raise UserError(f"{file} cannot be read: {error}") from None
+    if not isinstance(raw, dict):
+        raise UserError(
+            f"{file} holds no config. It needs `studies`; config/README.md has the keys."
+        )
+    return raw
 
 
 def repeated_keys(file: Path) -> Iterator[str]:

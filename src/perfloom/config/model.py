@@ -1,5 +1,7 @@
 """The whole config, and the part of it that one study's jobs see."""
 
+from functools import cached_property
+from pathlib import Path
 from typing import Annotated
 
 from pydantic import BaseModel, Field
@@ -10,7 +12,7 @@ from perfloom.config.machines import Target, Toolchain
 from perfloom.config.models import Model
 from perfloom.config.names import FolderName
 from perfloom.config.programs import Check, Dataset, Program
-from perfloom.config.studies import CountersStudy, FlagsStudy, MeasuredStudy
+from perfloom.config.studies import MeasuredStudy
 from perfloom.records import Objective, Point, Value
 
 Study = Annotated[MeasuredStudy | ImportStudy, Field(discriminator="kind")]
@@ -34,10 +36,21 @@ class Config(Section):
     models: dict[FolderName, Model] = {}
     """Models by name."""
 
+    def folder(self, study: str) -> Path:
+        return Path(self.results, "studies", study)
+
+    @cached_property
+    def plans(self) -> dict[str, "Plan"]:
+        measured = (n for n, study in self.studies.items() if not isinstance(study, ImportStudy))
+        return {name: self.plan(name) for name in measured}
+
     def plan(self, name: str) -> "Plan":
         study = self.studies[name]
         assert not isinstance(study, ImportStudy)
         program = self.programs[study.program]
+        if teachers := getattr(study, "learn_from", []):
+            paths = [str(self.folder(each)) if each in self.studies else each for each in teachers]
+            study = study.model_copy(update={"learn_from": paths})
         return Plan(
             name=name,
             seed=self.seed,
@@ -62,7 +75,7 @@ class Plan(BaseModel, frozen=True):
 
     @property
     def objectives(self) -> list[Objective]:
-        return [] if isinstance(self.study, CountersStudy) else self.study.objectives
+        return self.study.objectives
 
     @property
     def rounds(self) -> int:
@@ -71,29 +84,40 @@ class Plan(BaseModel, frozen=True):
         return int(search.rounds) if search else 0
 
     @property
+    def round_size(self) -> int:
+        search = getattr(self.study, "search", None)
+        return int(search.points) if search else 0
+
+    @property
+    def folder(self) -> Path:
+        return Path(self.results, "studies", self.name)
+
+    @property
+    def teachers(self) -> list[Path]:
+        """The tables and the studies' folders that it learns from."""
+        return [Path(each) for each in getattr(self.study, "learn_from", [])]
+
+    @property
     def datasets(self) -> dict[str, Dataset]:
         chosen = self.study.datasets or self.program.datasets
         return {name: self.program.datasets[name] for name in chosen}
 
     @property
     def check(self) -> Check | str:
-        default = "stdout" if isinstance(self.study, FlagsStudy) else "exit"
-        return self.program.check or default
+        return self.program.check or self.study.default_check
 
     @property
     def needs_gpu(self) -> bool:
         return "gpu" in self.program.requires or self.toolchain.is_nvcc
 
     def flags(self, point: Point) -> str:
-        return str(point["flags"]) if isinstance(self.study, FlagsStudy) else self.study.flags
+        return self.study.split(point)[0]
 
     def parameters(self, point: Point) -> dict[str, Value]:
         """What the program's commands see of a point."""
-        given = self.study.parameters if isinstance(self.study, FlagsStudy) else point
-        return {**self.program.defaults, **given}
+        return {**self.program.defaults, **self.study.split(point)[1]}
 
     def most(self, parameter: str) -> int:
         """The largest count that the study asks for, of `threads`, `ranks` or `nodes`."""
-        space = {} if isinstance(self.study, FlagsStudy) else self.study.space
-        values = space.get(parameter) or [self.parameters({}).get(parameter, 1)]
+        values = self.study.choices.get(parameter) or [self.program.defaults.get(parameter, 1)]
         return max([1, *(value for value in values if isinstance(value, int))])

@@ -1,7 +1,7 @@
 """The config of the studies that perfloom measures itself."""
 
 import re
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any, ClassVar, Literal
 
 from pydantic import AfterValidator, Field, model_validator
 
@@ -9,7 +9,7 @@ from perfloom.config.base import OneOrMore, Section
 from perfloom.config.counters import CounterOptions
 from perfloom.config.names import ProgramName, TargetName, ToolchainName, Variable
 from perfloom.config.search import FlagChoices, Search
-from perfloom.records import Objective, Value
+from perfloom.records import Objective, Point, Value
 
 
 def _choices(values: list[Value]) -> list[Value]:
@@ -87,6 +87,17 @@ class Spaced(Section):
     flags: Flags = "-O3"
     """The compiler flags."""
 
+    default_check: ClassVar[str] = "exit"
+
+    @property
+    def choices(self) -> dict[str, list[Value]]:
+        """The values that the program's parameters take."""
+        return self.space
+
+    def split(self, point: Point) -> tuple[str, Point]:
+        """A point's compiler flags, and its values of the program's parameters."""
+        return self.flags, point
+
 
 class FlagsStudy(Measured, Ranked):
     """Finds the compiler flags that serve a program best."""
@@ -118,6 +129,15 @@ class FlagsStudy(Measured, Ranked):
     reduce: bool = True
     """After a search, shrink the finalists and the failures to the flags that matter."""
 
+    default_check: ClassVar[str] = "stdout"
+
+    @property
+    def choices(self) -> dict[str, list[Value]]:
+        return {name: [value] for name, value in self.parameters.items()}
+
+    def split(self, point: Point) -> tuple[str, Point]:
+        return str(point.get("flags", "")), self.parameters
+
 
 class SweepStudy(Measured, Ranked, Spaced):
     """Finds the best values of a program's parameters."""
@@ -133,6 +153,10 @@ class CountersStudy(Measured, Spaced, CounterOptions):
     """Collects time, hardware counters and energy at every point of a space."""
 
     kind: Literal["counters"]
+
+    @property
+    def objectives(self) -> list[Objective]:
+        return []
 
 
 MeasuredStudy = FlagsStudy | SweepStudy | CountersStudy

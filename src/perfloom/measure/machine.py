@@ -21,6 +21,9 @@ STATE = """
 sys=${PERFLOOM_SYSFS:-/sys}; cpu=$sys/devices/system/cpu/cpu$core
 show() { if { read -r value rest <"$2"; } 2>/dev/null; then echo "$1=$value"; fi; }
 show load /proc/loadavg
+line() { if { read -r value <"$2"; } 2>/dev/null; then echo "$1 $value"; fi; }
+line ticks /proc/stat
+line ours /proc/self/stat
 show governor "$cpu/cpufreq/scaling_governor"
 show frequency "$cpu/cpufreq/scaling_cur_freq"
 show throttle_count "$cpu/thermal_throttle/core_throttle_count"
@@ -61,6 +64,8 @@ def read_state(before: str, after: str) -> dict[str, Value]:
     for name, scale in (("load", 1), ("frequency", 1e6), ("temperature", 1e3)):
         if numbers := [float(v) for v in values(name, after) if re.fullmatch(r"[\d.]+", v)]:
             state[name] = max(numbers) / scale
+    if (others := _busy_with_others(before, after)) is not None:
+        state["others"] = others
     state["throttled"] = (
         values("throttle_count", before) != values("throttle_count", after)
         or any(level != "0" for level in values("cooling", before + "\n" + after))
@@ -68,3 +73,18 @@ def read_state(before: str, after: str) -> dict[str, Value]:
         or any(int(bits, 16) & 0xF for bits in values("firmware", before + "\n" + after))
     )
     return state
+
+
+def _busy_with_others(before: str, after: str) -> float | None:
+    """The share of all cores' time that went to programs which the run's shell did not start."""
+    readings = []
+    for text in (before, after):
+        ticks = re.search(r"(?m)^ticks cpu((?: +\d+){8})", text)
+        ours = re.search(r"(?m)^ours .*\)(?: \S+){11}((?: \d+){4})", text)
+        if not (ticks and ours):
+            return None
+        user, nice, system, *rest = map(int, ticks[1].split())
+        busy = user + nice + system
+        readings.append((busy - sum(map(int, ours[1].split())), busy + sum(rest)))
+    others, elapsed = (second - first for first, second in zip(*readings, strict=True))
+    return round(others / elapsed, 3) if elapsed > 0 else None

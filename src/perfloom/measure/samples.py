@@ -1,16 +1,13 @@
 """What is run, and what one run of it gives."""
 
-from collections.abc import Callable, Mapping
+import statistics
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
 from pydantic import BaseModel
 
-from perfloom.records import Build, Origin, Status, Value
-
-# Raise this when a change would make a finished study ask for other samples, and let studies that
-# have older samples go on as they began.
-METHOD = 2
+from perfloom.records import Build, Input, Origin, Status, Value
 
 
 @dataclass(frozen=True)
@@ -39,13 +36,6 @@ class Instrument:
     exact: bool = False
     # Multiplies the program's timeout.
     slowdown: float = 1
-
-
-@dataclass(frozen=True)
-class Input:
-    name: str = ""
-    path: Path | None = None
-    content: str = ""
 
 
 @dataclass(frozen=True)
@@ -84,5 +74,23 @@ class Sample(BaseModel, frozen=True):
     notes: list[str] = []
     # The limit that it ran into, if it timed out.
     timeout: float | None = None
-    # The METHOD of the release that took it. The first did not write one.
-    method: int = 1
+
+
+def failure(samples: Sequence[Sample]) -> Sample | None:
+    return samples[-1] if samples and samples[-1].status != "ok" else None
+
+
+def median_sample(runs: Sequence[Sample]) -> Sample:
+    """One sample from the repeats of a short program."""
+    odd = [run for run in runs if run.status != "ok"]
+    if odd:
+        return odd[0]
+    metrics = {
+        name: statistics.median(run.metrics[name] for run in runs if name in run.metrics)
+        for name in runs[-1].metrics
+    }
+    # If one run printed something else, that is the one to check.
+    outputs = [run.output for run in runs]
+    return runs[-1].model_copy(
+        update={"metrics": metrics, "output": min(outputs, key=outputs.count)}
+    )

@@ -1,14 +1,17 @@
 """The charts and tables of a flags study."""
 
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 import pandas as pd
+from pydantic import BaseModel
 
 from perfloom.analysis.costs import costs_of, pool_repeats
 from perfloom.analysis.flags import flags_front, relative_costs
 from perfloom.analysis.gains import GAIN
 from perfloom.analysis.summary import Summary
+from perfloom.answers import Answer
 from perfloom.records import Objective
 from perfloom.report import charts
 from perfloom.report.charts import Chart
@@ -20,55 +23,61 @@ MOST_EFFECTS = 30
 
 def flag_charts(data: StudyData, summary: Summary) -> list[Chart]:
     return [
-        *_gain_against_noise(summary.best),
+        *_gain_against_noise(summary.answer),
         *_trade_off(pool_repeats(data), summary),
-        *_effects(summary.best),
+        *_effects(summary.answer),
         *_progress(summary),
     ]
 
 
-def flag_tables(best: dict[str, Any]) -> list[Table]:
-    datasets = best["datasets"] if len(best["datasets"]) > 1 else []
+def flag_tables(best: Answer) -> list[Table]:
+    datasets = best.datasets if len(best.datasets) > 1 else []
     return [
         *tables(
             "Gain on each dataset",
             "The answer is the geometric mean of these. A regression is clearly below 1.",
-            best["origin"],
-            pd.DataFrame(datasets),
+            best.origin,
+            _frame(datasets),
             {"gain": "gain (×)"},
         ),
         *tables(
             "Smallest failing flag sets",
             "Failing sets, reduced to the flags that cause the failure: ready for a bug report.",
             "",
-            pd.DataFrame(best.get("failures", [])),
+            _frame(best.failures),
         ),
     ]
 
 
-def _gain_title(best: dict[str, Any]) -> str:
-    return f"gain in {best['objective']} (×)"
+def _frame(parts: Sequence[BaseModel]) -> pd.DataFrame:
+    table = pd.DataFrame(part.model_dump() for part in parts)
+    # What a row is about comes before its figures.
+    return table[sorted(table.columns, key=lambda name: name != "dataset")]
 
 
-def _gain_against_noise(best: dict[str, Any]) -> list[Chart]:
-    if not best["finalists"]:
+def _gain_title(best: Answer) -> str:
+    return f"gain in {best.objective} (×)"
+
+
+def _gain_against_noise(best: Answer) -> list[Chart]:
+    if not (best.finalists and best.baseline):
         return []
-    rows = pd.DataFrame(best["finalists"])
+    rows = _frame(best.finalists)
     names = rows["flags"].fillna(rows["point"])
-    won = rows["point"].eq(best["point"]) & (best["verdict"] == "better")
+    won = rows["point"].eq(str(best.point)) & (best.verdict == "better")
     # What they all start with would fill the narrow labels.
-    short = names.str.removeprefix(f"{best['baseline']['flags']} ")
+    short = names.str.removeprefix(f"{best.baseline.flags} ")
     short = short.where(short == names, "+ " + short).mask(won, "winner")
     rows = rows.assign(name=short, hover=[charts.shorten(name, 90) for name in names], won=won)
     caption = "Gains over the baseline; right of the dashed line is better."
-    if best["noise"] is not None and best.get("noise_low") != best["noise"]:
-        noise = {name: best.get(name.replace("gain", "noise")) for name in GAIN}
+    if best.noise is not None and best.noise_low != best.noise:
+        noise = dict(zip(GAIN, (best.noise, best.noise_low, best.noise_high), strict=True))
         rows = pd.DataFrame([*rows.to_dict("records"), noise | {"name": "noise", "won": False}])
         caption += " Noise is the apparent gain of identical machine code."
     rows = rows.astype(dict.fromkeys(GAIN, float))
     trace = charts.intervals(rows, "gain", rows["won"])
     layout = charts.listing(rows["name"], _gain_title(best), neutral=1)
-    return [Chart("Gain against noise", caption, best["origin"], [trace], layout)]
+    return [Chart("Gain against noise", caption, best.origin, [trace], layout)]
 
 
 def _axes(data: StudyData, points: pd.DataFrame) -> list[Objective]:
@@ -79,9 +88,10 @@ def _axes(data: StudyData, points: pd.DataFrame) -> list[Objective]:
 
 
 def _trade_off(data: StudyData, summary: Summary) -> list[Chart]:
-    best, info = summary.best, data.info
+    best, info = summary.answer, data.info
     goals = _axes(data, summary.points)
-    baseline = best["baseline"]["point"]
+    assert best.baseline
+    baseline = best.baseline.point
     costs = [costs_of(data, goal) for goal in goals]
     if len(goals) < 2 or not all(c.ratios and baseline in set(c.samples["point"]) for c in costs):
         return []
@@ -92,13 +102,13 @@ def _trade_off(data: StudyData, summary: Summary) -> list[Chart]:
         ends = relative_costs(cost, baseline)[["centre", "low", "high"]] + own.mean()
         names = {"centre": metric, "low": f"{metric}_low", "high": f"{metric}_high"}
         rows = rows.join(cost.to_units(ends).rename(columns=names), how="inner")
-    front = best["front"] or flags_front(data, goals, baseline)
+    front = best.front or flags_front(data, goals, baseline)
     rows["pareto"] = rows.index.isin(front)
     rows["hover"] = [charts.shorten(flags, 90) for flags in rows["flags"].fillna("flags unknown")]
     x, y = sorted((goal.metric for goal in goals), key=lambda name: not name.endswith("_size"))
     traces = charts.trade_off(rows, x, y)
     named = {"baseline": baseline} | (
-        {"winner": best["point"]} if best["verdict"] == "better" else {}
+        {"winner": str(best.point)} if best.verdict == "better" else {}
     )
     for (name, point), symbol in zip(named.items(), ("square-open", "star-open"), strict=False):
         row = rows[rows.index == point]
@@ -112,7 +122,7 @@ def _trade_off(data: StudyData, summary: Summary) -> list[Chart]:
         caption += f" Each {y} is a single sample, so small differences may be noise."
     elif info.origin != "imported":
         caption += " Drift is taken out by way of the baseline."
-    return [Chart(f"{y} against {x}", caption, best["origin"], traces, layout)]
+    return [Chart(f"{y} against {x}", caption, best.origin, traces, layout)]
 
 
 def _framed(title: str, values: pd.Series) -> dict[str, Any]:
@@ -121,17 +131,17 @@ def _framed(title: str, values: pd.Series) -> dict[str, Any]:
     return charts.axis(title, range=[max(0, values.min() - margin), values.max() + margin])
 
 
-def _effects(best: dict[str, Any]) -> list[Chart]:
-    if not best.get("effects"):
+def _effects(best: Answer) -> list[Chart]:
+    if not best.effects:
         return []
-    rows = pd.DataFrame(best["effects"][:MOST_EFFECTS]).astype(dict.fromkeys(GAIN, float))
+    rows = _frame(best.effects[:MOST_EFFECTS]).astype(dict.fromkeys(GAIN, float))
     names = rows["flag"].where(rows["status"] == "ok", "(required) " + rows["flag"])
     trace = charts.intervals(rows.assign(hover=rows["flag"]), "gain", rows["gain_low"] > 1)
     caption = "The winner's gain over itself without that flag. A filled mark clearly helps."
-    if best["effects"][0].get("in_turns"):
+    if best.effects[0].in_turns:
         caption += " The two took turns on one core, and their CPU times were compared."
     layout = charts.listing(names, _gain_title(best), neutral=1)
-    return [Chart("Effect of each flag", caption, best["origin"], [trace], layout)]
+    return [Chart("Effect of each flag", caption, best.origin, [trace], layout)]
 
 
 def _progress(summary: Summary) -> list[Chart]:
@@ -139,7 +149,8 @@ def _progress(summary: Summary) -> list[Chart]:
     if "role" not in points or "gain" not in points:
         return []
     if "turn_gain" in points:
-        points = points.assign(gain=points["turn_gain"].fillna(points["gain"]))
+        # A ratio of whole runs is no rival to one from turns.
+        points = points.assign(gain=points["turn_gain"])
     tried = points[~points["role"].isin(["baseline", "without", "failure"]) & (points["gain"] > 0)]
     by_point = tried.assign(gain=np.log(tried["gain"])).groupby("point")
     rows = pd.DataFrame({"round": by_point["round"].min(), "gain": np.exp(by_point["gain"].mean())})
@@ -158,7 +169,7 @@ def _progress(summary: Summary) -> list[Chart]:
     ]
     layout = {
         "xaxis": charts.axis("round", dtick=1 + len(record) // 12),
-        "yaxis": charts.axis(_gain_title(summary.best)),
+        "yaxis": charts.axis(_gain_title(summary.answer)),
     }
     caption = "The best of many noisy samples flatters, so the answer rests on fresh ones."
-    return [Chart("Progress by round", caption, summary.best["origin"], traces, layout)]
+    return [Chart("Progress by round", caption, summary.answer.origin, traces, layout)]

@@ -17,7 +17,7 @@ MOST_CHARTS = 6
 
 def scaling_charts(info: StudyInfo, summary: Summary) -> list[Chart]:
     rows = summary.points[summary.points["status"] == "ok"]
-    origins = summary.best["origins"]
+    origins = summary.answer.origins
     free: list[str] = []
     names = varying(rows, [*info.parameters, "dataset"])
     for name in sorted(names, key=lambda name: name.lower() not in WORKERS):

@@ -21,27 +21,27 @@ KINDS = {"flags": "Compiler flags", "sweep": "Sweep", "counters": "Counters"}
 
 def study_section(folder: Path) -> Section:
     info, summary = read_info(folder), read_summary(folder)
-    best = summary.best
+    best = summary.answer
     charts: list[Chart] = []
     answers: list[Table] = []
-    if "baseline" in best:
+    if best.baseline:
         charts, answers = flag_charts(usable(read_study(folder)), summary), flag_tables(best)
-    elif best.get("groups"):
+    elif best.groups:
         charts, answers = sweep_charts(info, summary), sweep_tables(info, summary)
-    if best["verdict"] == "unranked" or (info.kind == "counters" and best.get("groups")):
+    if best.verdict == "unranked" or (info.kind == "counters" and best.groups):
         charts = scaling_charts(info, summary)
-    flags = {"better": "Flags to use", "no_gain": "Keep the baseline"}.get(best["verdict"])
+    flags = {"better": "Flags to use", "no_gain": "Keep the baseline"}.get(best.verdict)
     processors = sorted({str(machine["cpu"]) for machine in info.machines if "cpu" in machine})
     return Section(
         anchor=f"study-{info.name}",
         name=info.name,
         subject=", ".join(filter(None, [KINDS[info.kind], info.program])),
         origin=_all_origins(summary),
-        verdict=best["verdict"],
-        answers=[best["answer"]],
-        warnings=best["warnings"],
-        snippets={flags: best["flags"]} if flags and best.get("flags") else {},
-        charts=charts + flow_charts(folder, best["origin"]),
+        verdict=best.verdict,
+        answers=[best.answer],
+        warnings=best.warnings,
+        snippets={flags: best.flags} if flags and best.flags else {},
+        charts=charts + flow_charts(folder, best.origin),
         tables=[*answers, *_failed(info, summary.points), *_all_points(info, summary)],
         facts={
             name: _in_one_line(value)
@@ -53,7 +53,7 @@ def study_section(folder: Path) -> Section:
 
 
 def _all_origins(summary: Summary) -> str:
-    return ", ".join(sorted(set(summary.best["origins"].values())))
+    return ", ".join(sorted(set(summary.answer.origins.values())))
 
 
 def _in_one_line(value: object) -> str:
@@ -70,9 +70,9 @@ def _failed(info: StudyInfo, points: pd.DataFrame) -> list[Table]:
 
 
 def _all_points(info: StudyInfo, summary: Summary) -> list[Table]:
-    rows, origins = summary.points.replace("", None), summary.best["origins"]
+    rows, origins = summary.points.replace("", None), summary.answer.origins
     goals = [goal for goal in info.objectives if goal.metric in rows]
-    has_gains = "baseline" in summary.best
+    has_gains = bool(summary.answer.baseline)
     if has_gains:
         rows = rows.sort_values("gain", ascending=False, kind="stable")
     elif goals:

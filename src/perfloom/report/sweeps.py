@@ -9,6 +9,7 @@ import pandas as pd
 
 from perfloom.analysis import phrases
 from perfloom.analysis.summary import Summary
+from perfloom.answers import Answer, Group
 from perfloom.records import StudyInfo
 from perfloom.report import charts
 from perfloom.report.charts import Chart
@@ -27,10 +28,10 @@ def sweep_charts(info: StudyInfo, summary: Summary) -> list[Chart]:
     per = varying(sound, [*info.per, "dataset"])
     rows = sound.dropna(subset=info.objectives[0].metric)
     rows = rows.sort_values(info.objectives[0].metric, ascending=not info.objectives[0].maximize)
-    origin = summary.best["origin"]
+    origin = summary.answer.origin
     return [
         *_by_size(info, rows, per, origin),
-        *([] if per else _leaders(info, rows, summary.best)),
+        *([] if per else _leaders(info, rows, summary.answer)),
         *islice(_heat_maps(info, rows, per, origin), MOST_HEAT_MAPS),
         *_trade_off(info, rows, origin),
     ]
@@ -41,31 +42,31 @@ def sweep_tables(info: StudyInfo, summary: Summary) -> list[Table]:
     free = [name for name in varying(points, info.parameters) if name not in info.per]
     described = dict(zip(points["point"], hover_texts(points, free), strict=True))
     rows = [
-        group["per"]
-        | {name: group["parameters"].get(name) for name in free}
-        | {metric: group["value"], f"{metric}_low": group["low"], f"{metric}_high": group["high"]}
+        group.per
+        | {name: group.parameters.get(name) for name in free}
+        | {metric: group.value, f"{metric}_low": group.low, f"{metric}_high": group.high}
         | {"share of roofline": _roofline_share(group), "rivals": _rivals(group, described)}
-        | {"point": group["point"]}
-        for group in summary.best["groups"]
+        | {"point": group.point}
+        for group in summary.answer.groups
     ]
     title = f"Best point for each {', '.join(info.per)}" if info.per else "Best point"
     headings = {metric: charts.label(info, metric)}
-    return tables(title, "", summary.best["origin"], pd.DataFrame(rows), headings)
+    return tables(title, "", summary.answer.origin, pd.DataFrame(rows), headings)
 
 
-def _roofline_share(group: dict[str, Any]) -> str | None:
-    if group.get("roofline_share") is not None:
-        return f"{group['roofline_share']:.0%}"
-    if group.get("launch_bound"):
+def _roofline_share(group: Group) -> str | None:
+    if group.roofline_share is not None:
+        return f"{group.roofline_share:.0%}"
+    if group.launch_bound:
         return "no claim: launch-bound"
-    return "no claim: in cache" if group.get("in_cache") else None
+    return "no claim: in cache" if group.in_cache else None
 
 
-def _rivals(group: dict[str, Any], described: dict[str, str]) -> str | None:
-    ties, rivals = group["ties"], group["compared"] - 1
+def _rivals(group: Group, described: dict[str, str]) -> str | None:
+    ties, rivals = group.ties, group.compared - 1
     if not ties:
         return f"{rivals:,} clearly behind" if rivals else None
-    if group["verdict"] == "too_few_samples":
+    if group.verdict == "too_few_samples":
         return f"too few samples to rule out {len(ties):,} of {rivals:,}"
     more = f"; and {len(ties) - MOST_TIES:,} more" if len(ties) > MOST_TIES else ""
     return f"tied with {'; '.join(described[point] or point for point in ties[:MOST_TIES])}{more}"
@@ -130,17 +131,17 @@ def _by_size(info: StudyInfo, rows: pd.DataFrame, per: list[str], origin: str) -
     return [Chart(f"{metric} by {size}", caption, origin, traces, layout)]
 
 
-def _leaders(info: StudyInfo, rows: pd.DataFrame, best: dict[str, Any]) -> list[Chart]:
+def _leaders(info: StudyInfo, rows: pd.DataFrame, best: Answer) -> list[Chart]:
     metric, free = info.objectives[0].metric, varying(rows, info.parameters)
     if len(rows) < 2:
         return []
-    top, group = rows.head(MOST_LEADERS), best["groups"][0]
+    top, group = rows.head(MOST_LEADERS), best.groups[0]
     top = top.assign(hover=hover_texts(top, free))
     names = [", ".join(map(phrases.setting, row.values())) for row in phrases.records(top[free])]
-    trace = charts.intervals(top, metric, top["point"].isin([group["point"], *group["ties"]]))
+    trace = charts.intervals(top, metric, top["point"].isin([group.point, *group.ties]))
     layout = charts.listing(names if free else top["point"], charts.label(info, metric), None)
     caption = f"Rows are {', '.join(free) or 'points'}. A hollow mark is clearly behind the best."
-    return [Chart("Leading points", caption, best["origin"], [trace], layout)]
+    return [Chart("Leading points", caption, best.origin, [trace], layout)]
 
 
 def _heat_maps(info: StudyInfo, rows: pd.DataFrame, per: list[str], origin: str) -> Iterator[Chart]:

@@ -6,7 +6,7 @@ import pytest
 
 from perfloom.config.models import Model
 from perfloom.records import StudyInfo
-from perfloom.stages.train import train_model
+from perfloom.study.train import train_model
 from perfloom.tables import StudyData, write_study
 
 

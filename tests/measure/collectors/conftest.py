@@ -9,8 +9,7 @@ from pathlib import Path
 import pandas as pd
 import pytest
 
-from perfloom.measure.boards import Board
-from perfloom.stages.counters import MUMMI_FILE
+from perfloom.measure.collectors.results import MUMMI_FILE
 
 HERE = Path(__file__).parent
 ISOLATED = f"unshare -n{'r' if os.geteuid() else ''} sh -c 'ip link set lo up"
@@ -65,25 +64,6 @@ def mpi_on_this_machine(monkeypatch, on_path):
     monkeypatch.setenv("OMPI_MCA_oob_tcp_if_include", "lo")
     monkeypatch.setenv("OMPI_MCA_mpi_yield_when_idle", "1")
     monkeypatch.setenv("OMP_WAIT_POLICY", "passive")
-
-
-@pytest.fixture(scope="session")
-def compiled_tools():
-    return {}
-
-
-@pytest.fixture(autouse=True)
-def tools_compiled_once(compiled_tools, tmp_path_factory, monkeypatch):
-    """Each test has a new store, and compiling the same tools for each would be half its time."""
-    compile_tool = Board.compile
-
-    def remembering(board, sources, *words, **options):
-        if (key := (*sources, *words)) not in compiled_tools:
-            built = compile_tool(board, sources, *words, **options)
-            compiled_tools[key] = Path(shutil.copy(built, tmp_path_factory.mktemp("tool")))
-        return compiled_tools[key]
-
-    monkeypatch.setattr(Board, "compile", remembering)
 
 
 @pytest.fixture

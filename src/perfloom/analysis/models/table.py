@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
-from perfloom.records import TURN_RATIO, UNITS, StudyInfo
+from perfloom.records import TURN_METRICS, TURN_RATIO, UNITS, StudyInfo
 from perfloom.tables import StudyData
 
 _KEY = ["point", "dataset"]
@@ -50,7 +50,7 @@ def gather(studies: list[StudyData]) -> Table:
         order = list(samples["metric"].unique())
         units |= {metric: UNITS[metric] for metric in order if metric in UNITS} | info.units
         if info.kind == "flags" and (samples["point"] == info.baseline).any():
-            samples = _relative(samples, info)
+            samples = _with_turns(_relative(samples, info), study)
             units |= {metric: "× baseline" for metric in order if metric not in info.counters}
         medians = samples.groupby([*_KEY, "metric"])["value"].median().unstack("metric")
         described = points.drop(columns=["status", "reason", "origin", *order], errors="ignore")
@@ -86,3 +86,18 @@ def _relative(samples: pd.DataFrame, info: StudyInfo) -> pd.DataFrame:
     return samples.assign(
         value=samples["value"] / baseline.mask(samples["metric"].isin(info.counters), 1.0)
     )
+
+
+def _with_turns(samples: pd.DataFrame, study: StudyData) -> pd.DataFrame:
+    """Where the search took turns, those far more precise ratios stand for all of its timings.
+
+    A point without any has no timing here, unless it is the baseline's own binary.
+    """
+    turns = study.samples.query("metric == @TURN_RATIO and phase == 'search'")
+    if turns.empty:
+        return samples
+    points, timed = study.points, samples["metric"].isin(TURN_METRICS)
+    binary = points.loc[points["point"] == study.info.baseline, "binary"]
+    twins = samples["point"].isin(points.loc[points["binary"].isin(binary), "point"])
+    stand_ins = (turns.assign(metric=name) for name in samples.loc[timed, "metric"].unique())
+    return pd.concat([samples[~timed], samples[timed & twins].assign(value=1.0), *stand_ins])

@@ -1,0 +1,118 @@
+"""A study's answer, as best.json holds it. docs/results.md explains each key."""
+
+from pathlib import Path
+from typing import Any, Literal
+
+from pydantic import BaseModel, ConfigDict
+
+from perfloom.records import Value
+
+GroupVerdict = Literal["clear", "tied", "too_few_samples", "alone"]
+Verdict = Literal["better", "no_gain", "unranked", "skipped", "failed"] | GroupVerdict
+
+
+class _Part(BaseModel):
+    model_config = ConfigDict(frozen=True, defer_build=True)
+
+
+class Gain(_Part):
+    """Above 1 is better. What the samples cannot give is None."""
+
+    gain: float | None = None
+    gain_low: float | None = None
+    gain_high: float | None = None
+
+    @property
+    def span(self) -> dict[str, Any]:
+        return {"gain": self.gain, "gain_low": self.gain_low, "gain_high": self.gain_high}
+
+
+class FlagSet(_Part):
+    point: str
+    # An import may not know them.
+    flags: str | None
+
+
+class Finalist(Gain, FlagSet):
+    samples: int
+
+
+class DatasetGain(Gain):
+    dataset: str
+    samples: int
+    regression: bool
+
+
+class Effect(Gain):
+    """The winner's gain over `point`, which is the winner without `flag`."""
+
+    point: str
+    flag: str
+    status: str
+    in_turns: bool = False
+
+
+class Failure(FlagSet):
+    status: str
+    reason: str
+
+
+class Group(_Part):
+    """The best point for one combination of the `per` parameters."""
+
+    per: dict[str, Value | None]
+    point: str
+    parameters: dict[str, Value | None]
+    value: float
+    low: float | None
+    high: float | None
+    verdict: GroupVerdict
+    ties: list[str]
+    compared: int
+    paired: bool
+    front: list[str] = []
+    bandwidth: float | None = None
+    roofline_share: float | None = None
+    in_cache: float | None = None
+    launch_bound: float | None = None
+    answer: str = ""
+
+
+class Answer(Gain):
+    """What does not apply to a study's kind is empty here, and absent from its file."""
+
+    study: str = ""
+    kind: str = ""
+    origin: str = ""
+    objective: str | None = None
+    verdict: Verdict
+    # The line that a run prints.
+    answer: str = ""
+    warnings: list[str] = []
+    origins: dict[str, str] = {}
+
+    point: str | None = None
+    flags: str | None = None
+    noise: float | None = None
+    noise_low: float | None = None
+    noise_high: float | None = None
+    equal_code: list[str] = []
+    baseline: FlagSet | None = None
+    finalists: list[Finalist] = []
+    datasets: list[DatasetGain] = []
+    front: list[str] = []
+    effects: list[Effect] = []
+    failures: list[Failure] = []
+
+    groups: list[Group] = []
+
+    def but(self, **changes: object) -> "Answer":
+        return Answer.model_validate({**self.as_json(), **changes})
+
+    def as_json(self) -> dict[str, Any]:
+        content = self.model_dump(exclude_unset=True)
+        return {key: content.pop(key) for key in ("study", "answer") if key in content} | content
+
+
+def read_answer(folder: Path) -> Answer:
+    return Answer.model_validate_json((folder / "best.json").read_bytes())

@@ -1,0 +1,101 @@
+"""Runs configs and reads results from Python. docs/python.md says what is public."""
+
+import json
+import os
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from functools import cached_property, partial
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import pandas as pd
+
+from perfloom.answers import Answer, read_answer
+from perfloom.config.load import read_file
+from perfloom.errors import UserError
+from perfloom.events import Event
+from perfloom.records import StudyInfo
+from perfloom.study import driver
+from perfloom.tables import read_info
+
+if TYPE_CHECKING:
+    from perfloom.analysis.models.saved import Predictor
+
+
+@dataclass(frozen=True)
+class StudyResult:
+    folder: Path
+    answer: Answer
+    info: StudyInfo
+
+    @cached_property
+    def points(self) -> pd.DataFrame:
+        return pd.read_parquet(self.folder / "points.parquet")
+
+
+@dataclass(frozen=True)
+class ModelResult:
+    folder: Path
+
+    @cached_property
+    def answer(self) -> str:
+        return str(json.loads((self.folder / "model.json").read_bytes())["answer"])
+
+    @cached_property
+    def predictors(self) -> dict[str, "Predictor"]:
+        from perfloom.analysis.models import saved
+
+        return saved.load(self.folder)
+
+    def predict(self, rows: pd.DataFrame) -> pd.DataFrame:
+        """A column for each response, with the index of `rows`."""
+        columns = {name: predictor.predict(rows) for name, predictor in self.predictors.items()}
+        return pd.DataFrame(columns, index=rows.index)
+
+
+@dataclass(frozen=True)
+class Results:
+    folder: Path
+    studies: dict[str, StudyResult]
+    models: dict[str, ModelResult]
+
+    @cached_property
+    def measurements(self) -> pd.DataFrame:
+        return pd.read_parquet(self.folder / "measurements.parquet")
+
+
+def run(
+    config: str | os.PathLike[str] | Mapping[str, Any],
+    cores: int | None = None,
+    on_event: Callable[[str, Event], None] | None = None,
+) -> Results:
+    """Does all that a config asks for in this process, and only what the store lacks."""
+    files = [] if isinstance(config, Mapping) else [Path(config)]
+    raw = config if isinstance(config, Mapping) else read_file(Path(config))
+    cores = cores or len(os.sched_getaffinity(0))
+    done = driver.drive(raw, files, cores, lambda name: on_event and partial(on_event, name))
+    return _results(Path(done.results), list(done.studies), list(done.models))
+
+
+def load(folder: str | os.PathLike[str] = "results") -> Results:
+    """Every finished study and model in a results folder."""
+    studies, models = (
+        [path.parent.name for path in sorted(Path(folder).glob(pattern))]
+        for pattern in ("studies/*/best.json", "models/*/model.json")
+    )
+    if not studies:
+        raise UserError(
+            f"{Path(folder).absolute()} holds no finished study. Give the folder that a config's "
+            "`results` names, after a run."
+        )
+    return _results(Path(folder), studies, models)
+
+
+def _results(folder: Path, studies: list[str], models: list[str]) -> Results:
+    folder = folder.absolute()
+    places = {name: folder / "studies" / name for name in studies}
+    try:
+        found = {n: StudyResult(at, read_answer(at), read_info(at)) for n, at in places.items()}
+    except (OSError, ValueError) as error:
+        raise UserError(f"{folder} cannot be read. Run its config again. {error}") from None
+    return Results(folder, found, {name: ModelResult(folder / "models" / name) for name in models})

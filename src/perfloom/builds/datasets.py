@@ -1,0 +1,38 @@
+"""A program's inputs: the user's files, and those that a command prints."""
+
+from pathlib import Path
+
+from filelock import FileLock
+
+from perfloom.builds.builder import scratch_copy
+from perfloom.commands import run_command
+from perfloom.config.model import Plan
+from perfloom.errors import UserError
+from perfloom.records import Input, digest
+from perfloom.store import Store, StoredTree, tree_digest
+
+
+def find(plan: Plan, name: str, source: Path, store: Store) -> Input:
+    dataset = plan.program.datasets[name]
+    if dataset.path:
+        path = Path(dataset.path)
+    else:
+        # Two studies may ask at once, and a command need not print the same twice.
+        with FileLock(store.root / "datasets.lock"):
+            path = _generated(plan, name, source, store)
+    return Input(name, path, tree_digest(path, follow=True))
+
+
+def _generated(plan: Plan, name: str, source: Path, store: Store) -> Path:
+    command = str(plan.program.datasets[name].command)
+    key = digest(source.name, command)
+    known = store.get("datasets", key, StoredTree)
+    if not (known and store.tree(known.tree)):
+        with scratch_copy(source) as folder, store.staging() as staged:
+            with (staged / "dataset").open("wb") as file:
+                done = run_command(command, folder, {}, plan.program.build_timeout, file)
+            if done.status:
+                raise UserError(f'the command of the dataset "{name}" failed:\n{done.message}')
+            known = StoredTree(tree=store.add_tree(staged))
+        store.put("datasets", key, known)
+    return store.root / "trees" / known.tree / "dataset"

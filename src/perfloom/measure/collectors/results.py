@@ -1,0 +1,103 @@
+"""Completes a counters study's tables, and writes them for MuMMI and Extra-P."""
+
+from dataclasses import replace
+from pathlib import Path
+
+import pandas as pd
+
+from perfloom.config.event_names import NATIVE
+from perfloom.config.model import Plan
+from perfloom.files import write_text
+from perfloom.measure.collectors.derived import DERIVED_UNITS, with_derived
+from perfloom.measure.collectors.exports import extra_p_lines, mummi_table
+from perfloom.measure.collectors.instruments import COVERAGE, IMBALANCE, IN_REGION, PER_CYCLE
+from perfloom.measure.collectors.ranks import PLACEMENT
+from perfloom.records import UNITS
+from perfloom.tables import StudyData
+
+MUMMI_FILE, EXTRA_P_FILE = "mummi.tsv", "extra-p.jsonl"
+
+
+def finish(plan: Plan, data: StudyData, folder: Path) -> StudyData:
+    data = _with_placement(_with_coverage(_with_missing(data)))
+    given = data.points.assign(
+        **{k: v for k, v in plan.program.defaults.items() if k not in data.points}
+    )
+    data = replace(data, samples=with_derived(data.samples, given, data.info.parameters))
+    data = _described(data)
+    executable = Path(plan.program.binary).name
+    write_text(folder / MUMMI_FILE, mummi_table(data, plan.program.defaults, executable))
+    write_text(folder / EXTRA_P_FILE, extra_p_lines(data))
+    return data
+
+
+def _events(data: StudyData) -> list[str]:
+    groups = data.info.details.get("event_groups", [])
+    return list(dict.fromkeys(event.removeprefix(NATIVE) for group in groups for event in group))
+
+
+def _with_missing(data: StudyData) -> StudyData:
+    """An event that was asked for has its column, empty or not."""
+    asked = [*_events(data), *data.info.details.get("missing_events", {})]
+    known = {*data.samples["metric"], *data.points}
+    empty = [name for event in asked if (name := event.removeprefix(NATIVE)) not in known]
+    return replace(data, points=data.points.assign(**dict.fromkeys(empty, float("nan"))))
+
+
+def _with_coverage(data: StudyData) -> StudyData:
+    """Keeps the coverage only of events that were multiplexed, and warns of them."""
+    samples = data.samples
+    names = {event + COVERAGE for event in _events(data)}
+    is_coverage = samples["metric"].str.split(IN_REGION).str[-1].isin(names)
+    lowest = samples[is_coverage].groupby("metric")["value"].min()
+    partial = lowest[lowest < 0.9999]
+    warnings = [
+        f"{str(metric).removesuffix(COVERAGE)} had a register for as little as {share:.0%} of a "
+        "run, and perf extrapolated the rest. Lower or remove `registers`, and stop other users "
+        "of the counters."
+        for metric, share in partial.items()
+    ]
+    info = data.info.model_copy(update={"warnings": [*data.info.warnings, *warnings]})
+    kept = samples[~is_coverage | samples["metric"].isin(partial.index)]
+    return replace(data, info=info, samples=kept)
+
+
+def _with_placement(data: StudyData) -> StudyData:
+    """The runs' notes on where they ran are details, and no warnings."""
+    notes = [note for note in data.info.warnings if note.startswith(PLACEMENT)]
+    places = dict(note.removeprefix(PLACEMENT).split(": ") for note in notes)
+    update = {
+        "warnings": [note for note in data.info.warnings if note not in notes],
+        "details": data.info.details | {"placement": places},
+    }
+    return replace(data, info=data.info.model_copy(update=update))
+
+
+def _described(data: StudyData) -> StudyData:
+    metrics, events = list(data.samples["metric"].unique()), _events(data)
+    rates = [event + PER_CYCLE for event in events if event + PER_CYCLE in metrics]
+    units = {metric: unit for metric in metrics if (unit := _unit(metric, events))}
+    update: dict[str, object] = {
+        # Totals grow with the run, and so would give a model of its time the answer.
+        "counters": rates or [event for event in events if event in metrics],
+        "units": units | data.info.units,
+    }
+    points: pd.DataFrame = data.points
+    if (data.samples["origin"] == "simulated").any():
+        # A row is no better than its weakest number. Each sample keeps its own origin.
+        update["origin"] = "simulated"
+        points = points.assign(origin="simulated")
+    return replace(data, info=data.info.model_copy(update=update), points=points)
+
+
+def _unit(metric: str, events: list[str]) -> str | None:
+    name = metric.rpartition(IN_REGION)[2]
+    if name.endswith((COVERAGE, IMBALANCE)):
+        return "share"
+    if name.endswith(PER_CYCLE):
+        return "per cycle"
+    if name in ("time", "task-clock", "cpu-clock"):
+        return "s"
+    if name.startswith(("energy_", "power_")) and name.endswith(("_sys", "_cpu", "_mem")):
+        return UNITS[name.partition("_")[0]]
+    return "events" if name in events else DERIVED_UNITS.get(name)

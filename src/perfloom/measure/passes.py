@@ -1,0 +1,159 @@
+"""The order of measurement: warm-up, shuffled passes, and when a subject has had enough.
+
+Every decision depends only on earlier samples, so a job that is run again finds all that it asks
+for in the store.
+"""
+
+import math
+import random
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field
+
+from perfloom import events
+from perfloom.events import Event, emit
+from perfloom.measure.sampler import Sampler
+from perfloom.measure.samples import Sample, Subject, failure
+from perfloom.records import Objective, digest
+
+# A shorter program is repeated within a sample, but only so often, as each start has its cost.
+SHORTEST_SAMPLE = 0.02
+MOST_REPEATS = 10
+# How far a subject's best sample must lie behind another's worst.
+BEHIND = 0.05
+
+Samples = dict[Subject, list[Sample]]
+
+
+@dataclass(frozen=True)
+class Schedule:
+    label: str
+    seed: int
+    passes: int
+    # Names the slots that samples are stored in. A new series gives fresh samples.
+    series: str = ""
+    warm_up: bool = True
+    # With objectives, a subject that is clearly behind gets no more than this many passes.
+    objectives: Sequence[Objective] = ()
+    fewest: int = 2
+    # By group, the subject to take turns with in place of running alone.
+    partners: Mapping[str, Subject] = field(default_factory=dict)
+
+
+def measure(
+    sampler: Sampler,
+    subjects: Sequence[Subject],
+    schedule: Schedule,
+    judge: Callable[[Subject, Sample], Sample],
+    baselines: Sequence[Subject] = (),
+    after_pass: Callable[[Samples], None] = lambda samples: None,
+) -> Samples:
+    """Each subject's samples, up to and including its first failure.
+
+    `judge` checks a sample's output. `baselines` are run in every pass that any subject was run
+    in, now or earlier, so that stored and new samples alike have a partner.
+    """
+    active = [subject for subject in dict.fromkeys(subjects) if subject not in baselines]
+    samples: Samples = {subject: [] for subject in (*baselines, *active)}
+    batch = digest(schedule.series, sorted(subject.key for subject in samples))[:10]
+    repeats = dict.fromkeys(samples, 1)
+    boards = len(sampler.boards)
+    total = len(samples) * (schedule.passes + schedule.warm_up)
+    pool = events.threads(boards)
+    emit(Event("began", schedule.label, total))
+
+    def obtain(subject: Subject, slot: str, board: int, block: str) -> Sample:
+        sample = sampler.stored(subject, slot)
+        sample = sample or sampler.take(subject, slot, board, block, repeats[subject])
+        emit(Event("sampled"))
+        return sample
+
+    def warm_up(board: int) -> list[tuple[Subject, Sample]]:
+        share = [each for each in samples if not each.instrument.exact][board::boards]
+        return [(each, obtain(each, f"{schedule.series} warm", board, "warm")) for each in share]
+
+    def in_turns(subject: Subject, index: int) -> Sample:
+        partner = schedule.partners[subject.group]
+        slot = f"{digest('turns', schedule.series, partner.key)} {index}"
+        sample = sampler.stored(subject, slot)
+        sample = sample or sampler.take_turns(subject, partner, slot, index % boards, not index % 2)
+        emit(Event("sampled"))
+        return sample
+
+    def one_pass(index: int) -> list[tuple[Subject, Sample]]:
+        if schedule.partners:
+            return [(subject, in_turns(subject, index)) for subject in active]
+        slot, block = f"{schedule.series} {index}", f"{batch}-{index}"
+        members = [each for each in active if not (index and each.instrument.exact)]
+        stored = [sampler.stored(subject, slot) for subject in members]
+        blocks = {each.block.partition("@")[0] if each else block for each in stored} or {block}
+        runs = [(subject, slot, block) for subject in members]
+        runs += [(baseline, each, each) for baseline in baselines for each in sorted(blocks)]
+        random.Random(digest(schedule.seed, block)).shuffle(runs)
+        return [(each, obtain(each, name, index % boards, label)) for each, name, label in runs]
+
+    def accept(taken: list[tuple[Subject, Sample]], keep: bool) -> None:
+        # In the caller's order, as the first good output of a group may become its reference.
+        order = {subject: index for index, subject in enumerate(samples)}
+        for subject, raw in sorted(taken, key=lambda pair: order[pair[0]]):
+            if not failure(samples[subject]):
+                # Two that took turns have been checked against each other.
+                sample = raw if schedule.partners else judge(subject, raw)
+                if keep or sample.status != "ok":
+                    samples[subject].append(sample)
+                elif time := sample.metrics.get("time"):
+                    repeats[subject] = min(MOST_REPEATS, math.ceil(SHORTEST_SAMPLE / time))
+        active[:] = [subject for subject in active if not failure(samples[subject])]
+
+    try:
+        if schedule.warm_up:
+            accept([pair for share in pool.map(warm_up, range(boards)) for pair in share], False)
+        for first in range(0, schedule.passes, boards):
+            wave = range(first, min(first + boards, schedule.passes))
+            for taken in list(pool.map(one_pass, wave)):
+                accept(taken, True)
+            after_pass(samples)
+            if schedule.objectives and wave.stop >= schedule.fewest:
+                kept = _contenders(active, samples, schedule.objectives)
+                if dropped := len(active) - len(kept):
+                    emit(Event("dropped", f"{dropped} clearly behind"))
+                active[:] = kept
+    finally:
+        pool.shutdown(wait=False, cancel_futures=True)
+    return samples
+
+
+def _contenders(
+    active: list[Subject], samples: Samples, objectives: Sequence[Objective]
+) -> list[Subject]:
+    """Those that no other of their group beats clearly on every objective."""
+
+    def span(subject: Subject, objective: Objective) -> tuple[float, float]:
+        """The best and the worst that its cost may be."""
+        sign = -1 if objective.maximize else 1
+        if (exact := subject.build.metrics.get(objective.metric)) is not None:
+            return sign * exact, sign * exact
+        costs = [sign * each.metrics.get(objective.metric, math.nan) for each in samples[subject]]
+        return min(costs), max(costs) + BEHIND * abs(max(costs))
+
+    spans = {
+        subject: [span(subject, objective) for objective in objectives]
+        for subject, taken in samples.items()
+        if taken and not failure(taken)
+    }
+    # Comparing with the leader on each objective keeps this linear in the number of subjects.
+    leaders: dict[tuple[str, int], Subject] = {}
+    for subject, own in spans.items():
+        for index, (_, worst) in enumerate(own):
+            leader = leaders.setdefault((subject.group, index), subject)
+            if worst < spans[leader][index][1]:
+                leaders[subject.group, index] = subject
+
+    def is_behind(subject: Subject, leader: Subject) -> bool:
+        pairs = list(zip(spans[subject], spans[leader], strict=True))
+        return all(a[0] >= b[1] for a, b in pairs) and any(a[0] > b[1] for a, b in pairs)
+
+    return [
+        subject
+        for subject in active
+        if not any(is_behind(subject, leaders[subject.group, i]) for i in range(len(objectives)))
+    ]

@@ -1,0 +1,113 @@
+"""The one sampler: a target's boards, with the store in front of every run."""
+
+import shlex
+from collections.abc import Mapping
+from functools import cached_property
+from typing import Self
+
+from perfloom.commands import variables
+from perfloom.config.model import Plan
+from perfloom.config.programs import Check
+from perfloom.errors import MissingTool
+from perfloom.measure import runs, turns
+from perfloom.measure.boards import Board
+from perfloom.measure.samples import Instrument, Sample, Subject, median_sample
+from perfloom.records import Build, Input, Point, digest
+from perfloom.store import Store
+
+# Raise this when a change to how programs are run or timed makes stored samples incomparable.
+PROTOCOL = 1
+
+
+class Sampler:
+    def __init__(self, plan: Plan, store: Store) -> None:
+        self.plan, self.store = plan, store
+        # Their failure stops the study and is not stored, so that the next run tries again.
+        self.baselines: set[Subject] = set()
+        self._open: list[Board] = []
+        self._builds_run: set[str] = set()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, error: type[BaseException] | None, *_: object) -> None:
+        needed = {subject.build.tree for subject in self.baselines}
+        try:
+            for board in self._open:
+                if board.host and not error:
+                    board.remove(self._builds_run - needed)
+        finally:
+            for board in self._open:
+                board.close()
+
+    @cached_property
+    def boards(self) -> list[Board]:
+        target = self.plan.target
+        for host in dict.fromkeys(target.ssh) or [None]:
+            self._open.append(board := Board(self.plan, self.store, host))
+            if target.emulator and not board.has(emulator := shlex.split(target.emulator)[0]):
+                raise MissingTool(f'the emulator "{emulator}" is not on the PATH of {board.name}.')
+            if self.plan.needs_gpu and "gpu" not in board.facts:
+                raise MissingTool(f"nvidia-smi finds no GPU on {board.name}.")
+        return self._open
+
+    def subject(
+        self, point: Point, build: Build, dataset: Input, instrument: Instrument, group: str
+    ) -> Subject:
+        plan, program, check = self.plan, self.plan.program, self.plan.check
+        values: Mapping[str, str] = variables(plan.parameters(point))
+        key = digest(
+            PROTOCOL,
+            [build.binary, dataset.content, program.run, values],
+            check.model_dump() if isinstance(check, Check) else check,
+            {name: [metric.pattern, metric.optional] for name, metric in program.metrics.items()},
+            [
+                program.exit_codes,
+                program.keep,
+                plan.target.emulator,
+                plan.target.cores,
+                plan.target.workdir,
+            ],
+            [instrument.name, instrument.outer, instrument.inner, dict(instrument.variables)],
+            plan.study.series,
+        )
+        return Subject(key, group, build, dataset, values, instrument)
+
+    def stored(self, subject: Subject, slot: str) -> Sample | None:
+        for board in self.boards:
+            sample = self.store.get("samples", digest(subject.key, board.key, slot), Sample)
+            if sample and self._still_holds(sample):
+                return sample
+        return None
+
+    def _still_holds(self, sample: Sample) -> bool:
+        trees = filter(None, (sample.kept, sample.output.numbers))
+        more_time = sample.timeout is not None and sample.timeout < self.plan.program.timeout
+        return not more_time and all(self.store.tree(tree) for tree in trees)
+
+    def take(self, subject: Subject, slot: str, board: int, block: str, repeats: int) -> Sample:
+        machine = self.boards[board]
+        self._builds_run.add(subject.build.tree)
+        taken = [runs.run(machine, subject)]
+        while len(taken) < repeats and taken[-1].status == "ok":
+            taken.append(runs.run(machine, subject))
+        sample = _labelled(median_sample(taken), block, machine)
+        may_mend = subject in self.baselines or runs.lacks_command(sample.reason)
+        if sample.status == "ok" or not may_mend:
+            self.store.put("samples", digest(subject.key, machine.key, slot), sample)
+        return sample
+
+    def take_turns(
+        self, subject: Subject, partner: Subject, slot: str, board: int, goes_first: bool
+    ) -> Sample:
+        machine = self.boards[board]
+        self._builds_run |= {subject.build.tree, partner.build.tree}
+        key = digest(subject.key, machine.key, slot)
+        sample = turns.run(machine, subject, partner, goes_first)
+        sample = _labelled(sample, f"{key[:10]}-turns", machine)
+        self.store.put("samples", key, sample)
+        return sample
+
+
+def _labelled(sample: Sample, block: str, machine: Board) -> Sample:
+    return sample.model_copy(update={"block": f"{block}@{machine.key[:8]}"})

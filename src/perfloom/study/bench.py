@@ -1,0 +1,136 @@
+"""What a study works with: its source, datasets, builder and target."""
+
+import re
+import shutil
+from collections.abc import Sequence
+from functools import cached_property
+from pathlib import Path
+
+from pydantic import BaseModel
+
+from perfloom.builds import compilers, datasets, sources
+from perfloom.builds.builder import Builder
+from perfloom.builds.recipes import recipe_of
+from perfloom.commands import identity, local_cpu
+from perfloom.config.model import Plan
+from perfloom.config.programs import Language
+from perfloom.errors import MissingTool, UserError
+from perfloom.measure.sampler import Sampler
+from perfloom.records import Build, Input, digest
+from perfloom.store import Store, tree_digest
+from perfloom.study.rows import Proposal
+
+_REPLACED_FLAGS = (
+    "\nFlags on make's command line replace the Makefile's own, so repeat its -I and -D flags "
+    'there, as in CFLAGS="$CFLAGS -Iinclude".'
+)
+
+
+class Prepared(BaseModel):
+    """What a study's first step found. Later steps hold to it, so all rounds are alike."""
+
+    skipped: str | None = None
+    source: str = ""
+    source_version: str = ""
+    datasets: dict[str, str] = {}
+    language: Language = "c"
+    compiler: str = ""
+    compiler_version: str = ""
+    build_variables: dict[str, str] = {}
+    warnings: list[str] = []
+    # A hash of the compilers, the machines and what the study learns from.
+    surroundings: str = ""
+
+
+class Bench:
+    def __init__(self, plan: Plan, prepared: Prepared, jobs: int = 1) -> None:
+        self.plan, self.prepared, self.jobs = plan, prepared, jobs
+        self.store = Store(Path(plan.results) / "store")
+
+    def connect(self) -> Sampler:
+        return Sampler(self.plan, self.store)
+
+    @cached_property
+    def source(self) -> Path:
+        tree = self.store.tree(self.prepared.source)
+        if (
+            tree is None
+            and sources.fetch(self.plan.program, self.store).tree != self.prepared.source
+        ):
+            raise UserError("the source changed during the run. Run the same command again.")
+        return self.store.root / "trees" / self.prepared.source
+
+    @cached_property
+    def builder(self) -> Builder:
+        prepared = self.prepared
+        return Builder(
+            self.plan,
+            self.store,
+            self.source,
+            prepared.compiler,
+            self.jobs,
+            prepared.build_variables,
+        )
+
+    @cached_property
+    def datasets(self) -> list[Input]:
+        found = [
+            datasets.find(self.plan, each, self.source, self.store) for each in self.plan.datasets
+        ]
+        for each in found:
+            if self.prepared.datasets.get(each.name, each.content) != each.content:
+                raise UserError(
+                    f'the dataset "{each.name}" changed during the run. Run the same command again.'
+                )
+        return found or [Input()]
+
+    def build(self, proposals: Sequence[Proposal]) -> list[Build]:
+        """A failure is a point's result, unless it is the baseline's."""
+        recipes = [recipe_of(self.plan, proposal.parameters) for proposal in proposals]
+        builds = self.builder.build_all(recipes)
+        for proposal, build in zip(proposals, builds, strict=True):
+            if build.error and proposal.role == "baseline":
+                self.forget_failures([proposal])
+                replaces = re.search(r"make.*FLAGS=", self.plan.program.build or "")
+                hint = _REPLACED_FLAGS if replaces else ""
+                raise UserError(f"the baseline does not build:\n{build.error}{hint}")
+        return builds
+
+    def forget_failures(self, proposals: Sequence[Proposal]) -> None:
+        """The user will mend the machine or the config, and expects another try."""
+        for proposal in proposals:
+            self.builder.forget_failure(recipe_of(self.plan, proposal.parameters))
+
+
+def prepare(plan: Plan) -> Prepared:
+    """Finds a study's tools, and fixes its source and datasets."""
+    program, prepared = plan.program, Prepared()
+    for tool in program.requires:
+        if tool != "gpu" and not shutil.which(tool):
+            raise MissingTool(f'the program requires "{tool}", which is not on the PATH.')
+    bench = Bench(plan, prepared)
+    fetched = sources.fetch(program, bench.store)
+    prepared.source, prepared.source_version = fetched.tree, fetched.version
+    prepared.language = compilers.language_of(program, bench.source)
+    prepared.compiler = compilers.compiler_for(plan.toolchain, prepared.language)
+    tools = [identity(each) for each in (prepared.compiler, plan.toolchain.cc) if program.build]
+    if program.build:
+        if not tools[0]:
+            raise MissingTool(f'the compiler "{prepared.compiler}" is not on the PATH.')
+        prepared.warnings = [
+            f"The source holds the built library {path.name}. If the build keeps it, the flags "
+            "do not reach it: remove it, or start `build` with a clean."
+            for path in sorted([*bench.source.rglob("*.a"), *bench.source.rglob("*.so")])[:1]
+        ]
+        prepared.compiler_version = compilers.version(prepared.compiler)
+    # Reaching the target now spares the builds for one that is not there.
+    with bench.connect() as sampler:
+        machines = [board.key for board in sampler.boards]
+        if plan.needs_gpu:
+            facts = sampler.boards[0].facts
+            prepared.build_variables = {"CUDA_ARCH": str(facts["gpu_architecture"])}
+    prepared.datasets = {each.name: each.content for each in bench.datasets if each.path}
+    lessons = [path / "points.parquet" if path.is_dir() else path for path in plan.teachers]
+    learned = [tree_digest(path) for path in lessons if path.exists()]
+    prepared.surroundings = digest(tools, local_cpu(), machines, learned)
+    return prepared

@@ -1,0 +1,72 @@
+"""What a study has decided, kept in the store like its samples.
+
+A later release may search, rank or judge in another way. It finds the decisions made, and so
+neither measures a finished study again nor changes its answer.
+"""
+
+import shutil
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+from perfloom.config.model import Plan
+from perfloom.records import digest
+from perfloom.store import Store, StoredTree
+from perfloom.study.bench import Prepared
+from perfloom.study.rows import Round
+
+# Paths say where things are today, and `Prepared` holds their content.
+_PLACES: Any = {
+    "results": True,
+    "program": {"source", "datasets", "description"},
+    "study": {"learn_from"},
+}
+# A search stays valid when these change.
+_ENDING: Any = {"finalists": True, "confirm": True, "reduce": True, "search": {"rounds"}}
+
+
+def question(plan: Plan, prepared: Prepared) -> dict[str, Any]:
+    """All that an answer depends on. Defaults are left out, so that a new key changes nothing."""
+    given = plan.model_dump(mode="json", exclude=_PLACES, exclude_defaults=True)
+    found = prepared.model_dump(include={"source", "compiler_version", "build_variables"})
+    # As lists, since the order of the parameters and datasets is that of the table.
+    return given | found | {"order": [*plan.study.choices, *prepared.datasets.items()]}
+
+
+class Decisions:
+    def __init__(self, store: Store, plan: Plan, prepared: Prepared) -> None:
+        self._store, self._known = store, dict[str, Round]()
+        whole = question(plan, prepared) | {"surroundings": prepared.surroundings}
+        study = plan.study.model_dump(
+            mode="json", exclude=_ENDING | {"learn_from": True}, exclude_defaults=True
+        )
+        study["search"] = [plan.round_size, study.get("search") or {}]
+        self._search = digest(whole | {"study": study})
+        self.ending = digest(whole)
+
+    def once(self, name: list[object], decide: Callable[[], Round], retry: bool = False) -> Round:
+        """The stored decision of this name, or a new one. `retry` passes over an unsettled one."""
+        key = digest(self._search, name)
+        found = self._known.get(key) or self._store.get("decisions", key, Round)
+        if found is None or (retry and not found.settled):
+            self._store.put("decisions", key, found := decide())
+        self._known[key] = found
+        return found
+
+    @property
+    def is_finished(self) -> bool:
+        return self._store.get("answers", self.ending, StoredTree) is not None
+
+    def keep(self, folder: Path) -> None:
+        """Records a finished study's folder."""
+        with self._store.staging() as staged:
+            shutil.copytree(folder, staged, symlinks=True, dirs_exist_ok=True)
+            self._store.put("answers", self.ending, StoredTree(tree=self._store.add_tree(staged)))
+
+    def restore(self, folder: Path) -> bool:
+        kept = self._store.get("answers", self.ending, StoredTree)
+        if not (tree := kept and self._store.tree(kept.tree)):
+            return False
+        # With new times, or Snakemake would take the files for outdated.
+        shutil.copytree(tree, folder, symlinks=True, copy_function=shutil.copy, dirs_exist_ok=True)
+        return True

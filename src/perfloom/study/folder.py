@@ -1,0 +1,61 @@
+"""Writes a study's folder: its tables, its answer, and the files that go with them."""
+
+import shutil
+from contextlib import suppress
+from pathlib import Path
+
+from perfloom.analysis.summary import summarise, write_summary
+from perfloom.answers import Answer
+from perfloom.builds.recipes import recipe_of
+from perfloom.errors import UserError
+from perfloom.files import write_text
+from perfloom.importers.t4 import write_t4
+from perfloom.measure.sampler import Sampler
+from perfloom.study.bench import Bench
+from perfloom.study.kinds.kind import Kind
+from perfloom.study.rows import Round, Row, rows_of
+from perfloom.study.study_data import study_data
+from perfloom.tables import StudyData, write_study
+
+
+def write_measured(bench: Bench, kind: Kind, rounds: list[Round]) -> None:
+    folder, measured = bench.plan.folder, rows_of(rounds)
+    data = study_data(kind, bench.prepared, rounds)
+    if data.info.skipped:
+        write(folder, data)
+        return
+    answer = write(folder, kind.finish(bench, measured, data))
+    _copy_kept_files(bench, measured, folder / "files")
+    if answer.baseline:
+        _copy_winner(bench, next(r for r in measured if r.point == answer.point), folder / "winner")
+    for host in bench.plan.target.ssh:
+        # A board that was switched off by now must not cost the study its answer.
+        target = bench.plan.target.model_copy(update={"ssh": [host], "retry": 0})
+        plan = bench.plan.model_copy(update={"target": target})
+        with suppress(UserError), Sampler(plan, bench.store) as sampler:
+            sampler.boards[0].remove(None)
+
+
+def write(folder: Path, data: StudyData) -> Answer:
+    summary = summarise(data)
+    write_study(folder, data)
+    if data.info.kind == "sweep" and not data.info.skipped:
+        write_t4(data, folder / "t4.json")
+    write_summary(folder, summary)
+    return summary.answer
+
+
+def _copy_kept_files(bench: Bench, measured: list[Row], folder: Path) -> None:
+    several = len(bench.plan.datasets) > 1
+    numbers = {name: str(index) for index, name in enumerate(bench.plan.datasets, 1)}
+    for row in measured:
+        if row.samples and row.samples[0].kept and (tree := bench.store.tree(row.samples[0].kept)):
+            place = folder / row.point / (numbers[row.dataset] if several else "")
+            shutil.copytree(tree, place, dirs_exist_ok=True)
+
+
+def _copy_winner(bench: Bench, winner: Row, folder: Path) -> None:
+    (build,) = bench.build([winner])
+    shutil.copytree(bench.store.root / "trees" / build.tree, folder)
+    write_text(folder / "build.sh", bench.builder.script(recipe_of(bench.plan, winner.parameters)))
+    (folder / "build.sh").chmod(0o755)

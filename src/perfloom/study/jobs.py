@@ -1,0 +1,46 @@
+"""A step as a Snakemake job: plain error messages, and an end when the run is gone."""
+
+import json
+import os
+import socket
+import sys
+import threading
+import time
+from pathlib import Path
+
+from perfloom.config.load import load
+from perfloom.errors import UserError
+from perfloom.study import run
+from perfloom.study.loop import Step
+
+RUN_VARIABLE = "PERFLOOM_RUN"
+
+
+def job(written: object, step: Step, log: str, jobs: int) -> None:
+    """`written` is Snakemake's config. The run repeats the log when it fails."""
+    host, _, pid = os.environ.get(RUN_VARIABLE, "").rpartition(":")
+    if host == socket.gethostname():
+        threading.Thread(target=_exit_with, args=(int(pid),), daemon=True).start()
+    Path(log).write_text("")
+    try:
+        raw = json.loads(json.dumps(written, default=str))
+        config, mistakes = load(raw)
+        if mistakes:
+            raise UserError(" ".join(mistakes))
+        run.perform(config, raw, step, jobs)
+    except (UserError, OSError) as error:
+        key = run.subject(step)
+        message = f"{key}: {str(error).removeprefix(f'{key}: ')}\n"
+        sys.stderr.write(message)
+        try:
+            Path(log).write_text(message, encoding="utf-8")
+        finally:
+            # Threads that still wait for a board must not hold the job up.
+            os._exit(1)
+
+
+def _exit_with(pid: int) -> None:
+    """After a kill of Snakemake alone, its jobs would otherwise race those of the next run."""
+    while Path(f"/proc/{pid}").exists():
+        time.sleep(0.5)
+    os._exit(1)

@@ -1,0 +1,13 @@
+"""The kinds of measured study, a file for each."""
+
+from perfloom.config.model import Plan
+from perfloom.study.kinds.counters import Counters
+from perfloom.study.kinds.flags import Flags
+from perfloom.study.kinds.kind import Kind
+from perfloom.study.kinds.sweep import Sweep
+
+_KINDS: dict[str, type[Kind]] = {"flags": Flags, "sweep": Sweep, "counters": Counters}
+
+
+def kind_of(plan: Plan) -> Kind:
+    return _KINDS[plan.study.kind](plan)

@@ -1,0 +1,28 @@
+"""The parts of a study's folder that depend on where it is, and on nothing that was measured."""
+
+import shlex
+import shutil
+from pathlib import Path
+
+from perfloom.files import write_text
+from perfloom.records import StudyInfo
+from perfloom.study.bench import Bench
+
+
+def clear(folder: Path) -> None:
+    """Removes what an earlier config wrote and this one may not."""
+    for name in ("files", "winner", "raw"):
+        shutil.rmtree(folder / name, ignore_errors=True)
+    for name in ("progress.json", "t4.json", "mummi.tsv", "extra-p.jsonl"):
+        (folder / name).unlink(missing_ok=True)
+
+
+def enable_reproduction(bench: Bench) -> None:
+    folder = bench.plan.folder
+    info = StudyInfo.model_validate_json((folder / "study.json").read_bytes())
+    if info.skipped:
+        return
+    info.details["reproduce"] = f"python -m perfloom.reproduce {shlex.quote(str(folder))} {{point}}"
+    write_text(folder / "study.json", info.model_dump_json(indent=2) + "\n")
+    write_text(folder / "raw/plan.json", bench.plan.model_dump_json(exclude_unset=True))
+    write_text(folder / "raw/prepared.json", bench.prepared.model_dump_json())

@@ -1,0 +1,106 @@
+"""Shrinks a flags study's finalists and failures, by building and measuring parts of them."""
+
+import math
+from collections.abc import Sequence
+from itertools import repeat
+
+from perfloom.config.studies import FlagsStudy
+from perfloom.estimator import Ratio
+from perfloom.records import EXACT_METRICS, Objective
+from perfloom.search.flags.words import split_flags
+from perfloom.search.reduce import Flags, reduce_failure, reduce_gain
+from perfloom.study import rows, standings, turn_taking
+from perfloom.study.rows import Proposal, Row, flag_set
+from perfloom.study.trials import Trials
+
+PASSES = 8
+# What all the dropped flags together may cost, as log ratios: always, of a size and of a timing,
+# and of a timing that noise cannot tell from no loss, as a share of the finalist's gain.
+EXACT_LOSS = 0.0005
+NOISY_LOSS = 0.005
+SHARE_OF_GAIN = 0.1
+
+
+def words_of(proposal: Proposal) -> Flags:
+    return tuple(split_flags(str(proposal.parameters["flags"])))
+
+
+def fixed_words(study: FlagsStudy) -> list[str]:
+    """The user asked for these, so they are never dropped."""
+    return list(split_flags(" ".join([study.baseline, *study.space.pin])))
+
+
+def _proposals(sets: Sequence[Flags]) -> list[Proposal]:
+    return [flag_set(" ".join(flags), "reduced") for flags in sets]
+
+
+def shrink_finalist(
+    trials: Trials, study: FlagsStudy, finalist: Proposal, cost: float, in_turns: bool
+) -> list[Proposal]:
+    """The fewest flags that keep the gain, and then the finalist itself if it may be better."""
+    objectives, whole = trials.bench.plan.objectives, words_of(finalist)
+    (original,) = _proposals([whole])
+    # By binary, the most that may have been lost.
+    at_risk: dict[str, float] = {}
+
+    def losses(current: Flags, sets: list[Flags]) -> list[float | None]:
+        proposals = _proposals(sets)
+        first, own, *builds = trials.bench.build([original, *_proposals([current]), *proposals])
+        free = {first.binary, own.binary}
+        others = [p for p, build in zip(proposals, builds, strict=True) if build.binary not in free]
+        # Always against the whole set, or small losses would add up unseen.
+        taken = turn_taking.compare(trials, original, others, "reducing", PASSES, in_turns)
+        measured = rows.by_point(taken)
+        found: list[float | None] = []
+        for proposal, build in zip(proposals, builds, strict=True):
+            if build.binary in free:
+                # Below any measured loss, so that flags which do nothing are the first to go.
+                found.append(-math.inf)
+                continue
+            pair = measured[proposal.point], measured[original.point]
+            each = [
+                standings.ratio(*pair, goal, standings.took_turns(taken)) for goal in objectives
+            ]
+            lead = each[0] if all(map(_is_small, each, objectives, repeat(cost))) else None
+            found.append(lead.centre if lead else None)
+            at_risk[build.binary] = lead.centre + 2 * lead.error if lead else math.inf
+        return found
+
+    (reduced,) = _proposals([reduce_gain(whole, fixed_words(study), losses)])
+    may_lose = at_risk.get(trials.bench.build([reduced])[0].binary, 0) > NOISY_LOSS
+    return [reduced, finalist] if may_lose else [reduced]
+
+
+def _is_small(loss: Ratio | None, objective: Objective, cost: float) -> bool:
+    if loss is None:
+        return False
+    unseen = min(2 * loss.error, -SHARE_OF_GAIN * math.log(cost))
+    exact = objective.metric in EXACT_METRICS
+    return loss.centre <= (EXACT_LOSS if exact else max(NOISY_LOSS, unseen))
+
+
+def shrink_failure(trials: Trials, study: FlagsStudy, failed: Row) -> list[Row]:
+    """The rows of the smallest part of a flag set that fails in the same way."""
+
+    def attempt(sets: list[Flags]) -> list[list[Row]]:
+        proposals = _proposals(sets)
+        measured = rows.by_point(trials.run_afresh(proposals, "reducing a failure", 1))
+        return [measured[proposal.point] for proposal in proposals]
+
+    def fails(sets: list[Flags]) -> list[bool]:
+        if failed.status == "build_failed":
+            # A flag that lost its partner fails too, but with another message.
+            builds = trials.bench.build(_proposals(sets))
+            return [
+                _is_crash(build.error) == _is_crash(failed.reason) and bool(build.error)
+                for build in builds
+            ]
+        return [any(row.status == failed.status for row in own) for own in attempt(sets)]
+
+    (smallest,) = attempt([reduce_failure(words_of(failed), fixed_words(study), fails)])
+    return [row.model_copy(update={"role": "failure"}) for row in smallest if row.status != "ok"]
+
+
+def _is_crash(error: str | None) -> bool:
+    signs = ("internal compiler error", "PLEASE submit a bug report", "failed with exit code 139")
+    return any(sign in (error or "") for sign in signs)

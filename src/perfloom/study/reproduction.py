@@ -1,0 +1,104 @@
+"""Builds and measures one point again, with an empty store, and compares it with the study's."""
+
+import shutil
+import tempfile
+from collections.abc import Iterator
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+
+from perfloom.analysis import phrases
+from perfloom.analysis.summary import summarise
+from perfloom.config.model import Plan
+from perfloom.config.programs import Dataset
+from perfloom.errors import UserError
+from perfloom.records import EXACT_METRICS
+from perfloom.study.bench import Bench, Prepared
+from perfloom.study.kinds import kind_of
+from perfloom.study.kinds.kind import Kind
+from perfloom.study.loop import Study
+from perfloom.study.rows import Proposal, Round
+from perfloom.study.study_data import study_data
+
+
+@dataclass(frozen=True)
+class Finding:
+    what: str
+    stored: str
+    fresh: str
+    # None where there is no interval to judge by.
+    agrees: bool | None
+
+    def __str__(self) -> str:
+        verdict = {True: "agrees", False: "DIFFERS", None: "too few samples to judge"}[self.agrees]
+        return f"{self.what}: stored {self.stored}, now {self.fresh}: {verdict}"
+
+
+def reproduce(folder: Path, point: str, samples: int) -> list[Finding]:
+    if not (folder / "raw" / "plan.json").exists():
+        raise UserError(f"{folder} is not the folder of a study that perfloom measured.")
+    plan = Plan.model_validate_json((folder / "raw" / "plan.json").read_bytes())
+    prepared = Prepared.model_validate_json((folder / "raw" / "prepared.json").read_bytes())
+    table = pd.read_parquet(folder / "points.parquet")
+    stored = table[table["point"] == point]
+    if stored.empty:
+        raise UserError(f'there is no point "{point}" in {folder / "points.csv"}.')
+    results = folder.resolve().parents[1]
+    original = Bench(plan.model_copy(update={"results": str(results)}), prepared)
+    source = original.source
+    datasets = {each.name: Dataset(path=str(each.path)) for each in original.datasets if each.path}
+    program = plan.program.model_copy(update={"datasets": datasets})
+    kind, records = kind_of(plan), phrases.records(table)
+    own = next(row for row in records if row["point"] == point)
+    proposals = [kind.proposal_of(row) for row in (*_reference(kind, records, own), own)]
+    # Inside the results, as the nodes of a cluster share those.
+    with tempfile.TemporaryDirectory(prefix=".reproduce-", dir=results) as empty:
+        shutil.copytree(source, Path(empty, "store", "trees", source.name), symlinks=True)
+        plan = plan.model_copy(update={"results": empty, "program": program})
+        measured = _measure(plan, prepared, proposals, samples)
+    fresh = summarise(study_data(kind, prepared, [measured])).points.query("point == @point")
+    pairs = zip(stored.to_dict("records"), fresh.to_dict("records"), strict=True)
+    return [finding for old, new in pairs for finding in _compare(kind, old, new)]
+
+
+def _reference(
+    kind: Kind, table: list[dict[str, Any]], own: dict[str, Any]
+) -> list[dict[str, Any]]:
+    """The point whose output this one's was compared with, if there is one."""
+    if kind.baseline:
+        return [row for row in table if row["point"] == kind.baseline.point][:1]
+    alike = (row for row in table if kind.group(row, "") == kind.group(own, ""))
+    return [row for row in alike if row["status"] == "ok" and kind.plan.check != "exit"][:1]
+
+
+def _measure(plan: Plan, prepared: Prepared, proposals: list[Proposal], samples: int) -> Round:
+    result, study = Round(), Study(Bench(plan, prepared, 2))
+    with study.trials(result) as trials:
+        if study.kind.baseline:
+            trials.establish(study.kind.baseline)
+        distinct = {proposal.point: proposal for proposal in proposals}
+        result.rows = trials.run_afresh(list(distinct.values()), "reproducing", samples)
+        for board in trials.sampler.boards:
+            board.remove(None)
+    return result
+
+
+def _compare(kind: Kind, old: dict[Any, Any], new: dict[Any, Any]) -> Iterator[Finding]:
+    on = f" on {old['dataset']}" if old["dataset"] else ""
+    for column in ("status", "binary"):
+        yield Finding(column + on, old[column], new[column], str(old[column]) == str(new[column]))
+    metrics = [objective.metric for objective in kind.plan.objectives] or ["time"]
+    if kind.baseline and old["role"] != "baseline":
+        # A ratio to the baseline holds when the machine's speed has drifted, and a time does not.
+        metrics = ["gain", *(metric for metric in metrics if metric in EXACT_METRICS)]
+    for metric in metrics:
+        if pd.notna(old.get(metric)) and pd.notna(new.get(metric)):
+            (a, b), (c, d) = ((row[f"{metric}_low"], row[f"{metric}_high"]) for row in (old, new))
+            agrees = None if pd.isna([a, b, c, d]).any() else bool(a <= d and c <= b)
+            yield Finding(metric + on, _shown(old[metric], a, b), _shown(new[metric], c, d), agrees)
+
+
+def _shown(value: float, low: float, high: float) -> str:
+    return f"{value:.4g} ({low:.4g} to {high:.4g})" if low < high else f"{value:.8g}"

@@ -1,0 +1,160 @@
+"""All the steps of a config, and how each is done. Snakemake and `perfloom.run` both use this."""
+
+import time
+from collections.abc import Mapping
+from functools import cache
+from graphlib import TopologicalSorter
+from pathlib import Path
+from typing import Any
+
+from pydantic import ValidationError
+
+import perfloom
+from perfloom.commands import busy_machine
+from perfloom.config.imports import ImportStudy
+from perfloom.config.model import Config, Plan
+from perfloom.errors import MissingTool
+from perfloom.events import Reader
+from perfloom.files import write_json, write_text
+from perfloom.records import digest
+from perfloom.store import file_digest, tree_digest
+from perfloom.study import loop, migration, places
+from perfloom.study.bench import Bench, Prepared, prepare
+from perfloom.study.loop import Step, Study
+from perfloom.study.readers import reading
+
+
+def steps(config: Config) -> dict[Step, list[Step]]:
+    """Each step with those that it waits for. Studies come one after another, teachers first."""
+    teachers = {
+        name: [each for each in getattr(study, "learn_from", []) if each in config.studies]
+        for name, study in config.studies.items()
+    }
+    needs: dict[Step, list[Step]] = {}
+    last: dict[str, Step] = {}
+    for name in TopologicalSorter(teachers).static_order():
+        if name in config.plans:
+            needs |= loop.steps(config.plans[name])
+            needs[Step("prepare", name)] = [last[each] for each in teachers[name]]
+        else:
+            needs[Step("import_study", name)] = []
+        last[name] = next(reversed(needs))
+    studies = [last[name] for name in config.studies]
+    models = {Step("train", name): [last[s] for s in m.study] for name, m in config.models.items()}
+    return needs | models | {Step("aggregate"): studies, Step("write_report"): [*studies, *models]}
+
+
+def output(step: Step) -> str:
+    """The file, under the results, that shows a step to be done."""
+    return {
+        "prepare": "work/{name}/prepared.json",
+        "build": "work/{name}/proposed-{round}.json",
+        "measure": "work/{name}/measured-{round}.json",
+        "confirm": "work/{name}/confirmed.json",
+        "summarise": "studies/{name}/best.json",
+        "import_study": "studies/{name}/best.json",
+        "train": "models/{name}/model.json",
+        "aggregate": "measurements.parquet",
+        "write_report": "report.html",
+    }[step.rule].format(**step._asdict())
+
+
+def subject(step: Step) -> str:
+    """What an error of a step is about."""
+    section = "models" if step.rule == "train" else "studies"
+    return f"{section}.{step.name}" if step.name else output(step)
+
+
+def perform(
+    config: Config, raw: Mapping[str, Any], step: Step, jobs: int, reader: Reader | None = None
+) -> None:
+    """`raw` is the config as it was written, and `jobs` the most builds to run at once."""
+    if step.rule in ("prepare", "build", "measure", "confirm", "summarise"):
+        with reading(Path(config.results), step.name, step.rule == "prepare", reader):
+            _of_study(config.plans[step.name], step, jobs)
+    else:
+        with busy_machine():
+            _of_tables(config, raw, step)
+
+
+def _of_study(plan: Plan, step: Step, jobs: int) -> None:
+    if step.rule == "prepare":
+        _prepare(plan, jobs)
+        return
+    try:
+        path = Path(plan.results, output(Step("prepare", plan.name)))
+        prepared = Prepared.model_validate_json(path.read_bytes())
+    except (FileNotFoundError, ValidationError):
+        prepared = _prepare(plan, jobs)
+    study = Study(Bench(plan, prepared, jobs))
+    if step.rule == "summarise":
+        study.summarise()
+        return
+    if not study.decisions.is_finished:
+        match step.rule:
+            case "build":
+                study.build(step.round)
+            case "measure":
+                study.measure(step.round, retry=True)
+            case "confirm":
+                study.confirm()
+    mark_done(Path(plan.results, output(step)))
+
+
+def mark_done(path: Path) -> None:
+    """Snakemake takes a small file with the same content for unchanged, so this has the time."""
+    write_json(path, {"done": time.time()})
+
+
+def _prepare(plan: Plan, jobs: int) -> Prepared:
+    try:
+        prepared = prepare(plan)
+        migration.adopt(Study(Bench(plan, prepared, jobs)))
+    except MissingTool as error:
+        if not plan.study.optional:
+            raise
+        prepared = Prepared(skipped=str(error))
+    write_text(Path(plan.results, output(Step("prepare", plan.name))), prepared.model_dump_json())
+    return prepared
+
+
+def _of_tables(config: Config, raw: Mapping[str, Any], step: Step) -> None:
+    """Each of these loads large libraries, and only when it is its turn."""
+    results, name = Path(config.results), step.name
+    if step.rule == "train":
+        _train(config, step)
+    elif step.rule == "aggregate":
+        from perfloom.analysis.aggregate import aggregate
+
+        aggregate(map(config.folder, config.studies), results / output(step))
+    elif step.rule == "write_report":
+        from perfloom.report.page import write_report
+
+        write_report(results, list(config.studies), list(config.models), dict(raw))
+    elif isinstance(study := config.studies[name], ImportStudy):
+        from perfloom.importers.read import read_import
+        from perfloom.study import folder
+
+        data = read_import(name, study)
+        places.clear(config.folder(name))
+        folder.write(config.folder(name), data)
+
+
+def _train(config: Config, step: Step) -> None:
+    """Training can take minutes, so a model that is up to date is left alone."""
+    results, model = Path(config.results), config.models[step.name]
+    read = [config.folder(name) / "raw" for name in model.study] + [*map(Path, model.input_files())]
+    key = digest(model.model_dump(), config.seed, code_version(), [*map(tree_digest, read)])
+    stamp = results / "work" / f".model-{step.name}"
+    if not ((results / output(step)).exists() and stamp.exists() and stamp.read_text() == key):
+        from perfloom.study.train import train_model
+
+        stamp.unlink(missing_ok=True)
+        train_model(step.name, model, results, config.seed)
+        write_text(stamp, key)
+
+
+@cache
+def code_version() -> str:
+    files = [path for path in sorted(Path(perfloom.__file__).parent.rglob("*.*")) if path.is_file()]
+    return digest([file_digest(path) for path in files if path.suffix != ".pyc"])[:16]

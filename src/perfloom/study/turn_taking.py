@@ -1,0 +1,125 @@
+"""When a flags study lets its points take turns on a core, and the rows that come of it."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+from perfloom.measure import turns
+from perfloom.measure.samples import Instrument
+from perfloom.records import BUILD_METRICS, TURN_METRICS, Phase
+from perfloom.study import rows
+from perfloom.study.rows import Proposal, Row
+from perfloom.study.standings import took_turns
+from perfloom.study.trials import Trials
+
+SEARCH_PAIRS = 2
+# Whole runs of the baseline that lie within this factor need no help.
+STEADY = 1.02
+# CPU time stands for time only where the two are this close.
+ONE_BUSY_CORE = (0.9, 1.1)
+# Seconds. A shorter run has too few turns.
+SHORTEST_RUN = 0.04
+SHARE_OF_MEMORY = 1 / 8
+
+
+def obstacle(trials: Trials, searched: Sequence[Row]) -> str:
+    """Why the study should not take turns, or nothing if it should."""
+    plan, baseline = trials.bench.plan, rows.baseline_of(searched)
+    timed = {objective.metric for objective in plan.objectives} - set(BUILD_METRICS)
+    if not timed or timed - TURN_METRICS or TURN_METRICS & set(plan.program.metrics):
+        return "they stand only for `time` and `cpu_time`, as perfloom takes them"
+    if plan.needs_gpu or list(trials.instruments(baseline[0].parameters)) != [Instrument()]:
+        return "the program runs with a GPU, a launcher or a meter"
+    return _unfit_runs(trials, baseline) or _clash(trials, baseline[0])
+
+
+def _keeps_one_core_busy(own: Sequence[Row]) -> bool:
+    cpu = rows.values(own, "cpu_time")
+    # The largest, as other programs on the machine can only lower it.
+    busy = (
+        max(cpu[dataset][block] / time for block, time in blocks.items())
+        for dataset, blocks in rows.values(own, "time").items()
+    )
+    return all(ONE_BUSY_CORE[0] <= each <= ONE_BUSY_CORE[1] for each in busy)
+
+
+def _unfit_runs(trials: Trials, baseline: list[Row]) -> str:
+    times, memory = (rows.values(baseline, name) for name in ("time", "max_rss"))
+    if not _keeps_one_core_busy(baseline):
+        return "the program waits, or uses several cores"
+    if any(max(blocks.values()) < SHORTEST_RUN for blocks in times.values()):
+        return f"a run takes under {SHORTEST_RUN * 1000:g} ms"
+    if all(max(each.values()) <= STEADY * min(each.values()) for each in times.values()):
+        return "whole runs are steady enough"
+    most = max(max(blocks.values()) for blocks in memory.values())
+    if most > SHARE_OF_MEMORY * turns.memory(trials.sampler.boards[0]):
+        return "the program takes over an eighth of the machine's memory"
+    return ""
+
+
+def _clash(trials: Trials, baseline: Proposal) -> str:
+    """A program may need a port, a lock or a file for itself."""
+    for row in _take(trials, baseline, [baseline], "trying two at once", 1):
+        if row.status != "ok":
+            return f"two copies of the baseline do not run at once: {row.reason}"
+    return ""
+
+
+def rank(trials: Trials, searched: Sequence[Row]) -> list[Row]:
+    """Rows that set the working points against the baseline, for those that have none yet."""
+    baseline = rows.baseline_of(searched)[0]
+    lacking = [
+        own[0]
+        for own in rows.by_point(searched).values()
+        if all(row.status == "ok" for row in own)
+        and own[0].build.binary != baseline.build.binary
+        and not took_turns(own)
+        # A flag such as -fopenmp gains nothing on one core.
+        and _keeps_one_core_busy(own)
+    ]
+    taken = rows.by_point(_take(trials, baseline, lacking, "ranking", SEARCH_PAIRS))
+    # Only a whole run can show that a point fails.
+    return [row for own in taken.values() if all(r.status == "ok" for r in own) for row in own]
+
+
+def compare(
+    trials: Trials,
+    reference: Proposal,
+    proposals: Sequence[Proposal],
+    what: str,
+    passes: int,
+    in_turns: bool,
+    phase: Phase = "search",
+) -> list[Row]:
+    """Fresh rows of the points and their reference: in turns if it can, or else of whole runs."""
+    if not proposals:
+        return []
+    if in_turns:
+        # Only a whole run checks the output against the baseline's, and shows waiting or threads.
+        alone = trials.run_afresh([reference, *proposals], f"{what}, alone", 1, phase)
+        why = "a point failed, waited or used several cores"
+        if _all_ran(alone) and all(map(_keeps_one_core_busy, rows.by_point(alone).values())):
+            # A pair is two runs, so this costs about what the passes would.
+            taken = _take(trials, reference, proposals, what, passes // 2, phase)
+            if _all_ran(taken):
+                return [*alone, *taken]
+            why = "a point failed in turns"
+        earlier = trials.notes.details.get("turns", "")
+        if (note := f"switched off for {what}, as {why}") not in earlier:
+            trials.notes.details["turns"] = f"{earlier or 'used in the search'}; {note}"
+    return trials.run_afresh([reference, *proposals], what, passes, phase)
+
+
+def _all_ran(taken: Sequence[Row]) -> bool:
+    return all(row.status in ("ok", "build_failed") for row in taken)
+
+
+def _take(
+    trials: Trials,
+    reference: Proposal,
+    proposals: Sequence[Proposal],
+    what: str,
+    pairs: int,
+    phase: Phase = "search",
+) -> list[Row]:
+    schedule = replace(trials.schedule(f"{what}, in turns", pairs), series=what)
+    return trials.run_in_turns(reference, proposals, schedule, phase)

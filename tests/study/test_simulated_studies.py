@@ -1,0 +1,47 @@
+"""A few of the studies that benchmarks/simulate.py runs by the hundred."""
+
+import runpy
+
+from perfloom import ROOT
+from perfloom.study import precision
+
+script = runpy.run_path(ROOT / "benchmarks/simulate.py")
+simulate, Machine = script["simulate"], script["Machine"]
+SMALL_GAINS = {f"-f{index}": 1.03 for index in range(script["CANDIDATES"])}
+
+
+def passes(best):
+    return best.finalists[0].samples
+
+
+def test_equal_candidates_on_a_machine_that_slows_down_give_no_gain():
+    verdicts = [simulate({}, seed).verdict for seed in range(40)]
+    assert verdicts.count("better") <= 0.05 * len(verdicts)
+
+
+def test_the_one_real_gain_among_many_candidates_is_found():
+    winners = [simulate({"-f7": 1.1}, seed).flags for seed in range(10)]
+    assert winners.count("-f7") >= 9
+
+
+def test_the_confirmation_grows_until_noise_no_longer_hides_a_small_gain():
+    def found(**keys):
+        studies = [simulate(SMALL_GAINS, seed, Machine(bursts=0.1), **keys) for seed in range(8)]
+        return [best.verdict for best in studies].count("better"), set(map(passes, studies))
+
+    (fixed, thirty), (growing, more) = found(confirm=30), found()
+    assert thirty == {30}
+    assert max(more) > 60
+    assert growing >= fixed + 3
+
+
+def test_a_gain_that_is_plain_to_see_takes_the_fewest_passes():
+    assert passes(simulate({"-f0": 1.5}, 1)) == 30
+
+
+def test_the_confirmation_stops_growing_at_its_limits(monkeypatch):
+    monkeypatch.setattr(precision, "SHARE_OF_GAIN", 0)
+    monkeypatch.setattr(precision, "MOST_PASSES", 120)
+    assert passes(simulate(SMALL_GAINS, 1, Machine(noise=0.2))) == 120
+    monkeypatch.setattr(precision, "MOST_SECONDS", 1)
+    assert passes(simulate(SMALL_GAINS, 1, Machine(noise=0.2))) == 30
