@@ -14,12 +14,12 @@ from typing import Any
 
 from perfloom.answers import Answer
 from perfloom.config.model import Plan
+from perfloom.engine.preflight import checked_config
 from perfloom.measure.sampler import Sampler
 from perfloom.measure.samples import Sample, Subject
 from perfloom.records import Build, Input
 from perfloom.study.bench import Bench, Prepared
 from perfloom.study.loop import Study
-from perfloom.study.preflight import checked_config
 from perfloom.study.rows import Proposal
 
 CANDIDATES = 30

@@ -8,9 +8,9 @@ import time
 from collections.abc import Callable
 from pathlib import Path
 
+from perfloom.engine.preflight import checked_config
 from perfloom.measure.samples import Instrument
 from perfloom.study.bench import Bench, prepare
-from perfloom.study.preflight import checked_config
 from perfloom.study.rows import Proposal
 
 

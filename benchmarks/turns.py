@@ -11,11 +11,11 @@ from pathlib import Path
 
 import yaml
 
+from perfloom.engine.preflight import checked_config
 from perfloom.measure import runs, turns
 from perfloom.records import TURN_RATIO
 from perfloom.study.bench import Bench, prepare
 from perfloom.study.loop import Study
-from perfloom.study.preflight import checked_config
 from perfloom.study.rows import Round
 
 

@@ -11,12 +11,12 @@ import yaml
 from hypothesis import settings
 
 from perfloom import ROOT
+from perfloom.engine.driver import drive
+from perfloom.engine.preflight import checked_config
 from perfloom.measure.boards import Board
 from perfloom.study import flag_search, turn_taking
 from perfloom.study.bench import Bench, prepare
-from perfloom.study.driver import drive
 from perfloom.study.loop import Step, Study
-from perfloom.study.preflight import checked_config
 from perfloom.study.rows import Round, flag_set
 
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=50, database=None)

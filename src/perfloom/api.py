@@ -12,10 +12,10 @@ import pandas as pd
 
 from perfloom.answers import Answer, read_answer
 from perfloom.config.load import read_file
+from perfloom.engine import driver
 from perfloom.errors import UserError
 from perfloom.events import Event
 from perfloom.records import StudyInfo
-from perfloom.study import driver
 from perfloom.tables import read_info
 
 if TYPE_CHECKING:

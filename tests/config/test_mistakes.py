@@ -1,8 +1,8 @@
 import pytest
 import yaml
 
+from perfloom.engine.preflight import checked_config
 from perfloom.errors import UserError
-from perfloom.study.preflight import checked_config
 
 SWEEP = "kind: sweep, program: cg, space: {size: [8, 16]}"
 

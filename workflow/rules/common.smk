@@ -6,12 +6,12 @@ import time
 from pathlib import Path
 
 from perfloom.errors import UserError
-from perfloom.study import announce
-from perfloom.study.jobs import RUN_VARIABLE
+from perfloom.engine import announce
+from perfloom.engine.jobs import RUN_VARIABLE
 from perfloom.study.loop import Step
-from perfloom.study.preflight import checked_config
-from perfloom.study.run import mark_done
-from perfloom.study.wiring import MEMORY, Wiring
+from perfloom.engine.preflight import checked_config
+from perfloom.engine.run import mark_done
+from perfloom.engine.wiring import MEMORY, Wiring
 
 
 def or_stop(action, *arguments):

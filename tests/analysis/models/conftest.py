@@ -5,8 +5,8 @@ import pandas as pd
 import pytest
 
 from perfloom.config.models import Model
+from perfloom.engine.train import train_model
 from perfloom.records import StudyInfo
-from perfloom.study.train import train_model
 from perfloom.tables import StudyData, write_study
 
 

@@ -13,6 +13,7 @@ import perfloom
 from perfloom.commands import busy_machine
 from perfloom.config.imports import ImportStudy
 from perfloom.config.model import Config, Plan
+from perfloom.engine.readers import reading
 from perfloom.errors import MissingTool
 from perfloom.events import Reader
 from perfloom.files import write_json, write_text
@@ -21,7 +22,6 @@ from perfloom.store import file_digest, tree_digest
 from perfloom.study import loop, migration, places
 from perfloom.study.bench import Bench, Prepared, prepare
 from perfloom.study.loop import Step, Study
-from perfloom.study.readers import reading
 
 
 def steps(config: Config) -> dict[Step, list[Step]]:
@@ -147,7 +147,7 @@ def _train(config: Config, step: Step) -> None:
     key = digest(model.model_dump(), config.seed, code_version(), [*map(tree_digest, read)])
     stamp = results / "work" / f".model-{step.name}"
     if not ((results / output(step)).exists() and stamp.exists() and stamp.read_text() == key):
-        from perfloom.study.train import train_model
+        from perfloom.engine.train import train_model
 
         stamp.unlink(missing_ok=True)
         train_model(step.name, model, results, config.seed)

@@ -6,12 +6,12 @@ from pathlib import Path
 from typing import Any
 
 from perfloom.config.model import Config
+from perfloom.engine import announce, run
+from perfloom.engine.preflight import checked_config
+from perfloom.engine.wiring import MEMORY
 from perfloom.errors import UserError
 from perfloom.events import Reader
-from perfloom.study import announce, run
 from perfloom.study.loop import Step
-from perfloom.study.preflight import checked_config
-from perfloom.study.wiring import MEMORY
 
 
 def drive(

@@ -9,8 +9,8 @@ import time
 from pathlib import Path
 
 from perfloom.config.load import load
+from perfloom.engine import run
 from perfloom.errors import UserError
-from perfloom.study import run
 from perfloom.study.loop import Step
 
 RUN_VARIABLE = "PERFLOOM_RUN"

@@ -12,8 +12,8 @@ from perfloom.builds import sources
 from perfloom.commands import identity
 from perfloom.config.imports import ImportStudy
 from perfloom.config.model import Config
+from perfloom.engine import run
 from perfloom.records import digest
-from perfloom.study import run
 from perfloom.study.loop import Step
 
 # Lost with Snakemake's record of each job's parameters, so that all is then looked at again.

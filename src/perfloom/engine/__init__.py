@@ -1,0 +1,1 @@
+"""Runs a whole config: its checks and its steps, as Snakemake jobs or in one process."""
