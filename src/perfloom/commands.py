@@ -2,6 +2,7 @@
 
 import errno
 import fcntl
+import json
 import os
 import platform
 import re
@@ -24,11 +25,15 @@ from perfloom.store import file_digest
 
 # A folder, because any user can lock one without the right to write to it.
 DEFAULT_LOCK = "/tmp/perfloom.lock"
-# What an outer `make` and Snakemake set would make results depend on how the run was started.
-_INHERITED = (
-    *("MAKEFLAGS", "MFLAGS", "MAKELEVEL", "OMP_NUM_THREADS", "GOTO_NUM_THREADS"),
-    *("OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS", "VECLIB_MAXIMUM_THREADS", "NUMEXPR_NUM_THREADS"),
+FLAG_VARIABLES = ("CFLAGS", "CXXFLAGS", "FFLAGS", "FCFLAGS", "LDFLAGS")
+# Snakemake sets these for each job, over the user's own.
+_THREAD_VARIABLES = (
+    *("OMP_NUM_THREADS", "GOTO_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS"),
+    *("VECLIB_MAXIMUM_THREADS", "NUMEXPR_NUM_THREADS"),
 )
+_SAVED_THREADS = "PERFLOOM_THREAD_SETTINGS"
+# These would make results depend, unseen, on how the run was started.
+_INHERITED = ("MAKEFLAGS", "MFLAGS", "MAKELEVEL", *FLAG_VARIABLES, *_THREAD_VARIABLES)
 MESSAGE_BYTES = 2000
 _CPU_FIELDS = ("model name", "Model", "Hardware", "cpu", "CPU part")
 
@@ -43,6 +48,26 @@ class Finished:
 def environment() -> dict[str, str]:
     kept = {name: value for name, value in os.environ.items() if name not in _INHERITED}
     return kept | {"LC_ALL": "C"}
+
+
+def thread_settings() -> dict[str, str]:
+    """The thread counts that the user exported, such as OMP_NUM_THREADS."""
+    if _SAVED_THREADS in os.environ:
+        return dict(json.loads(os.environ[_SAVED_THREADS]))
+    return {name: os.environ[name] for name in _THREAD_VARIABLES if name in os.environ}
+
+
+def save_thread_settings() -> None:
+    """Hands them down to Snakemake's jobs."""
+    os.environ[_SAVED_THREADS] = json.dumps(thread_settings())
+
+
+def run_variables(parameters: Mapping[str, Value]) -> dict[str, str]:
+    """What a run is told, and so a part of its samples' key."""
+    exported = thread_settings()
+    if "threads" in parameters:
+        exported.pop("OMP_NUM_THREADS", None)
+    return exported | variables(parameters)
 
 
 def variables(parameters: Mapping[str, Value]) -> dict[str, str]:

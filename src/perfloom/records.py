@@ -3,6 +3,7 @@
 import hashlib
 import json
 from collections.abc import Mapping
+from pathlib import PurePosixPath
 from typing import Any, Literal
 
 from pydantic import BaseModel
@@ -50,6 +51,14 @@ class Build(BaseModel, frozen=True):
     binary: str = ""
     architecture: str | None = None
     metrics: dict[str, float] = {}
+    # The shared libraries and plugins in the tree that the build made.
+    libraries: list[str] = []
+    # The project's own optimisation flags, where the compiler wrapper saw them.
+    own_flags: str = ""
+
+    @property
+    def library_folders(self) -> list[str]:
+        return sorted({str(PurePosixPath(library).parent) for library in self.libraries})
 
 
 class StudyInfo(BaseModel):

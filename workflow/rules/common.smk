@@ -3,6 +3,7 @@ import os
 import sys
 import time
 
+from perfloom.commands import save_thread_settings
 from perfloom.errors import UserError
 from perfloom.stages import announce
 from perfloom.stages.preflight import checked_config
@@ -18,6 +19,7 @@ def or_stop(action, *arguments):
         os._exit(1)
 
 
+save_thread_settings()
 CONFIG = or_stop(checked_config, config, workflow.configfiles)
 WIRING = Wiring(CONFIG)
 STAMPS = {name: or_stop(WIRING.stamp, name) for name in CONFIG.studies}

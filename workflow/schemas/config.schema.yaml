@@ -436,7 +436,8 @@ $defs:
         type: string
       baseline:
         default: -O3
-        description: The flags to beat. Every proposal starts from them.
+        description: The flags to beat. Every proposal starts from them. `as-built`
+          means the project's own.
         title: Baseline
         type: string
       candidates:
@@ -977,11 +978,34 @@ $defs:
         - type: string
         - type: 'null'
         default: null
-        description: 'The command that makes the binary, using `$CC` and `$CFLAGS`
-          or their C++ and Fortran
+        description: 'The command that makes the binary: the project''s own, such
+          as `make`, or a compiler line with
 
-          counterparts. A program that is built already needs none.'
+          `$CC` and `$CFLAGS`. A program that is built already needs none.'
         title: Build
+      wrapper:
+        anyOf:
+        - type: boolean
+        - type: 'null'
+        default: null
+        description: 'Whether a wrapper stands in for the compilers, and adds the
+          flags after the project''s own.
+
+          Default: yes, unless `build` passes `$CFLAGS` itself or a sweep names no
+          flags or toolchain.'
+        title: Wrapper
+      exempt:
+        anyOf:
+        - items:
+            minLength: 1
+            type: string
+          type: array
+        - minLength: 1
+          type: string
+        default: []
+        description: Patterns of source files that the wrapper adds no flags to, such
+          as `crypto/*.c`.
+        title: Exempt
       binary:
         default: program
         description: What the build makes. With no `source`, the path of a built program.
@@ -994,7 +1018,10 @@ $defs:
           type: array
         - type: string
         default: []
-        description: Other files or folders of the build that a run needs.
+        description: 'Other files or folders of the build that a run needs. Its shared
+          libraries and plugins come
+
+          along by themselves.'
         title: Files
       language:
         anyOf:
@@ -1081,7 +1108,8 @@ $defs:
         - type: integer
         default:
         - 0
-        description: The exit statuses of a run that succeeded.
+        description: The exit statuses of a run that succeeded. Where outputs are
+          compared, the status is too.
         title: Exit Codes
       keep:
         anyOf:
@@ -1211,11 +1239,16 @@ $defs:
         - type: string
         - type: 'null'
         default: null
-        description: 'A folder, which is copied and never written to. A change to
-          any file in it, a config file
+        description: 'A folder, which is copied and never written to. Old build products,
+          perfloom''s own files and
 
-          included, is a change of the source.'
+          what git ignores are left out.'
         title: Folder
+      ignored:
+        default: false
+        description: Also copy the files of that folder that git ignores.
+        title: Ignored
+        type: boolean
       archive:
         anyOf:
         - type: string

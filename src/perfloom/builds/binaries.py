@@ -1,4 +1,4 @@
-"""What an ELF file says of itself: its size in memory, its machine, and which code it is."""
+"""What an ELF file says of itself: its size in memory, its machine, its code and its libraries."""
 
 import hashlib
 from dataclasses import dataclass
@@ -6,9 +6,14 @@ from pathlib import Path
 
 from elftools.common.exceptions import ELFError
 from elftools.elf.constants import SH_FLAGS
+from elftools.elf.dynamic import DynamicSegment
 from elftools.elf.elffile import ELFFile
+from elftools.elf.sections import SymbolTableSection
 
 from perfloom.store import file_digest
+
+# DF_1_PIE
+_PIE = 0x8000000
 
 
 @dataclass(frozen=True)
@@ -38,3 +43,52 @@ def inspect(path: Path) -> Binary:
                 if section.name != ".note.gnu.build-id":
                     code.update(section.data())
         return Binary(code.hexdigest(), size, elf.get_machine_arch())
+
+
+@dataclass(frozen=True)
+class Linkage:
+    architecture: str
+    # A shared library or a plugin, as against a program.
+    is_library: bool
+    soname: str
+    needed: list[str]
+    # Its own list of folders for libraries, as it is written.
+    search_path: str
+    # As DT_RPATH, that list goes before LD_LIBRARY_PATH. As DT_RUNPATH, it goes after.
+    search_path_first: bool
+    imports: set[str]
+
+
+def linkage(path: Path) -> Linkage | None:
+    """None for any file that the dynamic loader has no part in."""
+    with path.open("rb") as file:
+        if file.read(4) != b"\x7fELF":
+            return None
+        try:
+            return _linkage(ELFFile(file))
+        except ELFError:
+            return None
+
+
+def _linkage(elf: ELFFile) -> Linkage | None:
+    dynamic = next(elf.iter_segments("PT_DYNAMIC"), None)
+    if not isinstance(dynamic, DynamicSegment) or not dynamic["p_filesz"]:
+        return None
+    tags = list(dynamic.iter_tags())
+
+    def texts(name: str) -> list[str]:
+        return [getattr(tag, name) for tag in tags if tag["d_tag"] == f"DT_{name.upper()}"]
+
+    symbols = elf.get_section_by_name(".dynsym")
+    listed = symbols.iter_symbols() if isinstance(symbols, SymbolTableSection) else ()
+    is_pie = any(tag["d_tag"] == "DT_FLAGS_1" and tag["d_val"] & _PIE for tag in tags)
+    starts = is_pie or (any(elf.iter_segments("PT_INTERP")) and not texts("soname"))
+    return Linkage(
+        architecture=elf.get_machine_arch(),
+        is_library=elf["e_type"] == "ET_DYN" and not starts,
+        soname="".join(texts("soname")),
+        needed=texts("needed"),
+        search_path="".join(texts("runpath") or texts("rpath")),
+        search_path_first=not texts("runpath"),
+        imports={symbol.name for symbol in listed if symbol["st_shndx"] == "SHN_UNDEF"} - {""},
+    )

@@ -1,29 +1,41 @@
 """Turns recipes into builds, in parallel and through the store."""
 
-import os
 import re
-import shlex
 import shutil
-import tempfile
-from collections.abc import Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
 
 from perfloom import events
-from perfloom.builds import compilers
+from perfloom.builds import compilers, products, sources, winner, wrapper
 from perfloom.builds.binaries import inspect
+from perfloom.builds.procedure import Procedure, procedure_for, reads_flags
 from perfloom.builds.recipes import Recipe
-from perfloom.commands import identity, local_cpu, run_command, variables
+from perfloom.builds.scratch import root_length, scratch_of
+from perfloom.commands import local_cpu, run_command
+from perfloom.config.machines import Toolchain
 from perfloom.config.model import Plan
+from perfloom.config.programs import Language
 from perfloom.errors import UserError
 from perfloom.events import Event, emit
 from perfloom.records import Build, digest
 from perfloom.store import Store, StoredTree, tree_digest
 
-_FLAG_VARIABLES = ("CFLAGS", "CXXFLAGS", "FFLAGS", "FCFLAGS", "LDFLAGS")
 _KILLED = re.compile(r"Killed|Terminated|out of memory|exited with status (-9|-15|137|143)")
+_MISSING_HEADER = re.compile(r"fatal error: '?([^\s':]+)(?:: No such file|' file not found)")
+_NOT_WRAPPED = (
+    "no compile went through the compiler wrapper, so the flags reached nothing. The build may "
+    'name its compiler by a full path (pass `CC="$CC"` to it), find its work done already (start '
+    "it with a clean), or compile only `exempt` files. If it needs no flags, set `wrapper: false`."
+)
+
+
+class _Configured(StoredTree):
+    """The source after `setup`."""
+
+    # The scratch folder that it was made in, and that its files may name.
+    root: str = ""
 
 
 @dataclass(frozen=True)
@@ -31,37 +43,36 @@ class Builder:
     plan: Plan
     store: Store
     source: Path
-    compiler: str
+    language: Language
     jobs: int
     # What builds are told of the target, such as its GPU's architecture.
     target: Mapping[str, str] = field(default_factory=dict)
     # The keys of the builds that were asked for.
     used: set[str] = field(default_factory=set)
+    _fingerprints: dict[Toolchain, str] = field(default_factory=dict)
 
-    def variables(self, recipe: Recipe | None) -> dict[str, str]:
-        """The environment of a recipe's build, or with None that of the setup."""
-        plan = self.plan
-        flags = f"{plan.toolchain.flags} {recipe.flags if recipe else ''}".strip()
-        return {
-            **plan.toolchain.compilers(),
-            **({"NVCC": plan.toolchain.cc} if plan.toolchain.is_nvcc else {}),
-            **dict.fromkeys(_FLAG_VARIABLES, flags),
-            # Keeps __DATE__ and __TIME__ from making equal builds differ.
-            "SOURCE_DATE_EPOCH": "0",
-            **self.target,
-            **variables(recipe.parameters if recipe else {}),
-        }
-
-    def key(self, recipe: Recipe | None) -> str:
-        program = self.plan.program
-        made = None if recipe is None else [program.build, program.binary, program.files]
-        return digest(self.source.name, program.setup, made, self.variables(recipe), self._tools)
+    def procedure(self, recipe: Recipe) -> Procedure:
+        reads = recipe.wrapper and self._reads_flags
+        return procedure_for(self.plan, recipe, self.language, self.target, reads)
 
     @cached_property
-    def _tools(self) -> list[object]:
-        used = dict.fromkeys([self.compiler, self.plan.toolchain.cc])
+    def _reads_flags(self) -> bool:
+        return reads_flags(self.plan.program, self.source)
+
+    @cached_property
+    def _source_key(self) -> str:
+        return digest(self.source.name, sources.order_of_times(self.source))
+
+    def _inputs(self, toolchain: Toolchain) -> list[str]:
+        if toolchain not in self._fingerprints:
+            self._fingerprints[toolchain] = compilers.fingerprint(toolchain)
         # The CPU counts because of -march=native, which a build command can add by itself.
-        return [*map(identity, used), local_cpu()]
+        tools = [toolchain.model_dump_json(), self._fingerprints[toolchain], local_cpu()]
+        return [self._source_key, *tools]
+
+    def key(self, recipe: Recipe) -> str:
+        program, procedure = self.plan.program, self.procedure(recipe).model_dump()
+        return digest(self._inputs(recipe.toolchain), procedure, program.binary, program.files)
 
     def build_all(self, recipes: Sequence[Recipe]) -> list[Build]:
         keys = [self.key(recipe) for recipe in recipes]
@@ -69,10 +80,10 @@ class Builder:
         builds = {key: self._stored(key) for key in dict.fromkeys(keys)}
         todo = {key: recipe for key, recipe in zip(keys, recipes, strict=True) if not builds[key]}
         if todo:
-            configured = self.configured
+            configured = {key: self._configured(recipe) for key, recipe in todo.items()}
 
             def build_and_store(key: str, alone: bool = False) -> None:
-                build = self.build(todo[key], configured)
+                build = self._build(todo[key], configured[key])
                 if not alone and _KILLED.search(build.error or ""):
                     return
                 builds[key] = build
@@ -111,92 +122,90 @@ class Builder:
     def forget_failure(self, recipe: Recipe) -> None:
         self.store.discard("builds", self._shelf_key(self.key(recipe), None))
 
-    @cached_property
-    def configured(self) -> Path:
-        """The source after `setup`."""
-        program = self.plan.program
+    def _configured(self, recipe: Recipe) -> _Configured:
+        program, procedure = self.plan.program, self.procedure(recipe)
         if not program.setup:
-            return self.source
-        known = self.store.get("setups", self.key(None), StoredTree)
-        if known and (tree := self.store.tree(known.tree)):
-            return tree
-        with scratch_copy(self.source) as folder, self.store.staging() as staged:
-            done = run_command(program.setup, folder, self.variables(None), program.build_timeout)
+            return _Configured(tree=self.source.name)
+        key = digest(self._inputs(recipe.toolchain), procedure.setup.model_dump(), root_length())
+        known = self.store.get("setups", key, _Configured)
+        if known and self.store.tree(known.tree):
+            return known
+        with scratch_of(self.source) as scratch, self.store.staging() as staged:
+            values = procedure.environment(procedure.setup, scratch)
+            done = run_command(program.setup, scratch.folder, values, program.build_timeout)
             if done.status:
-                raise UserError(f"the program's `setup` failed:\n{done.message}")
-            shutil.copytree(folder, staged, symlinks=True, dirs_exist_ok=True)
-            known = StoredTree(tree=self.store.add_tree(staged))
-        self.store.put("setups", self.key(None), known)
-        return self.store.root / "trees" / known.tree
+                raise UserError(f"the program's `setup` failed:\n{scratch.tidy(done.message)}")
+            shutil.copytree(scratch.folder, staged, symlinks=True, dirs_exist_ok=True)
+            known = _Configured(tree=sources.add_tree(staged, self.store), root=str(scratch.root))
+        self.store.put("setups", key, known)
+        return known
 
-    def build(self, recipe: Recipe, configured: Path) -> Build:
-        """Builds afresh, whatever the store holds."""
-        program = self.plan.program
+    def _build(self, recipe: Recipe, configured: _Configured) -> Build:
+        program, procedure = self.plan.program, self.procedure(recipe)
         if not program.build:
-            return self._describe(configured, {}, configured.name)
-        with scratch_copy(configured) as folder, self.store.staging() as staged:
-            values = self.variables(recipe)
-            mapping = f"-ffile-prefix-map={folder}=."
-            if compilers.maps_paths(self.compiler) and shlex.quote(mapping) == mapping:
-                values |= {name: f"{values[name]} {mapping}" for name in _FLAG_VARIABLES}
-            done = run_command(program.build, folder, values, program.build_timeout)
+            return self._describe(configured.tree, [], {})
+        tree = self.store.root / "trees" / configured.tree
+        with scratch_of(tree) as scratch, self.store.staging() as staged:
+            if configured.root:
+                scratch.take_over(configured.root)
+            values = procedure.environment(procedure.build, scratch)
+            done = run_command(program.build, scratch.folder, values, program.build_timeout)
             if done.status:
-                reason = done.message or f"the build exited with status {done.status}."
-                return Build(error=reason.replace(f" {mapping}", "").replace(str(folder), "."))
-            for name in (program.binary, *program.files):
-                if not (folder / name).exists():
-                    return Build(error=_not_made(name, folder, configured))
-                (staged / name).parent.mkdir(parents=True, exist_ok=True)
-                if (folder / name).is_dir():
-                    shutil.copytree(folder / name, staged / name, dirs_exist_ok=True)
-                else:
-                    shutil.copy(folder / name, staged / name)
-            return self._describe(
-                folder, {"compile_time": done.seconds}, self.store.add_tree(staged)
+                reason = scratch.tidy(
+                    done.message or f"the build exited with status {done.status}."
+                )
+                return Build(error=reason + self._hint(reason, scratch.folder))
+            try:
+                libraries = products.gather(program, scratch, self.source, staged)
+            except products.Unusable as error:
+                return Build(error=str(error))
+            if recipe.wrapper and not scratch.log.exists():
+                return Build(error=_NOT_WRAPPED)
+            own = (
+                wrapper.own_flags(scratch.log.read_text(errors="replace")) if recipe.wrapper else ""
             )
+            made = self.store.add_tree(staged)
+        build = self._describe(made, libraries, {"compile_time": done.seconds})
+        return build.model_copy(update={"own_flags": own})
 
-    def _describe(self, folder: Path, metrics: dict[str, float], tree: str) -> Build:
-        program = self.plan.program
+    def _hint(self, message: str, folder: Path) -> str:
+        if not (missing := _MISSING_HEADER.search(message)):
+            return ""
+        header = missing[1]
+        own = next((path for path in folder.rglob("*") if str(path).endswith(f"/{header}")), None)
+        if own is None:
+            return f"\nThe source has no {header}. Install the package that has it."
+        if not re.search(r"make.*FLAGS=", self.plan.program.build or ""):
+            return ""
+        return (
+            f"\nThe header is {own.relative_to(folder)}. Flags on make's command line replace the "
+            "Makefile's own -I and -D flags. Leave them out: plain `make` gets ours added."
+        )
+
+    def _describe(self, tree: str, libraries: list[str], metrics: dict[str, float]) -> Build:
+        program, folder = self.plan.program, self.store.root / "trees" / tree
         if not program.runs_binary:
             return Build(tree=tree, binary=tree)
-        path = folder / program.binary_name
-        if not path.is_file():
+        if not (folder / program.binary_name).is_file():
             return Build(error=f'there is no file "{program.binary}". Check `binary` and `build`.')
-        binary = inspect(path)
-        metrics["binary_size"] = path.stat().st_size
-        if binary.code_size is not None:
-            metrics["code_size"] = binary.code_size
+        paths = [folder / name for name in (program.binary_name, *libraries)]
+        binary, *parts = map(inspect, paths)
+        metrics["binary_size"] = sum(path.stat().st_size for path in paths)
+        if sizes := [each.code_size for each in (binary, *parts) if each.code_size is not None]:
+            metrics["code_size"] = sum(sizes)
         others = [tree_digest(folder / name) for name in program.files] if program.build else tree
         return Build(
             tree=tree,
-            binary=digest(binary.code, others),
+            binary=digest(binary.code, others, *(part.code for part in parts)),
             architecture=binary.architecture,
             metrics=metrics,
+            libraries=libraries,
         )
 
-    def script(self, recipe: Recipe) -> str:
-        """The commands that make a recipe's binary, to be run in a copy of the source."""
-        program = self.plan.program
-        lines = ["#!/bin/sh", "# Run this in a copy of the source.", "set -eu"]
-        for command, at in ((program.setup, None), (program.build, recipe)):
-            if command:
-                pairs = (f"{k}={shlex.quote(v)}" for k, v in self.variables(at).items())
-                lines += [f"export {' '.join(pairs)}", f"(\n{command}\n)"]
-        return "\n".join(lines) + "\n"
-
-
-def _not_made(name: str, folder: Path, source: Path) -> str:
-    made = (path.relative_to(folder) for path in sorted(folder.rglob("*")) if path.is_file())
-    programs = [
-        str(p) for p in made if os.access(folder / p, os.X_OK) and not (source / p).exists()
-    ]
-    return (
-        f'the build made no "{name}". Set `binary` (by default "program") and `files` to what it '
-        f"makes. New executables: {', '.join(programs[:10]) or 'none'}."
-    )
-
-
-@contextmanager
-def scratch_copy(tree: Path) -> Iterator[Path]:
-    with tempfile.TemporaryDirectory(prefix="perfloom-") as scratch:
-        yield shutil.copytree(tree, Path(scratch).resolve() / "build", symlinks=True)
+    def write_winner(self, recipe: Recipe, folder: Path) -> None:
+        """The build, ready to run, with what makes it again: build.sh, and an export's input."""
+        (build,) = self.build_all([recipe])
+        if build.error:
+            raise UserError(f"the winner no longer builds:\n{build.error}")
+        tree, binary = self.store.root / "trees" / build.tree, self.plan.program.binary
+        winner.write_winner(tree, build, binary, self.procedure(recipe), folder)

@@ -2,18 +2,23 @@
 
 import re
 import shlex
+import shutil
 from functools import cache
+from itertools import takewhile
 from pathlib import Path
 
-from perfloom.commands import run_tool
+from perfloom.commands import identity, run_tool
 from perfloom.config.machines import Toolchain
 from perfloom.config.programs import Language, Program
+from perfloom.records import digest
+from perfloom.store import file_digest
 
 _SUFFIXES: dict[Language, set[str]] = {
     "c": {".c"},
     "c++": {".cc", ".cpp", ".cxx", ".c++"},
     "fortran": {".f", ".for", ".f90", ".f95", ".f03", ".f08"},
 }
+_GCC = re.compile(r"gcc(?=(-[\d.]+)?$)")
 _VARIABLES: dict[Language, str] = {"c": "CC", "c++": "CXX", "fortran": "FC", "cuda": "CC"}
 
 
@@ -39,5 +44,50 @@ def version(compiler: str) -> str:
 @cache
 def maps_paths(compiler: str) -> bool:
     """Whether it can keep the build folder's name out of `__FILE__` and debug information."""
-    words = [*shlex.split(compiler), "-ffile-prefix-map=a=b", "-E", "-dM", "-xc", "/dev/null"]
-    return bool(run_tool(words, check=False))
+    return bool(_macros(compiler, "-ffile-prefix-map=a=b"))
+
+
+def name_of(compiler: str) -> str:
+    """The compiler's own name, without its folder, its options or a launcher such as ccache."""
+    words = takewhile(lambda word: not word.startswith("-"), shlex.split(compiler))
+    name = Path([*words][-1]).name
+    return name if re.fullmatch(r"[\w.+-]+", name) else "cc"
+
+
+@cache
+def is_clang(compiler: str) -> bool:
+    return "__clang__" in _macros(compiler)
+
+
+def _macros(compiler: str, *flags: str) -> str:
+    words = [*shlex.split(compiler), *flags, "-E", "-dM", "-xc", "/dev/null"]
+    return run_tool(words, check=False) if shutil.which(words[0]) else ""
+
+
+def _program(compiler: str, name: str) -> str | None:
+    """The path of a tool that the compiler would call."""
+    words = [*shlex.split(compiler), f"-print-prog-name={name}"]
+    return shutil.which(run_tool(words, check=False).strip()) if shutil.which(words[0]) else None
+
+
+def archivers(compiler: str) -> dict[str, str]:
+    """The installed `ar`, `ranlib` and `nm` that read this compiler's LTO objects."""
+    drivers = [word for word in shlex.split(compiler) if _GCC.search(word)] or ["gcc"]
+    found = {
+        tool: _program(compiler, f"llvm-{tool}")
+        if is_clang(compiler)
+        else shutil.which(_GCC.sub(rf"gcc-{tool}", drivers[0]))
+        for tool in ("ar", "ranlib", "nm")
+    }
+    return {tool: path for tool, path in found.items() if path}
+
+
+def fingerprint(toolchain: Toolchain) -> str:
+    """Changes with any of its compilers, its assembler, or a linker that a flag can choose."""
+    driver = f"{toolchain.cc} {shlex.join(toolchain.flags.split())}"
+    paths = [_program(driver, name) for name in ("as", "ld")]
+    paths += [shutil.which(f"ld.{name}") for name in ("bfd", "gold", "lld", "mold")]
+    return digest(
+        [identity(compiler) for compiler in toolchain.compilers().values()],
+        [path and file_digest(Path(path)) for path in paths],
+    )

@@ -3,7 +3,8 @@
 from collections.abc import Mapping
 from dataclasses import dataclass
 
-from perfloom.config.model import Plan
+from perfloom.config.machines import Toolchain
+from perfloom.config.model import AS_BUILT, Plan
 from perfloom.records import Point, Value
 
 
@@ -12,8 +13,17 @@ class Recipe:
     flags: str
     # The values of the program's `build_parameters`.
     parameters: Mapping[str, Value]
+    toolchain: Toolchain
+    # Whether the flags reach the compiler through the wrapper, or else only through $CFLAGS.
+    wrapper: bool
+
+    @property
+    def added_flags(self) -> str:
+        """What the compiler gets: the word for the project's own flags adds nothing to them."""
+        return " ".join(word for word in self.flags.split() if word != AS_BUILT)
 
 
 def recipe_of(plan: Plan, point: Point) -> Recipe:
     given, read = plan.parameters(point), plan.program.build_parameters
-    return Recipe(plan.flags(point), {k: v for k, v in given.items() if k in read})
+    parameters = {name: value for name, value in given.items() if name in read}
+    return Recipe(plan.flags(point), parameters, plan.toolchain, plan.uses_wrapper)

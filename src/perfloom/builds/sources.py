@@ -1,23 +1,20 @@
 """Copies a program's source into the store, from wherever the config says it is."""
 
+import os
 import re
 import shutil
 import tempfile
 import urllib.request
-from collections.abc import Iterator
 from pathlib import Path
 
-from perfloom.archives import MOST_BYTES, MOST_FILES, unpack
+from perfloom.archives import unpack
 from perfloom.builds import debian
+from perfloom.builds.folders import local_files
 from perfloom.commands import run_tool
 from perfloom.config.programs import Program, Source
 from perfloom.errors import UserError
 from perfloom.records import digest
 from perfloom.store import Store, StoredTree, file_digest
-
-_NEVER_SOURCE = {".git", ".hg", ".svn", ".snakemake", ".venv", "__pycache__"}
-# Left in place, these would make `make` and CMake skip the build and ignore the flags.
-_BUILD_PRODUCTS = re.compile(r".*\.(o|lo|mod)|CMakeCache\.txt|CMakeFiles")
 
 
 def fetch(program: Program, store: Store) -> StoredTree:
@@ -32,7 +29,7 @@ def fetch(program: Program, store: Store) -> StoredTree:
                     # Links are followed, as the copy is built far from what they point to.
                     shutil.copy2(path, staged / relative)
                     (staged / relative).chmod(path.stat().st_mode & 0o777 | 0o200)
-            return StoredTree(tree=store.add_tree(staged))
+            return StoredTree(tree=add_tree(staged, store))
     key = digest(source.debian, source.sha256, source.git, source.git and revision(source))
     known = store.get("sources", key, StoredTree)
     if known and store.tree(known.tree):
@@ -43,43 +40,30 @@ def fetch(program: Program, store: Store) -> StoredTree:
         else:
             archive = _download(source, Path(scratch))
             root, version = unpack(archive, staged), archive.name
-        fetched = StoredTree(tree=store.add_tree(root), version=version)
+        fetched = StoredTree(tree=add_tree(root, store), version=version)
     store.put("sources", key, fetched)
     return fetched
 
 
-def local_files(program: Program, results: Path) -> Iterator[tuple[Path, Path]]:
-    """The user's own files and folders that make up the source, with their names inside it."""
-    if program.source is None:
-        if program.runs_binary:
-            yield Path(program.binary).expanduser(), Path(program.binary_name)
-        return
-    if not program.source.folder:
-        return
-    root = Path(program.source.folder)
-    built = root / program.binary
-    count = size = 0
-    pending = [root]
-    for folder in pending:
-        for path in sorted(folder.iterdir()):
-            stale = program.build and (_BUILD_PRODUCTS.fullmatch(path.name) or path == built)
-            if stale or path.name in _NEVER_SOURCE:
-                continue
-            if path.is_dir():
-                # A link to a folder above would be walked for ever.
-                real = path.resolve()
-                if real == results.resolve() or folder.resolve().is_relative_to(real):
-                    continue
-                pending.append(path)
-            elif not path.is_file():
-                continue
-            count, size = count + 1, size + path.stat().st_size
-            if count > MOST_FILES or size > MOST_BYTES:
-                raise UserError(
-                    f"{root} holds more than {MOST_BYTES >> 30} GiB or {MOST_FILES:,} files. "
-                    "Give the folder that holds only the program."
-                )
-            yield path, path.relative_to(root)
+def add_tree(staged: Path, store: Store) -> str:
+    """Stores a source with its times, by which make decides. The store's copy may have others."""
+    times = _times(staged)
+    name = store.add_tree(staged)
+    for path, time in times.items():
+        os.utime(store.root / "trees" / name / path, ns=(time, time))
+    return name
+
+
+def order_of_times(tree: Path) -> list[int]:
+    """The rank of each file's time: all that a build can learn from comparing them."""
+    times = _times(tree).values()
+    ranks = {time: rank for rank, time in enumerate(sorted(set(times)))}
+    return [ranks[time] for time in times]
+
+
+def _times(tree: Path) -> dict[Path, int]:
+    files = (path for path in sorted(tree.rglob("*")) if path.is_file() and not path.is_symlink())
+    return {path.relative_to(tree): path.stat().st_mtime_ns for path in files}
 
 
 def revision(source: Source) -> str:
@@ -101,6 +85,10 @@ def _check_out(source: Source, folder: Path) -> str:
     run_tool(["git", "submodule", "update", "--quiet", "--init", "--recursive"], folder)
     commit = run_tool(["git", "rev-parse", "HEAD"], folder).strip()
     shutil.rmtree(folder / ".git")
+    # git writes files in no useful order, which would make autotools run again.
+    now = folder.stat().st_mtime_ns
+    for path in _times(folder):
+        os.utime(folder / path, ns=(now, now))
     return commit
 
 

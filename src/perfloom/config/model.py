@@ -1,5 +1,6 @@
 """The whole config, and the part of it that one study's jobs see."""
 
+import re
 from typing import Annotated
 
 from pydantic import BaseModel, Field
@@ -13,6 +14,8 @@ from perfloom.config.programs import Check, Dataset, Program
 from perfloom.config.studies import CountersStudy, FlagsStudy, MeasuredStudy
 from perfloom.records import Objective, Point, Value
 
+# The flags string, or the first word of one, that stands for the project's own flags.
+AS_BUILT = "as-built"
 Study = Annotated[MeasuredStudy | ImportStudy, Field(discriminator="kind")]
 
 
@@ -68,6 +71,10 @@ class Plan(BaseModel, frozen=True):
     def rounds(self) -> int:
         """The last round. Round 0 holds the points that the config lists."""
         search = getattr(self.study, "search", None)
+        # nvcc's flags are not searched, so its `candidates` are the whole study.
+        listed = self.toolchain.is_nvcc and getattr(self.study, "candidates", None)
+        if listed and "search" not in self.study.model_fields_set:
+            return 0
         return int(search.rounds) if search else 0
 
     @property
@@ -79,6 +86,37 @@ class Plan(BaseModel, frozen=True):
     def check(self) -> Check | str:
         default = "stdout" if isinstance(self.study, FlagsStudy) else "exit"
         return self.program.check or default
+
+    @property
+    def compares_output(self) -> bool:
+        check = self.check
+        return bool(check.files or check.tolerance) if isinstance(check, Check) else check != "exit"
+
+    @property
+    def compares_status(self) -> bool:
+        """Whether runs that succeed can differ in their exit status, and must not."""
+        compared = self.compares_output or isinstance(self.study, FlagsStudy)
+        return compared and len(set(self.program.exit_codes)) > 1
+
+    @property
+    def names_flags(self) -> bool:
+        """If not, the default flags are offered in $CFLAGS, and never put after the build's own."""
+        return isinstance(self.study, FlagsStudy) or "flags" in self.study.model_fields_set
+
+    @property
+    def uses_wrapper(self) -> bool:
+        program, study = self.program, self.study
+        if not program.build or program.wrapper is not None:
+            return bool(program.build and program.wrapper)
+        if self.toolchain.is_nvcc:
+            return False
+        if not (self.names_flags or study.toolchain or "toolchain" in program.model_fields_set):
+            return False
+        start = study.baseline if isinstance(study, FlagsStudy) else study.flags
+        # CMake and Meson put flags of their own after those that they are given.
+        overrules = re.search(r"\b(cmake|meson)\b", program.commands)
+        passes_flags = re.search(r"\$\{?(C|CXX|F|FC)FLAGS\b", program.build)
+        return bool(AS_BUILT in start.split() or program.exempt or overrules or not passes_flags)
 
     @property
     def needs_gpu(self) -> bool:

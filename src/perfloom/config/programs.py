@@ -31,8 +31,10 @@ class Source(Section):
     """Where a program's files come from. Plain text stands for `folder`."""
 
     folder: ExistingPath | None = None
-    """A folder, which is copied and never written to. A change to any file in it, a config file
-    included, is a change of the source."""
+    """A folder, which is copied and never written to. Old build products, perfloom's own files and
+    what git ignores are left out."""
+    ignored: bool = False
+    """Also copy the files of that folder that git ignores."""
     archive: str | None = None
     """A tar or zip file, or its URL."""
     sha256: str | None = Field(default=None, pattern=r"^[0-9a-fA-F]{64}$")
@@ -134,12 +136,18 @@ class Program(Section):
     setup: str | None = None
     """A command that runs once for each toolchain, before the builds, such as `./configure`."""
     build: str | None = None
-    """The command that makes the binary, using `$CC` and `$CFLAGS` or their C++ and Fortran
-    counterparts. A program that is built already needs none."""
+    """The command that makes the binary: the project's own, such as `make`, or a compiler line with
+    `$CC` and `$CFLAGS`. A program that is built already needs none."""
+    wrapper: bool | None = None
+    """Whether a wrapper stands in for the compilers, and adds the flags after the project's own.
+    Default: yes, unless `build` passes `$CFLAGS` itself or a sweep names no flags or toolchain."""
+    exempt: OneOrMore[Annotated[str, Field(min_length=1)]] = []
+    """Patterns of source files that the wrapper adds no flags to, such as `crypto/*.c`."""
     binary: str = "program"
     """What the build makes. With no `source`, the path of a built program."""
     files: OneOrMore[InnerPath] = []
-    """Other files or folders of the build that a run needs."""
+    """Other files or folders of the build that a run needs. Its shared libraries and plugins come
+    along by themselves."""
     language: Language | None = None
     """Which compiler's flags are tuned. Default: by `build` and the source's file names."""
     toolchain: ToolchainName = "gcc"
@@ -158,7 +166,7 @@ class Program(Section):
     """`stdout`: equal to the baseline's, the default when tuning flags. `exit`: the exit status
     alone, the default otherwise."""
     exit_codes: OneOrMore[int] = [0]
-    """The exit statuses of a run that succeeded."""
+    """The exit statuses of a run that succeeded. Where outputs are compared, the status is too."""
     keep: OneOrMore[InnerPath] = []
     """Files that a run may write, kept under the study's `files/POINT/`."""
     requires: OneOrMore[str] = []
@@ -174,7 +182,14 @@ class Program(Section):
             raise ValueError("`build`, `setup` and `files` need a `source`.")
         if self.source and (Path(self.binary).is_absolute() or ".." in Path(self.binary).parts):
             raise ValueError("`binary` must be a relative path inside the source's folder.")
+        if self.exempt and self.wrapper is False:
+            raise ValueError("`exempt` needs the wrapper. Remove it, or `wrapper: false`.")
         return self
+
+    @property
+    def commands(self) -> str:
+        """`setup` and `build`, as one text to search."""
+        return f"{self.setup or ''}\n{self.build or ''}"
 
     @property
     def binary_name(self) -> str:

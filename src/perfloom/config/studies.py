@@ -93,7 +93,7 @@ class FlagsStudy(Measured, Ranked):
 
     kind: Literal["flags"]
     baseline: Flags = "-O3"
-    """The flags to beat. Every proposal starts from them."""
+    """The flags to beat. Every proposal starts from them. `as-built` means the project's own."""
     candidates: OneOrMore[Flags] = []
     """Whole flag strings that are always tried. With `rounds: 0`, nothing else is."""
     search: Search = Search()

@@ -5,12 +5,22 @@ import math
 import re
 from array import array
 from collections.abc import Iterator, Mapping, Sequence
+from itertools import zip_longest
 from pathlib import Path
 
 from perfloom.config.programs import Metric
 from perfloom.measure.samples import Output
-from perfloom.store import Store
+from perfloom.records import digest
+from perfloom.store import Store, StoredTree
 
+# How much of each distinct output is kept, to show where another differs from it.
+EXCERPT_BYTES = 2**20
+_SHOWN = 100
+_LINES_SHOWN = 3
+_ROUNDING = (
+    " Only last digits differ, as when a multiply and an add are fused. Allow that with "
+    "`check: {tolerance: 1e-6}`, or prevent it with -ffp-contract=off."
+)
 _CHUNK = 2**20
 # Fortran writes a double's exponent with a D.
 _NUMBER = re.compile(rb"[-+]?(?:\d+\.?\d*|\.\d+)(?:[eEdD][-+]?\d+)?")
@@ -92,10 +102,52 @@ def condense(paths: Sequence[Path], metrics: Mapping[str, Metric], numbers: Stor
         return Output(checksum=checksum.hexdigest(), numbers=numbers.add_tree(staged))
 
 
-def difference(output: Output, expected: Output, tolerance: float | None, store: Store) -> str:
-    """How an output differs from the expected one, or "" if it passes."""
+def _key(output: Output) -> str:
+    return digest(output.checksum, output.numbers)
+
+
+def excerpt(output: Output, store: Store) -> StoredTree | None:
+    return store.get("outputs", _key(output), StoredTree)
+
+
+def keep_excerpt(
+    output: Output, starts: Mapping[str, bytes], metrics: Mapping[str, Metric], store: Store
+) -> None:
+    """`starts` are the first bytes of each compared file."""
+    patterns = [re.compile(metric.pattern.encode()) for metric in metrics.values()]
+    with store.staging() as staged:
+        for name, start in starts.items():
+            # Emptied rather than dropped, so that the other lines keep their numbers.
+            lines = (
+                b"" if any(pattern.search(line.rstrip(b"\r")) for pattern in patterns) else line
+                for line in start.split(b"\n")
+            )
+            (staged / name).parent.mkdir(parents=True, exist_ok=True)
+            (staged / name).write_bytes(b"\n".join(lines))
+        store.put("outputs", _key(output), StoredTree(tree=store.add_tree(staged)))
+
+
+def difference(
+    output: Output,
+    expected: Output,
+    tolerance: float | None,
+    store: Store,
+    name: str = "the baseline",
+) -> str:
+    """Whole sentences on how a run differs from that of `name`, or "" if it passes."""
+    if None not in (output.status, expected.status) and output.status != expected.status:
+        return f"the exit status is {output.status}, and that of {name} is {expected.status}."
     if output.checksum != expected.checksum:
-        return "the output differs" + (" in more than its numbers" if tolerance else "")
+        how = " in more than its numbers" if tolerance else ""
+    elif not (how := _beyond_tolerance(output, expected, tolerance, store)):
+        return ""
+    shown = _first_lines(output, expected, tolerance, store)
+    return f"the output differs from that of {name}{how}.{shown}"
+
+
+def _beyond_tolerance(
+    output: Output, expected: Output, tolerance: float | None, store: Store
+) -> str:
     if output.numbers == expected.numbers:
         return ""
     assert tolerance
@@ -106,5 +158,75 @@ def difference(output: Output, expected: Output, tolerance: float | None, store:
                 array("d", chunk), array("d", second.read(_CHUNK)), strict=False
             ):
                 if not math.isclose(got, wanted, rel_tol=tolerance, abs_tol=tolerance):
-                    return f"the output has {got!r} for {wanted!r}, so it differs"
+                    return f" by more than the `tolerance`: it has {got!r} for {wanted!r}"
     return ""
+
+
+def _first_lines(output: Output, expected: Output, tolerance: float | None, store: Store) -> str:
+    """Nothing, if either output was stored before excerpts were."""
+    ours, theirs = (
+        store.tree(kept.tree) if (kept := excerpt(each, store)) else None
+        for each in (output, expected)
+    )
+    if not (ours and theirs):
+        return ""
+    for path in sorted(path.relative_to(ours) for path in ours.rglob("*") if path.is_file()):
+        got, wanted = ((folder / path).read_bytes() for folder in (ours, theirs))
+        if got == wanted:
+            continue
+        where = "" if path == Path("stdout") else f" of {path.relative_to('run')}"
+        if b"\0" in got or b"\0" in wanted:
+            return f" It first differs at byte {_common(got, wanted) + 1}{where}."
+        pairs = enumerate(zip_longest(got.split(b"\n"), wanted.split(b"\n")), 1)
+        differing = [(number, a, b) for number, (a, b) in pairs if not _alike(a, b, tolerance)]
+        if differing:
+            shown = "".join(
+                f" Line {number}{where} is {_quoted(a, b)}, not {_quoted(b, a)}."
+                for number, a, b in differing[:_LINES_SHOWN]
+            )
+            is_rounding = not tolerance and all(_last_digits(a, b) for _, a, b in differing)
+            return shown + _ROUNDING * is_rounding
+    return f" The difference lies beyond the first {EXCERPT_BYTES >> 20} MiB."
+
+
+def _number_pairs(a: bytes | None, b: bytes | None) -> list[tuple[bytes, bytes]] | None:
+    """None unless two lines differ in their numbers alone."""
+    if a is None or b is None:
+        return None
+    if len({b"".join(_NUMBER.sub(b"#", line).split()) for line in (a, b)}) > 1:
+        return None
+    return list(zip(_NUMBER.findall(a), _NUMBER.findall(b), strict=False))
+
+
+def _close(pair: tuple[bytes, bytes], relative: float, absolute: float) -> bool:
+    a, b = (float(text.translate(_FORTRAN)) for text in pair)
+    return math.isclose(a, b, rel_tol=relative, abs_tol=absolute)
+
+
+def _alike(a: bytes | None, b: bytes | None, tolerance: float | None) -> bool:
+    if a == b or not tolerance:
+        return a == b
+    pairs = _number_pairs(a, b)
+    return pairs is not None and all(_close(pair, tolerance, tolerance) for pair in pairs)
+
+
+def _last_digits(a: bytes | None, b: bytes | None) -> bool:
+    """Whole numbers that differ are no rounding, however close they are."""
+    changed = [pair for pair in _number_pairs(a, b) or [] if pair[0] != pair[1]]
+    return bool(changed) and all(
+        re.search(rb"[.eEdD]", b"".join(pair)) and _close(pair, 1e-4, 1e-12) for pair in changed
+    )
+
+
+def _common(a: bytes, b: bytes) -> int:
+    pairs = enumerate(zip(a, b, strict=False))
+    return next((index for index, (x, y) in pairs if x != y), min(len(a), len(b)))
+
+
+def _quoted(line: bytes | None, other: bytes | None) -> str:
+    """The part of a line around its first difference from the other."""
+    if line is None:
+        return "absent"
+    start = max(0, _common(line, other or b"") - _SHOWN // 2) if len(line) > _SHOWN else 0
+    text = repr(line[start : start + _SHOWN].decode(errors="replace"))[1:-1]
+    return f'"{"…" * bool(start)}{text}{"…" * (len(line) > start + _SHOWN)}"'

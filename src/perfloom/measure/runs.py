@@ -6,15 +6,17 @@ import signal
 import tempfile
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from itertools import pairwise
 from pathlib import Path
+from typing import NamedTuple
 
 from perfloom.archives import unpack
 from perfloom.commands import DEFAULT_LOCK, MESSAGE_BYTES, is_disk_full
 from perfloom.config.programs import Check
 from perfloom.errors import UserError
-from perfloom.measure import machine, outputs
+from perfloom.measure import checks, machine, outputs
 from perfloom.measure.boards import Board
-from perfloom.measure.samples import Output, Reading, Sample, Subject
+from perfloom.measure.samples import Reading, Sample, Subject
 from perfloom.measure.session import LinkLost
 from perfloom.records import Status
 
@@ -27,8 +29,22 @@ _OUTSIDE = {
 _CHECK_TIMED_OUT = "the `check` command ran for more than the `timeout`."
 _PART = "\n--perfloom--\n"
 _NEXT = "printf '\\n--perfloom--\\n'"
-# Prints the three `parts` that a run is concluded from.
-TRACES = f"cat whole; {_NEXT}; cat times; {_NEXT}; tail -c {MESSAGE_BYTES} stderr"
+
+
+class Traces(NamedTuple):
+    """What a run is concluded from, as `tracing` prints it."""
+
+    whole: str
+    times: str
+    sums: str
+    disk: str
+    stderr: str
+
+
+def tracing(board: Board) -> str:
+    """One script for all of them, as each round trip adds to every run."""
+    printers = ["cat whole", "cat times", checks.summing(board.plan), "df -Pk ."]
+    return f"; {_NEXT}; ".join([*printers, f"tail -c {MESSAGE_BYTES} stderr"])
 
 
 @dataclass(frozen=True)
@@ -82,10 +98,10 @@ def _run(board: Board, subject: Subject) -> tuple[Sample, bool]:
     script = [
         f"{setup}\n{state}",
         f"({exports}\n{supervised(board, program.run, timeout, 'stdout')})\n{state}",
-        TRACES,
+        tracing(board),
     ]
-    before, after, *traces = parts(board.session.require(f"\n{_NEXT}\n".join(script)), 5)
-    sample, killed = conclude(board, subject, exports, *traces)
+    before, after, *traces = parts(board.session.require(f"\n{_NEXT}\n".join(script)), 7)
+    sample, killed = conclude(board, subject, exports, Traces(*traces))
     if sample.status == "ok":
         sample = sample.model_copy(update={"state": machine.read_state(before, after)})
     return sample, killed
@@ -96,13 +112,11 @@ def parts(text: str, count: int) -> list[str]:
     return [part.strip() for part in f"\n{text}\n".split(_PART, count - 1)]
 
 
-def conclude(
-    board: Board, subject: Subject, exports: str, whole: str, times: str, stderr: str
-) -> tuple[Sample, bool]:
+def conclude(board: Board, subject: Subject, exports: str, traces: Traces) -> tuple[Sample, bool]:
     """The sample of a run that has ended, and whether it was killed from outside."""
     program, instrument = board.plan.program, subject.instrument
-    (command,), timings = _timings(whole), _timings(times)
-    status, reason = _judge(board, subject, command, timings, stderr)
+    (command,), timings = _timings(traces.whole), _timings(traces.times)
+    status, reason = _judge(board, subject, command, timings, traces)
     if status != "ok":
         killed = any(timing.status in _OUTSIDE for timing in (command, *timings))
         limit = program.timeout if status == "timeout" else None
@@ -113,7 +127,15 @@ def conclude(
             "a meter or an emulator is put in front of. Use it, and name the file in `binary`."
         )
     with tempfile.TemporaryDirectory(prefix="perfloom-") as scratch:
-        return _collect(board, subject, exports, _usage(timings or [command]), Path(scratch)), False
+        return _collect(board, subject, exports, timings or [command], traces, Path(scratch)), False
+
+
+def _statuses(timings: list[Timing]) -> str:
+    """In the order of the starts, unless some overlap, which leaves that order to chance."""
+    ordered = sorted(timings, key=lambda each: each.start)
+    statuses = [each.status for each in ordered if each.status != str(-signal.SIGPIPE)]
+    overlap = any(later.start < earlier.end for earlier, later in pairwise(ordered))
+    return ", ".join(sorted(statuses) if overlap else statuses)
 
 
 def set_up(board: Board, subject: Subject) -> tuple[str, str]:
@@ -130,7 +152,8 @@ def set_up(board: Board, subject: Subject) -> tuple[str, str]:
         f"{board.scratch}/run/{plan.program.binary_name}",
     ]
     # One word on the PATH, so that it works in quotes and after a `cd`.
-    launcher = f'#!/bin/sh\nexec {shlex.join(words)} "$@"'
+    libraries = _library_path(board, subject)
+    launcher = f'#!/bin/sh\n{libraries}exec {shlex.join(words)} "$@"'
     values = {"PERFLOOM_TOOLS": tools, "PERFLOOM_OUT": f"{board.scratch}/out"}
     if plan.program.runs_binary:
         values["PROGRAM"] = "perfloom-program"
@@ -151,7 +174,17 @@ def set_up(board: Board, subject: Subject) -> tuple[str, str]:
         setup.append(f"rm -rf run/{name}" if not plan.program.build else "")
         setup.append(f"{'cp -R' if size <= COPIED_BYTES else 'ln -s'} {copy} run/{name}")
     exports = _exports({**subject.variables, **values, **instrument.variables})
+    if not re.search(r"\$\{?PROGRAM\b", plan.program.run):
+        # Otherwise the command's other tools keep the system's libraries.
+        exports = libraries + exports
     return f'{exports} PATH="$PWD/bin":{shlex.quote(tools)}:"$PATH"', "\n".join(setup)
+
+
+def _library_path(board: Board, subject: Subject) -> str:
+    """A line that puts the build's own libraries before any others of their names."""
+    folders = ":".join(f"{board.scratch}/run/{each}" for each in subject.build.library_folders)
+    others = '"${LD_LIBRARY_PATH:+:$LD_LIBRARY_PATH}"'
+    return f"export LD_LIBRARY_PATH={shlex.quote(folders)}{others}\n" if folders else ""
 
 
 def _exports(values: Mapping[str, str]) -> str:
@@ -171,10 +204,10 @@ def supervised(
 
 
 def _judge(
-    board: Board, subject: Subject, command: Timing, timings: list[Timing], stderr: str
+    board: Board, subject: Subject, command: Timing, timings: list[Timing], traces: Traces
 ) -> tuple[Status, str]:
     """Raises where the fault is the target's rather than the point's."""
-    program = board.plan.program
+    program, stderr = board.plan.program, traces.stderr
     if command.status == "interrupted":
         raise LinkLost("the run was interrupted")
     if command.status == "timeout":
@@ -188,10 +221,16 @@ def _judge(
         failures.append(command.status)
     if not failures:
         return "ok", ""
-    _require_space(board, stderr)
+    _require_space(board, traces.disk, stderr)
     if re.search(r"Exec format error|Invalid ELF image", stderr):
         raise UserError(board.wrong_architecture(subject.build.architecture))
-    if re.search(r"perfloom: cannot run .*: No such file|qemu-\w+: Could not open", stderr):
+    if re.search(r"qemu-[\w-]+: Could not open", stderr):
+        raise UserError(
+            f"{board.name} cannot start the program: {stderr}\nThe emulator does not know where "
+            "the target's loader is. Name its prefix with `-L` in the target's `emulator`, as in "
+            "`qemu-arm -L /usr/arm-linux-gnueabihf`."
+        )
+    if re.search(r"perfloom: cannot run .*: No such file", stderr):
         raise UserError(
             f"{board.name} cannot start the program: {stderr}\nIf its loader or libraries are "
             "missing there, add `-static` to the toolchain's `flags`."
@@ -202,8 +241,7 @@ def _judge(
     return "crashed", f"{how}: {stderr}" if stderr else f"{how}."
 
 
-def _require_space(board: Board, stderr: str = "") -> None:
-    usage = board.session.require(f"df -Pk {shlex.quote(board.scratch)}")
+def _require_space(board: Board, usage: str, stderr: str = "") -> None:
     free = re.search(r"(\d+)\s+\d+%", usage)
     if is_disk_full(stderr) or (free and int(free[1]) < 1024):
         raise UserError(
@@ -213,7 +251,12 @@ def _require_space(board: Board, stderr: str = "") -> None:
 
 
 def _collect(
-    board: Board, subject: Subject, exports: str, usage: dict[str, float], scratch: Path
+    board: Board,
+    subject: Subject,
+    exports: str,
+    timings: list[Timing],
+    traces: Traces,
+    scratch: Path,
 ) -> Sample:
     """Reads and checks what a run that exited well left behind."""
     program, instrument = board.plan.program, subject.instrument
@@ -230,14 +273,17 @@ def _collect(
         with board.store.staging() as staged:
             folder = _get_folder(board, "run", program.keep, staged) / "run"
             kept = board.store.add_tree(folder) if folder.exists() else ""
-    output, failure = _check(board, exports, scratch)
     # A program need not notice that its output was cut short.
-    _require_space(board)
+    _require_space(board, traces.disk)
+    output, failure = checks.read_output(board, traces.sums, scratch)
+    failure = failure or _check_by_command(board, exports)
+    if board.plan.compares_status:
+        output = output.model_copy(update={"status": _statuses(timings)})
     if problem or failure:
         limit = program.timeout if failure == _CHECK_TIMED_OUT else None
         return Sample(status="wrong_output", reason=problem or failure, timeout=limit)
     # The timer may have seen only a launcher, so an instrument's figures go before its own.
-    metrics = usage | reading.metrics | reported if instrument.timed else reading.metrics
+    metrics = _usage(timings) | reading.metrics | reported if instrument.timed else reading.metrics
     return Sample(metrics=metrics, output=output, kept=kept, notes=reading.notes)
 
 
@@ -254,40 +300,26 @@ def _get_folder(board: Board, folder: str, names: list[str], into: Path) -> Path
     return into
 
 
-def _check(board: Board, exports: str, scratch: Path) -> tuple[Output, str]:
-    """What is to be compared with the baseline's output, and any failure that needs no baseline."""
-    program, check = board.plan.program, board.plan.check
-    if check == "exit":
-        return Output(), ""
-    rule = check if isinstance(check, Check) else Check.model_construct()
-    names = [f"run/{name}" for name in rule.files] or ["stdout"]
-    output = Output()
+def _check_by_command(board: Board, exports: str) -> str:
+    """Why the `check` command fails, if there is one and it does."""
+    check = board.plan.check
+    if not (isinstance(check, Check) and check.command):
+        return ""
     here = f"cd {shlex.quote(board.scratch)}"
-    if rule.files or rule.tolerance or not rule.command:
-        # Summed on the target, so that a large output need not cross the link.
-        status, sums = board.session.shell(f"{here}; cksum {shlex.join(names)}")
-        if status:
-            return output, f"a file that `check` compares is missing: {sums[-200:]}"
-        output = Output(checksum=sums)
-        if rule.tolerance or (program.metrics and not rule.files):
-            paths = [board.session.get(f"{board.scratch}/{name}", scratch) for name in names]
-            output = outputs.condense(
-                paths, program.metrics, board.store if rule.tolerance else None
-            )
-    if rule.command:
-        checking = supervised(board, rule.command, program.timeout, "verdict")
-        text = board.session.require(
-            f"{here}; : >whole\n({exports} OUTPUT=../stdout\n{checking})\n"
-            f"cat whole; cat verdict stderr | tail -c {MESSAGE_BYTES}"
-        )
-        timing, _, message = text.partition("\n")
-        ended = _timings(timing)[0].status
-        if ended == "interrupted" or ended in _OUTSIDE:
-            raise LinkLost("the check was interrupted")
-        if ended == "127":
-            raise UserError(f"the `check` command cannot run on {board.name}: {message}")
-        if ended == "timeout":
-            return output, _CHECK_TIMED_OUT
-        if ended != "0":
-            return output, f"the `check` command failed ({ended}). {message}".strip()
-    return output, ""
+    checking = supervised(board, check.command, board.plan.program.timeout, "verdict")
+    text = board.session.require(
+        f"{here}; : >whole\n({exports} OUTPUT=../stdout\n{checking})\n"
+        f"cat whole; cat verdict stderr | tail -c {MESSAGE_BYTES}"
+    )
+    timing, _, message = text.partition("\n")
+    ended = _timings(timing)[0].status
+    if ended == "0":
+        return ""
+    if ended == "interrupted" or ended in _OUTSIDE:
+        raise LinkLost("the check was interrupted")
+    if ended == "127":
+        raise UserError(f"the `check` command cannot run on {board.name}: {message}")
+    _require_space(board, board.session.require(f"{here}; df -Pk ."))
+    if ended == "timeout":
+        return _CHECK_TIMED_OUT
+    return f"the `check` command failed ({ended}). {message}".strip()

@@ -67,6 +67,8 @@ class Output(BaseModel, frozen=True):
     checksum: str = ""
     # With a tolerance: the stored folder with the numbers, which the checksum leaves out.
     numbers: str = ""
+    # The exit status of each start of the program. None where it is not compared, or not known.
+    status: str | None = None
 
 
 class Sample(BaseModel, frozen=True):

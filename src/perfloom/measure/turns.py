@@ -32,8 +32,8 @@ def run(board: Board, subject: Subject, partner: Subject, goes_first: bool) -> S
     if failed := next((each for each in (own, other) if each.status != "ok"), None):
         return failed
     tolerance = board.plan.check.tolerance if isinstance(board.plan.check, Check) else None
-    if how := outputs.difference(own.output, other.output, tolerance, board.store):
-        return Sample(status="wrong_output", reason=f"{how} from that of its partner.")
+    if how := outputs.difference(own.output, other.output, tolerance, board.store, "its partner"):
+        return Sample(status="wrong_output", reason=how)
     if not (own.metrics["cpu_time"] and other.metrics["cpu_time"]):
         return Sample(status="crashed", reason="the kernel counted no CPU time.")
     return Sample(
@@ -87,8 +87,8 @@ def _start(seat: Board, exports: str) -> str:
 
 
 def _conclude(seat: Board, subject: Subject, exports: str) -> Sample:
-    text = seat.session.require(f"cd {shlex.quote(seat.scratch)}; {runs.TRACES}")
-    whole, times, stderr = runs.parts(text, 3)
-    if not whole:
+    text = seat.session.require(f"cd {shlex.quote(seat.scratch)}; {runs.tracing(seat)}")
+    traces = runs.Traces(*runs.parts(text, 5))
+    if not traces.whole:
         return Sample(status="crashed", reason="it ended the process that timed it.")
-    return runs.conclude(seat, subject, exports, whole, times, stderr)[0]
+    return runs.conclude(seat, subject, exports, traces)[0]

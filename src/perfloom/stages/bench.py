@@ -10,8 +10,9 @@ from filelock import FileLock
 from pydantic import BaseModel
 
 from perfloom.builds import sources
-from perfloom.builds.builder import Builder, scratch_copy
-from perfloom.commands import run_command, variables
+from perfloom.builds.builder import Builder
+from perfloom.builds.scratch import scratch_copy
+from perfloom.commands import run_command, run_variables
 from perfloom.config.model import Plan
 from perfloom.config.programs import Check, Dataset, Language
 from perfloom.errors import MissingTool, UserError
@@ -90,7 +91,7 @@ class Bench:
             self.plan,
             self.store,
             self.source,
-            prepared.compiler,
+            prepared.language,
             self.jobs,
             prepared.build_variables,
         )
@@ -131,7 +132,7 @@ class Bench:
         self, point: Point, build: Build, dataset: Input, instrument: Instrument, group: str
     ) -> Subject:
         plan, program, check = self.plan, self.plan.program, self.plan.check
-        values: Mapping[str, str] = variables(plan.parameters(point))
+        values: Mapping[str, str] = run_variables(plan.parameters(point))
         key = digest(
             PROTOCOL,
             [build.binary, dataset.content, program.run, values],
@@ -146,6 +147,7 @@ class Bench:
             ],
             [instrument.name, instrument.outer, instrument.inner, dict(instrument.variables)],
             plan.study.series,
+            *["status"] * plan.compares_status,
         )
         return Subject(key, group, build, dataset, values, instrument)
 

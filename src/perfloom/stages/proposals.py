@@ -98,7 +98,8 @@ def _flag_sets(
         for own in measured.values()
     ]
     arguments = (_choices(plan, study), study.baseline, plan.objectives, trials, count, plan.seed)
-    return propose_flags(_compiler_flags(bench), *arguments, study.search.strategy)
+    own_flags = baseline[0].build.own_flags
+    return propose_flags(_compiler_flags(bench), *arguments, study.search.strategy, own_flags)
 
 
 def _choices(plan: Plan, study: FlagsStudy) -> FlagChoices:

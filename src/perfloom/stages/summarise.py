@@ -36,14 +36,14 @@ def summarise_measured(plan: Plan, prepared: str, earlier: Sequence[str], folder
     best = _write(folder, data)
     if data.info.skipped:
         return
-    rows.write(folder / "raw" / "plan.json", plan)
+    write_text(folder / "raw" / "plan.json", plan.model_dump_json(exclude_unset=True))
     rows.write(folder / "raw" / "prepared.json", setup)
     measured = rows.rows_of(rounds)
     with Bench(plan, setup) as bench:
         _copy_kept_files(bench, measured, folder / "files")
         if isinstance(plan.study, FlagsStudy) and "point" in best:
             winner = next(row for row in measured if row.point == best["point"])
-            _copy_winner(bench, winner, folder / "winner")
+            bench.builder.write_winner(recipe_of(plan, winner.parameters), folder / "winner")
     if plan.target.ssh:
         _clean_boards(plan, setup)
 
@@ -83,12 +83,3 @@ def _copy_kept_files(bench: Bench, measured: list[Row], folder: Path) -> None:
         if row.samples and row.samples[0].kept and (tree := bench.store.tree(row.samples[0].kept)):
             place = folder / row.point / (numbers[row.dataset] if several else "")
             shutil.copytree(tree, place, dirs_exist_ok=True)
-
-
-def _copy_winner(bench: Bench, winner: Row, folder: Path) -> None:
-    build = winner.build
-    if not bench.store.tree(build.tree):
-        (build,) = bench.builder.build_all([recipe_of(bench.plan, winner.parameters)])
-    shutil.copytree(bench.store.root / "trees" / build.tree, folder)
-    write_text(folder / "build.sh", bench.builder.script(recipe_of(bench.plan, winner.parameters)))
-    (folder / "build.sh").chmod(0o755)

@@ -1,6 +1,5 @@
 """Builds, measures and checks a batch of points."""
 
-import re
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
 
@@ -17,10 +16,6 @@ from perfloom.stages.rows import Proposal, Row, row_of
 
 # The metrics that a run adds nothing to.
 BUILD_METRICS = ("binary_size", "code_size", "compile_time")
-_REPLACED_FLAGS = (
-    "\nFlags on make's command line replace the Makefile's own, so repeat its -I and -D flags "
-    'there, as in CFLAGS="$CFLAGS -Iinclude".'
-)
 _UNSTABLE = (
     "so outputs cannot be compared. Set the program's `check` (`exit`, `files`, `tolerance` or "
     "`command`), or give the lines that vary a pattern under `metrics`."
@@ -74,12 +69,13 @@ class Trials:
             subject.group, (subject, self._names[subject], sample.output)
         )
         tolerance = plan.check.tolerance if isinstance(plan.check, Check) else None
-        if not (how := outputs.difference(sample.output, expected, tolerance, self.bench.store)):
+        how = outputs.difference(sample.output, expected, tolerance, self.bench.store, name)
+        if not how:
             return sample
         if is_baseline or subject == owner:
             raise UserError(f"the output of {name} differs between runs{where}, {_UNSTABLE}")
         hint = "" if self.bench.baselines else " If it should, list what it depends on in `per`."
-        reason = f"{how} from that of {name}.{hint}"
+        reason = how + hint
         return Sample(status="wrong_output", reason=reason, machine=sample.machine)
 
     def subjects(self, proposal: Proposal, build: Build) -> dict[str, list[Subject]]:
@@ -181,9 +177,7 @@ def build_points(bench: Bench, proposals: Sequence[Proposal]) -> list[Build]:
     for proposal, build in zip(proposals, builds, strict=True):
         if build.error and proposal.role == "baseline":
             bench.builder.forget_failure(recipe_of(bench.plan, proposal.parameters))
-            replaces = re.search(r"make.*FLAGS=", bench.plan.program.build or "")
-            hint = _REPLACED_FLAGS if replaces else ""
-            raise UserError(f"the baseline does not build:\n{build.error}{hint}")
+            raise UserError(f"the baseline does not build:\n{build.error}")
     return builds
 
 

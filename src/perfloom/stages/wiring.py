@@ -9,8 +9,8 @@ from functools import cached_property
 from pathlib import Path
 
 import perfloom
-from perfloom.builds import sources
-from perfloom.commands import identity
+from perfloom.builds import compilers, folders, sources
+from perfloom.commands import thread_settings
 from perfloom.config.imports import ImportStudy
 from perfloom.config.model import Config, Plan
 from perfloom.config.studies import FlagsStudy
@@ -51,11 +51,9 @@ class Wiring:
         return digest([file_digest(path) for path in files if path.is_file()])[:16]
 
     @cached_property
-    def _compilers(self) -> dict[str, object]:
-        used = {
-            each for plan in self.plans.values() for each in plan.toolchain.compilers().values()
-        }
-        return {compiler: identity(compiler) for compiler in used}
+    def _toolchains(self) -> dict[object, str]:
+        used = {plan.toolchain for plan in self.plans.values()}
+        return {toolchain: compilers.fingerprint(toolchain) for toolchain in used}
 
     def names(self, imported: bool) -> str:
         """A wildcard constraint for the imported studies, or for the others."""
@@ -71,7 +69,7 @@ class Wiring:
     def plan_json(self, name: str, final: bool = False) -> str:
         """Only the last jobs are told how many rounds there are, so more rounds redo no old one."""
         if (name, final) not in self._parameters:
-            plan = self.plans[name].model_dump(mode="json")
+            plan = self.plans[name].model_dump(mode="json", exclude_unset=True)
             study = plan["study"]
             if study.get("search") and not final:
                 study["search"]["rounds"] = 0
@@ -94,7 +92,7 @@ class Wiring:
             return self.files_stamp([study.path])
         plan = self.plans[name]
         program, source = plan.program, plan.program.source
-        own = [path for path, _ in sources.local_files(program, Path(self.config.results))]
+        own = [path for path, _ in folders.local_files(program, Path(self.config.results))]
         paths = [dataset.path for dataset in plan.datasets.values() if dataset.path]
         paths += [
             each for each in getattr(study, "learn_from", []) if each not in self.config.studies
@@ -104,7 +102,7 @@ class Wiring:
             self.files_stamp(paths),
             _states(own),
             sources.revision(source) if source and source.git and Path(source.git).is_dir() else "",
-            [self._compilers[each] for each in plan.toolchain.compilers().values()],
+            [self._toolchains[plan.toolchain], thread_settings()],
             [shutil.which(tool) for tool in (*program.requires, *emulator, *_OPTIONAL_TOOLS)],
         )
 

@@ -163,7 +163,8 @@ def _working_compiler(compiler: list[str], language: Language, fixed_flags: str)
 
 def _optimizers(tool: _Compiler, level: str) -> tuple[list[str], set[str]]:
     """Every form of GCC's optimiser flags, and the flags in effect at a level."""
-    text = tool.run(level, "-Q", "--help=optimizers", "--help=params").stdout
+    # GCC 9 answers only the last --help of a call.
+    text = "".join(tool.run(level, "-Q", f"--help={c}").stdout for c in ("optimizers", "params"))
     forms, in_effect = [], set()
     for name, state in re.findall(r"^ +-f(?!no-)([\w-]+)\s+\[(en|dis)abled\]", text, re.M):
         forms += [f"-f{name}", f"-fno-{name}"]

@@ -53,9 +53,10 @@ def propose_flags(
     count: int,
     seed: int,
     strategy: Strategy,
+    own_flags: str = "",
 ) -> list[str]:
     """Up to `count` whole flag strings, none among the trials, whose order does not matter."""
-    space = FlagSpace(compiler_flags, choices, baseline, objectives)
+    space = FlagSpace(compiler_flags, choices, baseline, objectives, own_flags)
     trials = sorted(trials, key=lambda trial: trial.flags)
     tried = [space.changes(trial.flags) for trial in trials]
     rng = random.Random(f"{seed} {len(trials)}")

@@ -31,9 +31,12 @@ class FlagSpace:
         choices: FlagChoices,
         baseline: str,
         objectives: Sequence[Objective],
+        own_flags: str = "",
     ) -> None:
+        # Ours follow the project's own flags, whose level holds until one of ours replaces it.
+        self._own_level = settings(own_flags)[LEVEL]
         self.start = " ".join([*baseline.split(), *" ".join(choices.pin).split()])
-        self.base = settings(self.start)
+        self.base = settings(self.start, self._own_level)
         self.goals = [_goal(objective) for objective in objectives]
         self._implied = {level: set(flags) for level, flags in compiler.implied.items()}
         self._conflicts = compiler.conflicts
@@ -68,7 +71,8 @@ class FlagSpace:
 
     def changes(self, text: str) -> Changes:
         """How any flag string, such as a user's candidate, differs from the baseline."""
-        return tuple(sorted(set(settings(text).values()) - set(self.base.values())))
+        given = settings(text, self._own_level)
+        return tuple(sorted(set(given.values()) - set(self.base.values())))
 
     def level(self, changes: Iterable[str]) -> str:
         return next((flag for flag in changes if knob(flag) == LEVEL), self.base[LEVEL])

@@ -6,7 +6,7 @@ from functools import cache
 
 LEVEL = "-O"
 # Their argument is the next word even though it starts with a dash.
-_PASS_ON = ("-mllvm", "-Xclang", "-Xlinker", "-Xassembler", "-Xpreprocessor", "-Xcompiler")
+_PASS_ON = re.compile(r"-mllvm|-X[a-z][\w-]*|--(compiler|linker|ptxas|nvlink|archive)-options")
 
 
 def split_flags(text: str) -> list[str]:
@@ -15,7 +15,7 @@ def split_flags(text: str) -> list[str]:
     for word in text.split():
         if flags and flags[-1] == "--param":
             flags[-1] += f"={word}"
-        elif flags and (flags[-1] in _PASS_ON or not word.startswith(("-", "@"))):
+        elif flags and (_PASS_ON.fullmatch(flags[-1]) or not word.startswith(("-", "@"))):
             flags[-1] += f" {word}"
         else:
             flags.append(word)
@@ -32,9 +32,9 @@ def knob(flag: str) -> str:
     return re.sub(r"^-([fm])no-", r"-\1", flag).split("=")[0]
 
 
-def settings(text: str) -> dict[str, str]:
-    """The flag in effect for each knob."""
-    return {LEVEL: "-O0"} | {knob(flag): flag for flag in split_flags(text)}
+def settings(text: str, level: str = "-O0") -> dict[str, str]:
+    """The flag in effect for each knob. `level` holds where the text names none."""
+    return {LEVEL: level} | {knob(flag): flag for flag in split_flags(text)}
 
 
 def matches(flag: str, pattern: str) -> bool:

@@ -1,0 +1,111 @@
+"""Which files of a user's own folder make up a program's source."""
+
+import re
+import shutil
+from collections.abc import Iterator
+from pathlib import Path
+
+from perfloom.archives import MOST_BYTES, MOST_FILES
+from perfloom.builds.procedure import WRAPPER_FOLDER
+from perfloom.commands import run_tool
+from perfloom.config.programs import Program
+from perfloom.errors import UserError
+
+EXPORTS = "perfloom-export"
+_NEVER_SOURCE = {".git", ".hg", ".svn", ".snakemake", ".venv", "__pycache__"}
+_NEVER_SOURCE |= {WRAPPER_FOLDER, EXPORTS}
+_COMPILED = re.compile(r"\.(c|cc|cpp|cxx|c\+\+|cu|s|asm|f|for|f\d\d|y|l)", re.I)
+# What marks a folder that a tool fills: Meson, Cargo and others, and perfloom.
+_MARKS = ("meson-private", "CACHEDIR.TAG", "store/format")
+_CONFIG = re.compile(rb'(?ms)(^studies|"studies")\s*:.*\bkind\b')
+
+
+def local_files(program: Program, results: Path) -> Iterator[tuple[Path, Path]]:
+    """The user's own files and folders that make up the source, with their names inside it."""
+    if program.source is None:
+        if program.runs_binary:
+            yield Path(program.binary).expanduser(), Path(program.binary_name)
+    elif program.source.folder:
+        root = Path(program.source.folder)
+        paths = list(_walk(program, root, results))
+        stems = {path.stem for path in paths if _COMPILED.fullmatch(path.suffix)}
+        for path in paths:
+            if not (program.build and _is_stale(path, stems)):
+                yield path, path.relative_to(root)
+
+
+def _walk(program: Program, root: Path, results: Path) -> Iterator[Path]:
+    # With no build, the folder is the program, products and all.
+    unwanted = {root / program.binary, *_ignored(program, root)} if program.build else set()
+    count = size = 0
+    pending = [root]
+    for folder in pending:
+        for path in sorted(folder.iterdir()):
+            if path.name in _NEVER_SOURCE or path in unwanted or (program.build and _is_made(path)):
+                continue
+            if path.is_dir():
+                # A link to a folder above would be walked for ever.
+                real = path.resolve()
+                if real == results.resolve() or folder.resolve().is_relative_to(real):
+                    continue
+                pending.append(path)
+            elif not path.is_file():
+                continue
+            count, size = count + 1, size + path.stat().st_size
+            if count > MOST_FILES or size > MOST_BYTES:
+                raise UserError(
+                    f"{root} holds more than {MOST_BYTES >> 30} GiB or {MOST_FILES:,} files. "
+                    "Give the folder that holds only the program."
+                )
+            yield path
+
+
+def _ignored(program: Program, root: Path) -> set[Path]:
+    """What git ignores, but for what the config asks for by name."""
+    assert program.source
+    if program.source.ignored or not shutil.which("git"):
+        return set()
+    listing = [
+        "git",
+        "ls-files",
+        "-z",
+        "--others",
+        "--ignored",
+        "--exclude-standard",
+        "--directory",
+    ]
+    names = {Path(name) for name in run_tool(listing, root, check=False).split("\0") if name}
+    # Such a `configure` comes with other generated files, and only its maker knows which.
+    is_generated = Path("configure") in names and "configure" in program.commands
+    if Path() in names or (
+        is_generated and not re.search("autoreconf|autogen|bootstrap", program.commands)
+    ):
+        return set()
+    datasets = " ".join(each.command or "" for each in program.datasets.values())
+    wanted = [Path(name) for name in (*program.files, *re.findall(r"[\w./+-]+", datasets))]
+    return {root / name for name in names if not any(w.is_relative_to(name) for w in wanted)}
+
+
+def _is_made(path: Path) -> bool:
+    """Whether it is a tool's own folder, CMake's cache, or a perfloom config."""
+    if path.name in ("CMakeCache.txt", "CMakeFiles"):
+        return True
+    if path.is_dir():
+        return any((path / mark).exists() for mark in _MARKS)
+    is_data = path.suffix in (".yaml", ".yml", ".json") and path.is_file()
+    return is_data and bool(_CONFIG.search(_start(path, 2**20)))
+
+
+def _is_stale(path: Path, stems: set[str]) -> bool:
+    """Left in place, a compiler's product would make `make` skip the compile and our flags."""
+    if not path.is_file():
+        return False
+    if path.suffix == ".mod":
+        # gfortran's modules are compressed. go.mod and its like are text.
+        return _start(path, 2) == b"\x1f\x8b"
+    return path.suffix in (".o", ".lo") and any(stem in path.stem for stem in stems)
+
+
+def _start(path: Path, size: int) -> bytes:
+    with path.open("rb") as file:
+        return file.read(size)

@@ -1,0 +1,132 @@
+"""All that makes a recipe's build, as data: a study, build.sh and an export follow the same one."""
+
+import os
+import re
+import shlex
+from collections.abc import Mapping
+from pathlib import Path
+
+from pydantic import BaseModel
+
+from perfloom.builds import compilers
+from perfloom.builds.recipes import Recipe
+from perfloom.builds.scratch import Scratch
+from perfloom.builds.wrapper import SCRIPT, Wrapper, wrapper_for
+from perfloom.commands import FLAG_VARIABLES, variables
+from perfloom.config.model import Plan
+from perfloom.config.programs import Language, Program
+
+# Where build.sh puts the wrapper, inside the source.
+WRAPPER_FOLDER = ".perfloom-wrapper"
+_NAMES = "|".join(FLAG_VARIABLES)
+_READS_FLAGS = re.compile(rf"""\$\{{?({_NAMES})\b|["']({_NAMES})["']""")
+_NO_SCRIPT = re.compile(r"configure|(gnu)?makefile.*|.*\.mk", re.I)
+
+
+class Step(BaseModel, frozen=True):
+    command: str
+    variables: dict[str, str]
+
+
+class Procedure(BaseModel, frozen=True):
+    setup: Step
+    build: Step
+    wrapper: Wrapper | None
+    # Whether the compiler can keep the build folder's name out of the binary.
+    maps_paths: bool
+
+    def environment(self, step: Step, scratch: Scratch) -> dict[str, str]:
+        """Installs the wrapper, if there is one."""
+        if self.wrapper:
+            self.wrapper.install(scratch.tools)
+            return step.variables | {
+                "PATH": f"{scratch.tools}{os.pathsep}{os.environ['PATH']}",
+                "PERFLOOM_SOURCE": str(scratch.folder),
+                "PERFLOOM_LOG": str(scratch.log),
+            }
+        if (
+            step is self.build
+            and self.maps_paths
+            and shlex.quote(scratch.mapping) == scratch.mapping
+        ):
+            mapped = {name: f"{step.variables[name]} {scratch.mapping}" for name in FLAG_VARIABLES}
+            return step.variables | mapped
+        return step.variables
+
+    def exports(self, step: Step, tools: str) -> list[str]:
+        """The same as shell lines for the top of a source. `tools` is a word for the shell."""
+        lines = [f"export {name}={shlex.quote(value)}" for name, value in step.variables.items()]
+        if not self.wrapper:
+            return lines
+        return [
+            f"unset {' '.join(FLAG_VARIABLES)}",
+            *lines,
+            f'export PATH={tools}:"$PATH"',
+            'export PERFLOOM_SOURCE="$(pwd -P)"',
+        ]
+
+    def script(self) -> str:
+        """A script that needs nothing else, to be run in a copy of the source."""
+        lines = ["#!/bin/sh", "# Run this in a copy of the source.", "set -eu"]
+        if self.wrapper:
+            path = f"{WRAPPER_FOLDER}/{SCRIPT}"
+            lines += [
+                f"mkdir -p {WRAPPER_FOLDER}",
+                f"cat >{path} <<'END OF THE WRAPPER'\n{self.wrapper.script}END OF THE WRAPPER",
+                f"chmod +x {path}",
+                f"for name in {shlex.join(self.wrapper.names)}; do",
+                f'    ln -sf {SCRIPT} "{WRAPPER_FOLDER}/$name"',
+                "done",
+            ]
+        for step in (self.setup, self.build):
+            if step.command:
+                lines += ["(", *self.exports(step, f'"$PWD/{WRAPPER_FOLDER}"'), step.command, ")"]
+        return "\n".join(lines) + "\n"
+
+
+def procedure_for(
+    plan: Plan, recipe: Recipe, language: Language, target: Mapping[str, str], reads_flags: bool
+) -> Procedure:
+    program, toolchain = plan.program, recipe.toolchain
+    compiler = compilers.compiler_for(toolchain, language)
+    common = {
+        **toolchain.compilers(),
+        **({"NVCC": toolchain.cc} if toolchain.is_nvcc else {}),
+        # Keeps __DATE__ and __TIME__ from making equal builds differ.
+        "SOURCE_DATE_EPOCH": "0",
+        **target,
+    }
+    wrapper = None
+    if recipe.wrapper:
+        added = recipe.added_flags if plan.names_flags else ""
+        wrapper = wrapper_for(toolchain, compiler, added, program.exempt)
+        # A cache in front of the wrapper does not see our flags, and would serve another point.
+        common |= wrapper.variables | {"CCACHE_DISABLE": "1"}
+
+    def flags(own: str) -> dict[str, str]:
+        # Set, they would replace a Makefile's `CFLAGS ?=` and configure's default.
+        if wrapper and plan.names_flags and not reads_flags:
+            return {}
+        return dict.fromkeys(FLAG_VARIABLES, f"{toolchain.flags} {own}".strip())
+
+    probing = {"PERFLOOM_SETUP": "1"} if wrapper else {}
+    return Procedure(
+        setup=Step(command=program.setup or "", variables=common | flags("") | probing),
+        build=Step(
+            command=program.build or "",
+            variables=common | flags(recipe.added_flags) | variables(recipe.parameters),
+        ),
+        wrapper=wrapper,
+        maps_paths=bool(program.build) and compilers.maps_paths(compiler),
+    )
+
+
+def reads_flags(program: Program, source: Path) -> bool:
+    """Whether the commands, or a script that they name, use $CFLAGS or its like."""
+    named = {Path(word).name for word in re.findall(r"[\w./+-]+", program.commands)}
+    scripts = (
+        path.read_text(errors="replace")
+        for path in source.rglob("*")
+        if path.name in named and not _NO_SCRIPT.fullmatch(path.name) and path.is_file()
+    )
+    return bool(_READS_FLAGS.search(program.commands)) or any(map(_READS_FLAGS.search, scripts))

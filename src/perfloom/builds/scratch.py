@@ -1,0 +1,88 @@
+"""The folders that builds run in, and moving a configured source from one to another.
+
+Build systems write the folder's path into their files, some of them binary. All these paths are
+equally long, so one can take another's place in any file, and a program's addresses stay the same.
+"""
+
+import os
+import shutil
+import tempfile
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+
+# Under a temporary folder that leaves no room, the length is the next multiple.
+_LENGTH = 96
+_PREFIX = "perfloom-"
+# What tempfile adds to a prefix.
+_RANDOM = 8
+
+
+@dataclass(frozen=True)
+class Scratch:
+    root: Path
+
+    @property
+    def folder(self) -> Path:
+        """The copy of the source."""
+        return self.root / "build"
+
+    @property
+    def tools(self) -> Path:
+        return self.root / "tools"
+
+    @property
+    def log(self) -> Path:
+        return self.root / "compiles"
+
+    @property
+    def mapping(self) -> str:
+        return f"-ffile-prefix-map={self.folder}=."
+
+    def take_over(self, earlier: str) -> None:
+        """Turns what names an earlier root to this one. Times stay, so nothing is made again."""
+        old, new = os.fsencode(earlier), os.fsencode(self.root)
+        for path in self.folder.rglob("*"):
+            if path.is_symlink():
+                if (target := str(path.readlink())).startswith(earlier):
+                    path.unlink()
+                    path.symlink_to(target.replace(earlier, str(self.root)))
+            elif path.is_file() and old in (content := path.read_bytes()):
+                rewrite(path, content.replace(old, new))
+
+    def tidy(self, message: str) -> str:
+        message = message.replace(f" {self.mapping}", "").replace(f"{self.tools}/", "")
+        return message.replace(str(self.folder), ".")
+
+
+def rewrite(path: Path, content: bytes) -> None:
+    """Keeps the file's mode and times, even if it is read-only."""
+    before = path.stat()
+    path.unlink()
+    path.write_bytes(content)
+    path.chmod(before.st_mode)
+    os.utime(path, ns=(before.st_atime_ns, before.st_mtime_ns))
+
+
+def root_length() -> int:
+    return -(-_shortest() // _LENGTH) * _LENGTH
+
+
+def _shortest() -> int:
+    return len(os.fsencode(Path(tempfile.gettempdir()).resolve() / _PREFIX)) + _RANDOM
+
+
+@contextmanager
+def scratch_of(tree: Path) -> Iterator[Scratch]:
+    prefix = _PREFIX + "_" * (root_length() - _shortest())
+    with tempfile.TemporaryDirectory(prefix=prefix) as root:
+        scratch = Scratch(Path(root).resolve())
+        shutil.copytree(tree, scratch.folder, symlinks=True)
+        yield scratch
+
+
+@contextmanager
+def scratch_copy(tree: Path) -> Iterator[Path]:
+    with scratch_of(tree) as scratch:
+        yield scratch.folder

@@ -1,0 +1,119 @@
+"""The compiler wrapper: a shell script that adds our flags to a project's own compiles."""
+
+import os
+import re
+import shlex
+from collections import Counter
+from collections.abc import Sequence
+from functools import cache
+from pathlib import Path
+
+from pydantic import BaseModel
+
+from perfloom.builds import compilers
+from perfloom.commands import run_tool
+from perfloom.config.machines import Toolchain
+
+SCRIPT = "wrapper"
+BODY = Path(__file__).with_suffix(".sh")
+_COMPILERS = {
+    "CC": ("cc", "gcc", "clang"),
+    "CXX": ("c++", "g++", "clang++"),
+    "FC": ("gfortran", "f95", "flang"),
+}
+# For the tools that a cross build runs on the machine that builds.
+_HOST_TOOLS = {
+    "cc": ("CC_FOR_BUILD", "BUILD_CC", "HOSTCC"),
+    "c++": ("CXX_FOR_BUILD", "BUILD_CXX", "HOSTCXX"),
+    "ar": ("AR_FOR_BUILD",),
+}
+_NO_OPTIMISATION = re.compile(r"-f(no-)?(pi[ce]|diagnostics|color|message|\w+-prefix-map)", re.I)
+
+
+class Wrapper(BaseModel, frozen=True):
+    script: str
+    # The commands that it stands in for.
+    names: list[str]
+    # Those that a build finds in variables, such as CC.
+    variables: dict[str, str]
+
+    def install(self, folder: Path) -> None:
+        folder.mkdir(parents=True, exist_ok=True)
+        (folder / SCRIPT).write_text(self.script, encoding="utf-8")
+        (folder / SCRIPT).chmod(0o755)
+        for name in self.names:
+            (folder / name).unlink(missing_ok=True)
+            (folder / name).symlink_to(SCRIPT)
+
+
+def wrapper_for(toolchain: Toolchain, compiler: str, flags: str, exempt: Sequence[str]) -> Wrapper:
+    """`compiler` is the toolchain's for the program's language."""
+    tools, variables = _stand_ins(tuple(toolchain.compilers().items()), os.environ["PATH"])
+    words = flags.split()
+    if words and compilers.is_clang(compiler):
+        # Else a linker flag fails each compile of a project that has -Werror.
+        words.append("-Qunused-arguments")
+    settings = {
+        "flags": shlex.join(words),
+        "toolchain_flags": shlex.join(toolchain.flags.split()),
+        "exempt": shlex.join(pattern.removeprefix("./") for pattern in exempt),
+        "maps_paths": "1" if compilers.maps_paths(compiler) else "",
+    }
+    lines = ["#!/bin/sh", *(f"{name}={shlex.quote(value)}" for name, value in settings.items())]
+    lines += ["choose() {", "    case $1 in"]
+    for command, is_compiler, names in tools:
+        chosen = f"tool={shlex.quote(command)} is_compiler={'1' * is_compiler}"
+        lines.append(f"        {' | '.join(map(shlex.quote, names))}) {chosen} ;;")
+    lines += ["    esac", "}", "", BODY.read_text()]
+    every = sorted({name for *_, names in tools for name in names})
+    return Wrapper(script="\n".join(lines), names=every, variables=variables)
+
+
+@cache
+def _stand_ins(
+    commands: tuple[tuple[str, str], ...], path: str
+) -> tuple[list[tuple[str, bool, list[str]]], dict[str, str]]:
+    """Each real command, whether it compiles, and its names; and the names by their variables."""
+    cc = dict(commands)["CC"]
+    machine = run_tool([*shlex.split(cc), "-dumpmachine"], check=False).strip()
+    own = re.fullmatch(r"(.+-)(gcc|cc|clang)(-[\d.]+)?", compilers.name_of(cc))
+    # A compiler for yet another machine builds something else, such as firmware, and is left alone.
+    prefixes = sorted({"", f"{machine}-" if machine else "", own[1] if own else ""})
+    folders = [Path(folder) for folder in path.split(os.pathsep) if os.access(folder, os.R_OK)]
+    installed = {each.name for folder in folders if folder.is_dir() for each in folder.iterdir()}
+
+    def named(*bases: str) -> set[str]:
+        start, base = ("|".join(map(re.escape, each)) for each in (prefixes, bases))
+        return set(filter(re.compile(rf"({start})({base})(-[\d.]+)?").fullmatch, installed))
+
+    tools, variables = [], {}
+    for variable, command in commands:
+        name, usual = compilers.name_of(command), _COMPILERS[variable]
+        taken = {
+            *variables.values(),
+            *(n for v in _COMPILERS if v != variable for n in _COMPILERS[v]),
+        }
+        variables[variable] = usual[0] if name in taken else name
+        # A name that is not installed stays absent, as a configure step may look for it.
+        tools.append((command, True, sorted({variables[variable], usual[0], *named(*usual)})))
+    for tool, command in compilers.archivers(cc).items():
+        tools.append((shlex.quote(command), False, sorted({tool, *named(tool, f"gcc-{tool}")})))
+    for tool, names in _HOST_TOOLS.items():
+        tools.append((tool, False, [f"{tool}-for-build"]))
+        variables |= dict.fromkeys(names, f"{tool}-for-build")
+    return tools, variables
+
+
+def own_flags(log: str) -> str:
+    """The commonest set of optimisation flags among the compiles that the wrapper noted."""
+    sets = Counter(
+        " ".join(_last_of_each([w for w in line.split() if not _NO_OPTIMISATION.match(w)]))
+        for line in log.splitlines()
+    )
+    # Sorted, as the order of a parallel build's compiles must not decide a tie.
+    return max(sorted(sets), key=sets.__getitem__)
+
+
+def _last_of_each(words: list[str]) -> list[str]:
+    levels = [word for word in words if word.startswith("-O")]
+    return [*levels[-1:], *reversed(dict.fromkeys(w for w in words[::-1] if w not in levels))]
