@@ -154,3 +154,37 @@ def test_a_debian_package_comes_from_the_machines_sources(fetched, project, tmp_
         fetched({"debian": "toy=2.0-1"})
     with pytest.raises(UserError, match="no-such-package"):
         fetched({"debian": "no-such-package"})
+
+
+def write(folder, files):
+    for name, content in files.items():
+        (folder / name).parent.mkdir(parents=True, exist_ok=True)
+        (folder / name).write_bytes(content)
+
+
+def test_only_what_a_tool_made_is_left_out(fetched, project):
+    sources = dict.fromkeys(["go.mod", "blob.o", "target/arm.c", "results/table", "ci.yaml"], b"x")
+    made = dict.fromkeys(["main.o", "libp_la-main.lo", "CMakeCache.txt", ".git/HEAD"], b"x")
+    made |= dict.fromkeys(["rust/CACHEDIR.TAG", "out/meson-private/a", "old/store/format"], b"x")
+    made |= {"shapes.mod": b"\x1f\x8b", "tune.yaml": b"studies:\n  s: {kind: flags}"}
+    write(project, sources | made)
+    assert set(fetched(str(project))) == {"main.c", "configure", *sources}
+
+
+@pytest.mark.needs("git")
+def test_what_git_ignores_is_left_out_unless_it_is_asked_for(fetched, project):
+    write(project, {".gitignore": b"target/\n*.log", "target/in/big": b"", "new/a.log": b""})
+    subprocess.run(["git", "init", "-q"], cwd=project, check=True)
+    assert set(fetched(str(project))) == {"main.c", "configure", ".gitignore"}
+    assert {"target/in/big", "new/a.log"} < set(fetched({"folder": str(project), "ignored": True}))
+    # A source that lies in an ignored folder is wanted all the same.
+    assert set(fetched(str(project / "target"))) == {"in/big"}
+    assert set(fetched(str(project / "target/in"))) == {"big"}
+
+
+def test_editing_the_config_in_the_source_builds_nothing(sample, toy, logged, tmp_path):
+    project = sample({}, **toy, binary="program")
+    for samples, builds in ((3, 1), (4, 0)):
+        (tmp_path / "toy/my.yaml").write_text(f"studies:\n  s: {{kind: flags, samples: {samples}}}")
+        project.builds("-O1")
+        assert len(logged("builds.log")) == builds

@@ -18,7 +18,7 @@ _SUFFIXES: dict[Language, set[str]] = {
     "c++": {".cc", ".cpp", ".cxx", ".c++"},
     "fortran": {".f", ".for", ".f90", ".f95", ".f03", ".f08"},
 }
-_GCC = re.compile(r"gcc(?=(-[\d.]+)?$)")
+_GCC = re.compile(r"(gcc|g\+\+|gfortran)(?=(-[\d.]+)?$)")
 _VARIABLES: dict[Language, str] = {"c": "CC", "c++": "CXX", "fortran": "FC", "cuda": "CC"}
 
 
@@ -76,7 +76,7 @@ def archivers(compiler: str) -> dict[str, str]:
     found = {
         tool: _program(compiler, f"llvm-{tool}")
         if is_clang(compiler)
-        else shutil.which(_GCC.sub(rf"gcc-{tool}", drivers[0]))
+        else shutil.which(_GCC.sub(f"gcc-{tool}", drivers[0]))
         for tool in ("ar", "ranlib", "nm")
     }
     return {tool: path for tool, path in found.items() if path}

@@ -69,7 +69,8 @@ def _configured_with(
 
 def _compiler(procedure: Procedure, variable: str, tools: Path) -> list[str]:
     command = procedure.build.variables[variable]
-    return [str(tools / command)] if procedure.wrapper else shlex.split(command)
+    is_wrapped = procedure.wrapper and command in procedure.wrapper.names
+    return [str(tools / command)] if is_wrapped else shlex.split(command)
 
 
 def _archivers(procedure: Procedure, tools: Path) -> dict[str, str]:

@@ -109,12 +109,14 @@ def procedure_for(
             return {}
         return dict.fromkeys(FLAG_VARIABLES, f"{toolchain.flags} {own}".strip())
 
+    # Through $CFLAGS they would reach the exempt files too.
+    offered = "" if wrapper and plan.names_flags and program.exempt else recipe.added_flags
     probing = {"PERFLOOM_SETUP": "1"} if wrapper else {}
     return Procedure(
         setup=Step(command=program.setup or "", variables=common | flags("") | probing),
         build=Step(
             command=program.build or "",
-            variables=common | flags(recipe.added_flags) | variables(recipe.parameters),
+            variables=common | flags(offered) | variables(recipe.parameters),
         ),
         wrapper=wrapper,
         maps_paths=bool(program.build) and compilers.maps_paths(compiler),

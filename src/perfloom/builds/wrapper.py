@@ -3,6 +3,7 @@
 import os
 import re
 import shlex
+import shutil
 from collections import Counter
 from collections.abc import Sequence
 from functools import cache
@@ -48,22 +49,20 @@ class Wrapper(BaseModel, frozen=True):
 
 def wrapper_for(toolchain: Toolchain, compiler: str, flags: str, exempt: Sequence[str]) -> Wrapper:
     """`compiler` is the toolchain's for the program's language."""
-    tools, variables = _stand_ins(tuple(toolchain.compilers().items()), os.environ["PATH"])
-    words = flags.split()
-    if words and compilers.is_clang(compiler):
-        # Else a linker flag fails each compile of a project that has -Werror.
-        words.append("-Qunused-arguments")
+    commands = tuple(toolchain.compilers().items())
+    tools, variables = _stand_ins(commands, compiler, os.environ["PATH"])
     settings = {
-        "flags": shlex.join(words),
+        "flags": shlex.join(flags.split()),
         "toolchain_flags": shlex.join(toolchain.flags.split()),
         "exempt": shlex.join(pattern.removeprefix("./") for pattern in exempt),
         "maps_paths": "1" if compilers.maps_paths(compiler) else "",
     }
     lines = ["#!/bin/sh", *(f"{name}={shlex.quote(value)}" for name, value in settings.items())]
     lines += ["choose() {", "    case $1 in"]
-    for command, is_compiler, names in tools:
-        chosen = f"tool={shlex.quote(command)} is_compiler={'1' * is_compiler}"
+    for command, kind, names in tools:
+        chosen = f"tool={shlex.quote(command)} kind={kind}"
         lines.append(f"        {' | '.join(map(shlex.quote, names))}) {chosen} ;;")
+    lines.append('        *) echo "$0: no tool has this name." >&2; exit 127 ;;')
     lines += ["    esac", "}", "", BODY.read_text()]
     every = sorted({name for *_, names in tools for name in names})
     return Wrapper(script="\n".join(lines), names=every, variables=variables)
@@ -71,9 +70,9 @@ def wrapper_for(toolchain: Toolchain, compiler: str, flags: str, exempt: Sequenc
 
 @cache
 def _stand_ins(
-    commands: tuple[tuple[str, str], ...], path: str
-) -> tuple[list[tuple[str, bool, list[str]]], dict[str, str]]:
-    """Each real command, whether it compiles, and its names; and the names by their variables."""
+    commands: tuple[tuple[str, str], ...], compiler: str, path: str
+) -> tuple[list[tuple[str, str, list[str]]], dict[str, str]]:
+    """Each real command, its kind and its names; and the names by their variables."""
     cc = dict(commands)["CC"]
     machine = run_tool([*shlex.split(cc), "-dumpmachine"], check=False).strip()
     own = re.fullmatch(r"(.+-)(gcc|cc|clang)(-[\d.]+)?", compilers.name_of(cc))
@@ -86,8 +85,11 @@ def _stand_ins(
         start, base = ("|".join(map(re.escape, each)) for each in (prefixes, bases))
         return set(filter(re.compile(rf"({start})({base})(-[\d.]+)?").fullmatch, installed))
 
-    tools, variables = [], {}
+    tools = []
+    variables: dict[str, str] = {}
     for variable, command in commands:
+        if not shutil.which(shlex.split(command)[0]):
+            continue
         name, usual = compilers.name_of(command), _COMPILERS[variable]
         taken = {
             *variables.values(),
@@ -95,11 +97,12 @@ def _stand_ins(
         }
         variables[variable] = usual[0] if name in taken else name
         # A name that is not installed stays absent, as a configure step may look for it.
-        tools.append((command, True, sorted({variables[variable], usual[0], *named(*usual)})))
-    for tool, command in compilers.archivers(cc).items():
-        tools.append((shlex.quote(command), False, sorted({tool, *named(tool, f"gcc-{tool}")})))
+        kind = "clang" if compilers.is_clang(command) else "compiler"
+        tools.append((command, kind, sorted({variables[variable], usual[0], *named(*usual)})))
+    for tool, command in compilers.archivers(compiler).items():
+        tools.append((shlex.quote(command), "plain", sorted({tool, *named(tool, f"gcc-{tool}")})))
     for tool, names in _HOST_TOOLS.items():
-        tools.append((tool, False, [f"{tool}-for-build"]))
+        tools.append((tool, "plain", [f"{tool}-for-build"]))
         variables |= dict.fromkeys(names, f"{tool}-for-build")
     return tools, variables
 

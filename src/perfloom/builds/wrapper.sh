@@ -48,7 +48,7 @@ scan() {
 
 own= works= compiles= preprocesses= untouched=${PERFLOOM_SETUP-}
 choose "$name"
-[ -n "$is_compiler" ] || eval "exec $tool \"\$@\""
+[ "$kind" != plain ] || eval "exec $tool \"\$@\""
 scan "$@"
 
 # What a configure step finds out must not depend on the flags under test.
@@ -73,4 +73,6 @@ if [ -n "$untouched" ] || [ -z "$works" ]; then
 elif [ -n "$compiles" ] && [ -z "$preprocesses" ] && [ -n "${PERFLOOM_LOG-}" ]; then
     printf '%s\n' "$own" >>"$PERFLOOM_LOG"
 fi
+# Else a linker flag of ours fails each compile of a project that has -Werror.
+[ "$kind" != clang ] || flags=${flags:+$flags -Qunused-arguments}
 eval "exec $tool \"\$@\" $toolchain_flags $flags"

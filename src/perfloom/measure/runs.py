@@ -5,8 +5,6 @@ import shlex
 import signal
 import tempfile
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
-from itertools import pairwise
 from pathlib import Path
 from typing import NamedTuple
 
@@ -18,6 +16,7 @@ from perfloom.measure import checks, machine, outputs
 from perfloom.measure.boards import Board
 from perfloom.measure.samples import Reading, Sample, Subject
 from perfloom.measure.session import LinkLost
+from perfloom.measure.timings import Timing, read_timings, statuses_of, usage_of
 from perfloom.records import Status
 
 # A dataset up to this size is copied for each run, so a program may change or remove it.
@@ -45,35 +44,6 @@ def tracing(board: Board) -> str:
     """One script for all of them, as each round trip adds to every run."""
     printers = ["cat whole", "cat times", checks.summing(board.plan), "df -Pk ."]
     return f"; {_NEXT}; ".join([*printers, f"tail -c {MESSAGE_BYTES} stderr"])
-
-
-@dataclass(frozen=True)
-class Timing:
-    """A line that the runner wrote."""
-
-    start: float
-    end: float
-    cpu: float
-    memory: float
-    status: str
-
-
-def _timings(text: str) -> list[Timing]:
-    rows = (line.split() for line in text.strip().splitlines())
-    return [Timing(float(a), float(b), float(c), float(d), status) for a, b, c, d, status in rows]
-
-
-def _usage(timings: list[Timing]) -> dict[str, float]:
-    """A command may start the program several times, in turn or at once."""
-    time = covered = 0.0
-    for timing in sorted(timings, key=lambda each: each.start):
-        time += max(0, timing.end - max(timing.start, covered))
-        covered = max(covered, timing.end)
-    return {
-        "time": round(time, 9),
-        "cpu_time": sum(timing.cpu for timing in timings),
-        "max_rss": max(timing.memory for timing in timings),
-    }
 
 
 def run(board: Board, subject: Subject) -> Sample:
@@ -115,7 +85,7 @@ def parts(text: str, count: int) -> list[str]:
 def conclude(board: Board, subject: Subject, exports: str, traces: Traces) -> tuple[Sample, bool]:
     """The sample of a run that has ended, and whether it was killed from outside."""
     program, instrument = board.plan.program, subject.instrument
-    (command,), timings = _timings(traces.whole), _timings(traces.times)
+    (command,), timings = read_timings(traces.whole), read_timings(traces.times)
     status, reason = _judge(board, subject, command, timings, traces)
     if status != "ok":
         killed = any(timing.status in _OUTSIDE for timing in (command, *timings))
@@ -128,14 +98,6 @@ def conclude(board: Board, subject: Subject, exports: str, traces: Traces) -> tu
         )
     with tempfile.TemporaryDirectory(prefix="perfloom-") as scratch:
         return _collect(board, subject, exports, timings or [command], traces, Path(scratch)), False
-
-
-def _statuses(timings: list[Timing]) -> str:
-    """In the order of the starts, unless some overlap, which leaves that order to chance."""
-    ordered = sorted(timings, key=lambda each: each.start)
-    statuses = [each.status for each in ordered if each.status != str(-signal.SIGPIPE)]
-    overlap = any(later.start < earlier.end for earlier, later in pairwise(ordered))
-    return ", ".join(sorted(statuses) if overlap else statuses)
 
 
 def set_up(board: Board, subject: Subject) -> tuple[str, str]:
@@ -278,12 +240,14 @@ def _collect(
     output, failure = checks.read_output(board, traces.sums, scratch)
     failure = failure or _check_by_command(board, exports)
     if board.plan.compares_status:
-        output = output.model_copy(update={"status": _statuses(timings)})
+        output = output.model_copy(update={"status": statuses_of(timings)})
     if problem or failure:
         limit = program.timeout if failure == _CHECK_TIMED_OUT else None
         return Sample(status="wrong_output", reason=problem or failure, timeout=limit)
     # The timer may have seen only a launcher, so an instrument's figures go before its own.
-    metrics = _usage(timings) | reading.metrics | reported if instrument.timed else reading.metrics
+    metrics = (
+        usage_of(timings) | reading.metrics | reported if instrument.timed else reading.metrics
+    )
     return Sample(metrics=metrics, output=output, kept=kept, notes=reading.notes)
 
 
@@ -312,7 +276,7 @@ def _check_by_command(board: Board, exports: str) -> str:
         f"cat whole; cat verdict stderr | tail -c {MESSAGE_BYTES}"
     )
     timing, _, message = text.partition("\n")
-    ended = _timings(timing)[0].status
+    ended = read_timings(timing)[0].status
     if ended == "0":
         return ""
     if ended == "interrupted" or ended in _OUTSIDE:

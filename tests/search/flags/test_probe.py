@@ -7,6 +7,7 @@ from perfloom.errors import UserError
 from perfloom.records import Objective
 from perfloom.search.flags.probe import CompilerFlags, probe_flags
 from perfloom.search.flags.propose import propose_flags
+from perfloom.search.flags.space import FlagSpace
 
 ARM = "arm-linux-gnueabihf-gcc"
 COMPILERS = [pytest.param(name, marks=pytest.mark.needs(name)) for name in ("gcc", "clang", ARM)]
@@ -83,3 +84,25 @@ def test_a_toolchain_that_cannot_link_alone_gets_no_linker_flags(probed):
 def test_a_compiler_that_does_not_work_is_named(compiler, fixed, cause):
     with pytest.raises(UserError, match=cause):
         probe_flags([compiler], "c", fixed, 1)
+
+
+def test_a_gcc_that_answers_one_help_a_call_is_not_taken_for_clang(tmp_path):
+    (old := tmp_path / "gcc-9").write_text(
+        '#!/bin/sh\ncase "$*" in *--help=*--help=*) exec gcc -Q --help=params ;; esac\n'
+        # Only the questions matter here, and compiling would take seconds.
+        'case "$*" in *--help=*) exec gcc "$@" ;; esac\n'
+    )
+    old.chmod(0o755)
+    flags = probe_flags([str(old)], "c", "", 2)
+    assert flags.family == "gcc"
+    assert "-funswitch-loops" in flags.implied["-O3"]
+
+
+def test_a_search_from_the_projects_own_flags_starts_at_their_level(probed):
+    start = (probed("gcc"), FlagChoices(), "as-built", [Objective(metric="time")])
+    space = FlagSpace(*start, "-O3 -DNDEBUG")
+    assert space.settle(["-O3", "-funswitch-loops", "-flto"]) == ("-flto",)
+    assert space.changes("as-built -flto") == ("-flto",)
+    assert space.changes("-O2") == ("-O2",)
+    proposed = propose_flags(*start, [], 10, 1, "random", "-O3")
+    assert {flags.split()[0] for flags in proposed} == {"as-built"}

@@ -1,0 +1,174 @@
+import os
+import subprocess
+
+import pytest
+
+from perfloom.config.load import load
+from perfloom.config.machines import Toolchain
+
+needs = pytest.mark.needs
+ARM = "arm-linux-gnueabihf-gcc"
+MAKEFILE = "CC = {}\nCFLAGS = -O2\napp: main.o value.o\n\t$(CC) -o $@ $^"
+ARCHIVED = {
+    "Makefile": "app: main.o\n\t$(MAKE) -C lib\n\tgcc -o $@ main.o lib/libvalue.a",
+    "lib/Makefile": "all:\n\tgcc -Werror -O2 -c ../value.c\n\tar rc libvalue.a value.o\n"
+    "\tranlib libvalue.a",
+}
+
+
+@pytest.mark.parametrize(
+    ("program", "study", "expected"),
+    [
+        ({"build": "make"}, {"kind": "flags"}, True),
+        ({"build": "make", "wrapper": False}, {"kind": "flags"}, False),
+        ({"build": 'make CFLAGS="${CFLAGS}"'}, {"kind": "flags"}, False),
+        ({"build": "$CC $CFLAGS a.c"}, {"kind": "flags", "baseline": "as-built"}, True),
+        ({"build": 'cmake -DCMAKE_C_FLAGS="$CFLAGS" .'}, {"kind": "flags"}, True),
+        ({"build": "make"}, {"kind": "flags", "toolchain": "nvcc"}, False),
+        ({"build": "make"}, {"kind": "sweep"}, False),
+        ({"build": "make"}, {"kind": "sweep", "flags": "-O3"}, True),
+        ({"build": "make"}, {"kind": "counters", "toolchain": "clang"}, True),
+    ],
+)
+def test_the_wrapper_is_used_where_flags_would_not_arrive(program, study, expected):
+    raw = {"programs": {"p": program | {"source": "."}}, "studies": {"s": study | {"program": "p"}}}
+    assert load(raw)[0].plan("s").uses_wrapper is expected
+
+
+def test_nvccs_candidates_need_no_search():
+    study = {"kind": "flags", "program": "cg", "toolchain": "nvcc", "candidates": "-Xptxas -O2"}
+    assert load({"studies": {"s": study}})[0].plan("s").rounds == 0
+
+
+def test_the_projects_flags_stay_and_ours_follow(sample, monkeypatch):
+    monkeypatch.setenv("CFLAGS", "-Dfrom_the_users_shell")
+    makefile = "CFLAGS ?= -O1 -fPIC -O2 -fno-plt '-DTEXT=\"a  $$b\"'\napp: app.o value.o"
+    source = '#include <stdio.h>\nint value(void);\nint main() { printf(TEXT "%d", value()); }'
+    project = sample({"Makefile": makefile, "app.c": source})
+    assert project.printed("as-built", "as-built -Os") == ["a  $b0", "a  $b1"]
+    assert {build.own_flags for build in project.builds("as-built", "-Os")} == {"-O2 -fno-plt"}
+
+
+def test_a_sweep_that_names_no_flags_keeps_its_own_level(sample):
+    project = sample({}, study={"kind": "sweep"}, build="gcc -Os *.c -o app")
+    assert project.printed("") == ["1"]
+
+
+def test_a_script_that_reads_the_flags_finds_them(sample):
+    script = '#!/bin/sh\nset -u; test -n "$CFLAGS" && $CC *.c -o app'
+    assert sample({"tools/make.sh": script}, build="tools/make.sh").printed("-Os") == ["1"]
+
+
+@pytest.mark.parametrize("cc", ["gcc", pytest.param("clang", marks=needs("clang", "llvm-ar"))])
+def test_lto_and_linker_flags_pass_through_a_sub_makes_static_library(sample, cc):
+    project = sample(ARCHIVED, {"cc": cc})
+    assert project.printed("-Os -flto -Wl,--gc-sections") == ["1"]
+    assert (b"clang version" in (project.winner("-O1") / "app").read_bytes()) == (cc == "clang")
+
+
+@needs("clang")
+def test_one_builder_serves_several_toolchains_and_a_forced_wrapper(sample):
+    project = sample({}, build="$CC $CFLAGS -O1 *.c -o app")
+    (plain,), (forced,) = project.builds("-Os"), project.builds("-Os", wrapper=True)
+    (other,) = project.builds("-Os", toolchain=Toolchain(cc="clang"))
+    assert len({plain.binary, forced.binary, other.binary} - {""}) == 3
+
+
+@needs("ccache")
+@pytest.mark.parametrize(
+    ("named", "cc", "masquerade"),
+    [("ccache gcc", "gcc", False), ("gcc", "ccache gcc", False), ("gcc", "gcc", True)],
+)
+def test_ccache_never_serves_another_points_objects(
+    sample, tmp_path, monkeypatch, named, cc, masquerade
+):
+    monkeypatch.setenv("CCACHE_DIR", str(tmp_path / "cache"))
+    # Else the wrapper's changing text would tell the points apart by luck.
+    monkeypatch.setenv("CCACHE_COMPILERCHECK", "none")
+    build = "make"
+    if masquerade:
+        monkeypatch.setenv("PATH", f"/usr/lib/ccache:{os.environ['PATH']}")
+        build = "PATH=/usr/lib/ccache:$PATH make"
+    project = sample(
+        {"Makefile": MAKEFILE.format(named)}, {"cc": cc}, build=build, build_timeout=30
+    )
+    project.builds("-O1")
+    assert project.printed("-O1", "-Os") == ["0", "1"]
+
+
+@needs("mpicc")
+@pytest.mark.parametrize("cc", ["gcc", "mpicc"])
+def test_mpicc_calls_the_real_compiler(sample, cc):
+    project = sample({"Makefile": MAKEFILE.format("mpicc")}, {"cc": cc}, build_timeout=30)
+    assert project.printed("-Os") == ["1"]
+
+
+@needs(ARM)
+@pytest.mark.parametrize("named", ["gcc", ARM])
+def test_a_cross_build_can_make_and_run_a_host_tool(sample, named):
+    tool = "\n\t$(CC_FOR_BUILD) main.c value.c -o tool && ./tool"
+    (build,) = sample({"Makefile": MAKEFILE.format(named) + tool}, {"cc": ARM}).builds("-marm")
+    assert (build.error, build.architecture) == (None, "ARM")
+
+
+def test_response_files_are_read(sample):
+    build = "echo '-O2 \"value.c\" main.c -o app' >arguments; cc @arguments"
+    project = sample({}, build=build)
+    assert project.printed("-Os") == ["1"]
+    assert project.builds("-Os")[0].own_flags == "-O2"
+
+
+@pytest.mark.parametrize(("exempt", "expected"), [("val*.c", "0"), ("build/*", "1")])
+def test_exempt_files_keep_the_projects_flags(sample, exempt, expected):
+    assert sample(ARCHIVED, exempt=exempt).printed("-Os") == [expected]
+
+
+@pytest.mark.parametrize(
+    "keys",
+    [{"setup": "sh probe"}, {"build": "./configure && make"}, {"build": "sh configure; make"}],
+)
+def test_probes_get_the_toolchain_without_the_points_flags(sample, keys):
+    probe = "#!/bin/sh\ngcc -v && gcc -c try.c && touch configured"
+    files = {
+        "configure": probe,
+        "probe": probe,
+        "Makefile": MAKEFILE.format("gcc") + " \nmain.o: configured",
+    }
+    files["try.c"] = "#if defined POINT || !defined TOOLCHAIN\n#error\n#endif"
+    assert sample(files, {"flags": "-DTOOLCHAIN"}, **keys).printed("-Os -DPOINT") == ["1"]
+
+
+@needs("cmake")
+def test_cmakes_own_checks_are_probes(sample):
+    lists = """cmake_minimum_required(VERSION 3.16)
+        project(p C)
+        include(CheckFunctionExists)
+        check_function_exists(puts HAS_PUTS)
+        if(HAS_PUTS)
+          add_executable(app main.c value.c)
+        endif()"""
+    project = sample({"CMakeLists.txt": lists}, build="cmake . && make")
+    assert project.printed("-Os -Werror=builtin-declaration-mismatch") == ["1"]
+
+
+def test_a_build_that_goes_round_the_wrapper_says_so(sample):
+    (build,) = sample({"Makefile": MAKEFILE.format("/usr/bin/gcc")}).builds("-Os")
+    assert "no compile went through" in build.error
+
+
+def test_build_sh_needs_nothing_of_ours(sample):
+    project = sample({"Makefile": MAKEFILE.format("gcc")})
+    winner = project.winner("-Os -g")
+    subprocess.run([winner / "build.sh"], cwd=project.folder, env={"PATH": os.defpath}, check=True)
+    assert (project.folder / "app").read_bytes() == (winner / "app").read_bytes()
+
+
+@pytest.mark.parametrize(
+    ("header", "hint"),
+    [("own.h", "The header is include/own.h"), ("gone.h", "Install the package")],
+)
+def test_a_missing_header_gets_the_hint_for_its_cause(sample, header, hint):
+    files = {"app.c": f"#include <{header}>", "include/own.h": "", "Makefile": "CFLAGS = -Iinclude"}
+    (build,) = sample(files, build='make app CFLAGS="$CFLAGS"').builds("-O1")
+    assert hint in build.error
+    assert ("Makefile's own" in build.error) == (header == "own.h")
