@@ -188,3 +188,13 @@ def test_editing_the_config_in_the_source_builds_nothing(sample, toy, logged, tm
         (tmp_path / "toy/my.yaml").write_text(f"studies:\n  s: {{kind: flags, samples: {samples}}}")
         project.builds("-O1")
         assert len(logged("builds.log")) == builds
+
+
+@pytest.mark.needs("git")
+def test_a_build_that_needs_ignored_files_gets_them_or_is_told_how(sample):
+    files = {"made.h": "", "Makefile": "app:\n\tgcc -include made.h *.c -o app"}
+    project = sample(files | {".gitignore": "made.h"})
+    subprocess.run(["git", "init", "-q"], cwd=project.folder, check=True)
+    assert "git ignores made.h" in project.builds("-O1")[0].error
+    project.write({".gitignore": "made.h\nMakefile"})
+    assert project.printed("-Os") == ["1"]

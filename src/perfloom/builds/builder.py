@@ -8,7 +8,7 @@ from functools import cached_property
 from pathlib import Path
 
 from perfloom import events
-from perfloom.builds import compilers, products, sources, winner, wrapper
+from perfloom.builds import compilers, folders, products, sources, winner, wrapper
 from perfloom.builds.binaries import inspect
 from perfloom.builds.procedure import Procedure, procedure_for, reads_flags
 from perfloom.builds.recipes import Recipe
@@ -134,7 +134,9 @@ class Builder:
             values = procedure.environment(procedure.setup, scratch)
             done = run_command(program.setup, scratch.folder, values, program.build_timeout)
             if done.status:
-                raise UserError(f"the program's `setup` failed:\n{scratch.tidy(done.message)}")
+                reason = scratch.tidy(done.message)
+                reason += self._hint(reason, scratch.folder)
+                raise UserError(f"the program's `setup` failed:\n{reason}")
             shutil.copytree(scratch.folder, staged, symlinks=True, dirs_exist_ok=True)
             known = _Configured(tree=sources.add_tree(staged, self.store), root=str(scratch.root))
         self.store.put("setups", key, known)
@@ -169,6 +171,8 @@ class Builder:
         return build.model_copy(update={"own_flags": own})
 
     def _hint(self, message: str, folder: Path) -> str:
+        if hint := folders.left_out_hint(self.plan.program, message):
+            return hint
         if not (missing := _MISSING_HEADER.search(message)):
             return ""
         header = missing[1]

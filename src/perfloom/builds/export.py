@@ -43,7 +43,7 @@ def export(study: Path, system: System, folder: Path) -> str:
 
 def _is_plain(command: str) -> bool:
     """Whether it means the same in a chain of `&&` as in a shell of its own."""
-    return not re.search(r"[\n;#]|\|\||\b(cd|export)\b", command)
+    return not re.search(r"[\n;#]|\|\||(?<![\w/-])(cd|export)\s", command)
 
 
 def _configured_with(

@@ -75,15 +75,36 @@ def _ignored(program: Program, root: Path) -> set[Path]:
         "--directory",
     ]
     names = {Path(name) for name in run_tool(listing, root, check=False).split("\0") if name}
-    # Such a `configure` comes with other generated files, and only its maker knows which.
-    is_generated = Path("configure") in names and "configure" in program.commands
-    if Path() in names or (
-        is_generated and not re.search("autoreconf|autogen|bootstrap", program.commands)
-    ):
+    if Path() in names or _starts_from(program, names):
         return set()
     datasets = " ".join(each.command or "" for each in program.datasets.values())
     wanted = [Path(name) for name in (*program.files, *re.findall(r"[\w./+-]+", datasets))]
     return {root / name for name in names if not any(w.is_relative_to(name) for w in wanted)}
+
+
+def _starts_from(program: Program, ignored: set[Path]) -> bool:
+    """A generated `configure` or Makefile needs other generated files, and we cannot tell which."""
+    if re.search(r"autoreconf|autogen|bootstrap|cmake|meson", program.commands):
+        return False
+    return Path("configure" if "configure" in program.commands else "Makefile") in ignored
+
+
+def left_out_hint(program: Program, message: str) -> str:
+    """A line for a failure that misses a file which git ignores."""
+    if not (program.source and program.source.folder):
+        return ""
+    root = Path(program.source.folder)
+    lines = re.findall(r".*(?:No such file|not found|No rule to make).*", message)
+    missed = {
+        part for word in re.findall(r"[\w./+-]+", " ".join(lines)) for part in Path(word).parts
+    }
+    for path in sorted(_ignored(program, root) - {root / program.binary}):
+        if path.name in missed and path.suffix not in (".o", ".lo"):
+            return (
+                f"\ngit ignores {path.relative_to(root)}, so the copy lacks it. If the build needs "
+                "it, add `ignored: true` beside the source's `folder`."
+            )
+    return ""
 
 
 def _is_made(path: Path) -> bool:
