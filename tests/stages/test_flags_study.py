@@ -85,7 +85,9 @@ def test_equal_binaries_are_measured_once(run_study, toy, logged):
 
 
 def test_a_build_that_ignores_the_flags_is_warned_of(run_study, toy):
-    folder = run_study(flags(toy | {"build": "$CC toy.c -o program"}, "-O2", "-Os"))
+    folder = run_study(
+        flags(toy | {"build": "$CC toy.c -o program", "wrapper": False}, "-O2", "-Os")
+    )
     assert best(folder)["verdict"] == "no_gain"
     assert any("CFLAGS" in warning for warning in best(folder)["warnings"])
 
