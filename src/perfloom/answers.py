@@ -98,6 +98,8 @@ class Answer(Gain):
     noise_high: float | None = None
     equal_code: list[str] = []
     baseline: FlagSet | None = None
+    # The project's own flags, where those are the baseline.
+    as_built: str | None = None
     finalists: list[Finalist] = []
     datasets: list[DatasetGain] = []
     front: list[str] = []

@@ -4,7 +4,7 @@ import hashlib
 import json
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from pathlib import Path
+from pathlib import Path, PurePosixPath
 from typing import Any, Literal
 
 from pydantic import BaseModel
@@ -54,6 +54,14 @@ class Build(BaseModel, frozen=True):
     binary: str = ""
     architecture: str | None = None
     metrics: dict[str, float] = {}
+    # The shared libraries and plugins in the tree that the build made.
+    libraries: list[str] = []
+    # The project's own optimisation flags, where the compiler wrapper saw them.
+    own_flags: str = ""
+
+    @property
+    def library_folders(self) -> list[str]:
+        return sorted({str(PurePosixPath(library).parent) for library in self.libraries})
 
 
 @dataclass(frozen=True)

@@ -2,9 +2,11 @@ import json
 import os
 import socket
 import sys
+import threading
 import time
 from pathlib import Path
 
+from perfloom.commands import save_thread_settings
 from perfloom.errors import UserError
 from perfloom.engine import announce
 from perfloom.engine.jobs import RUN_VARIABLE
@@ -23,6 +25,7 @@ def or_stop(action, *arguments):
         os._exit(1)
 
 
+save_thread_settings()
 CONFIG = or_stop(checked_config, config, workflow.configfiles)
 WIRING = Wiring(CONFIG)
 STAMPS = {name: or_stop(WIRING.stamp, name) for name in CONFIG.studies}

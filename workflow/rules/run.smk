@@ -9,6 +9,10 @@ onstart:
 
 onsuccess:
     print(announce.answers(CONFIG), flush=True)
+    # The scheduler leaves timers behind, and the exit would wait a second for them.
+    for thread in threading.enumerate():
+        if isinstance(thread, threading.Timer):
+            thread.cancel()
     if failed := announce.failed(CONFIG):
         # Else the next run would have nothing to do, and succeed.
         for name in failed:

@@ -8,11 +8,15 @@ from perfloom.analysis import gains, pareto, phrases, statistics
 from perfloom.analysis.costs import Costs, costs_of
 from perfloom.analysis.gains import GAIN
 from perfloom.answers import Answer, DatasetGain, Finalist, FlagSet, Gain
-from perfloom.records import Objective
+from perfloom.records import TURN_METRICS, Objective
 from perfloom.tables import StudyData
 
 NO_GAIN: dict[str, Any] = dict.fromkeys(GAIN, 1.0)
 MOST_LISTED = 10
+# Flags seldom gain more than the first, even over -O0, or the second if next to nothing is left.
+IMPLAUSIBLE_GAIN, IMPLAUSIBLE_IF_EMPTY = 25, 3
+# Seconds in which a process starts and ends.
+EMPTY_RUN = 0.003
 
 
 def flag_sets(data: StudyData) -> pd.DataFrame:
@@ -28,12 +32,15 @@ def flags_answer(data: StudyData, lead: Costs, baseline: str) -> Answer:
     sets = flag_sets(data)
     best = confirm(lead, baseline, sets)
     failures = sets.loc[sets["role"] == "failure", ["flags", "status", "reason"]]
+    if (own := data.info.details.get("as_built")) is not None:
+        best = best.but(as_built=own)
+    doubts = _implausible(lead, best)
     return best.but(
         front=flags_front(data, data.info.objectives, baseline),
         effects=_effects(data, lead, str(best.point), sets) if best.verdict == "better" else [],
         failures=phrases.records(failures.reset_index()),
-        answer=describe_gain(lead, best),
-        warnings=_warnings(lead, best, sets) + regression_warnings(best.datasets),
+        answer=describe_gain(lead, best) + " [implausible: see the warning]" * len(doubts),
+        warnings=doubts + _warnings(lead, best, sets) + regression_warnings(best.datasets),
     )
 
 
@@ -135,6 +142,8 @@ def worded(gain: Gain) -> str:
 def describe_gain(lead: Costs, best: Answer) -> str:
     assert best.baseline
     metric, baseline = lead.objective.metric, best.baseline.flags or "the baseline"
+    if best.as_built is not None:
+        baseline += f" ({best.as_built or 'no optimisation flags'})"
     if best.verdict == "better":
         datasets = len(best.datasets)
         mean = f", as the geometric mean of {datasets} datasets" if datasets > 1 else ""
@@ -153,6 +162,21 @@ def regression_warnings(datasets: list[DatasetGain]) -> list[str]:
     ]
 
 
+def _implausible(lead: Costs, best: Answer) -> list[str]:
+    if lead.objective.metric not in TURN_METRICS or lead.objective.maximize or not best.gain:
+        return []
+    seconds = lead.in_units(lead.samples.loc[lead.samples["point"] == best.point, "value"]).median()
+    is_empty = seconds < EMPTY_RUN
+    if best.gain < (IMPLAUSIBLE_IF_EMPTY if is_empty else IMPLAUSIBLE_GAIN):
+        return []
+    empty = f", and the run ({seconds * 1000:.1f} ms) is no longer than an empty program's"
+    return [
+        f"A gain of {best.gain:.0f}× is implausible{empty * int(is_empty)}. The compiler has "
+        "probably removed work whose result is never used. Make the program print that result, "
+        "and read its input at run time."
+    ]
+
+
 def _warnings(lead: Costs, best: Answer, sets: pd.DataFrame) -> list[str]:
     warnings = []
     if not lead.exact and not lead.samples.duplicated(["point", "dataset"]).any():
@@ -164,7 +188,7 @@ def _warnings(lead: Costs, best: Answer, sets: pd.DataFrame) -> list[str]:
     if len(binaries) > 1 and binaries.nunique() == 1:
         warnings.append(
             f"All {len(binaries)} flag sets gave the same binary, so the build probably ignores "
-            '$CFLAGS or overrides it with a later -O. For make, use `make CFLAGS="$CFLAGS"`.'
+            "$CFLAGS or overrides it with a later -O. Set the program's `wrapper: true`."
         )
     if best.noise and not (best.noise_low or 1) <= 1 <= (best.noise_high or 1):
         noise = phrases.ratio(best.noise, best.noise_low, best.noise_high)

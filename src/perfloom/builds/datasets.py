@@ -4,7 +4,7 @@ from pathlib import Path
 
 from filelock import FileLock
 
-from perfloom.builds.builder import scratch_copy
+from perfloom.builds.scratch import scratch_copy
 from perfloom.commands import run_command
 from perfloom.config.model import Plan
 from perfloom.errors import UserError

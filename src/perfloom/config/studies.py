@@ -88,6 +88,7 @@ class Spaced(Section):
     """The compiler flags."""
 
     default_check: ClassVar[str] = "exit"
+    tunes_flags: ClassVar[bool] = False
 
     @property
     def choices(self) -> dict[str, list[Value]]:
@@ -104,7 +105,7 @@ class FlagsStudy(Measured, Ranked):
 
     kind: Literal["flags"]
     baseline: Flags = "-O3"
-    """The flags to beat. Every proposal starts from them."""
+    """The flags to beat. Every proposal starts from them. `as-built` means the project's own."""
     candidates: OneOrMore[Flags] = []
     """Whole flag strings that are always tried. With `rounds: 0`, nothing else is."""
     search: Search = Search()
@@ -130,6 +131,7 @@ class FlagsStudy(Measured, Ranked):
     """After a search, shrink the finalists and the failures to the flags that matter."""
 
     default_check: ClassVar[str] = "stdout"
+    tunes_flags: ClassVar[bool] = True
 
     @property
     def choices(self) -> dict[str, list[Value]]:

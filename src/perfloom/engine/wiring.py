@@ -8,8 +8,8 @@ from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 
-from perfloom.builds import sources
-from perfloom.commands import identity
+from perfloom.builds import compilers, folders, sources
+from perfloom.commands import thread_settings
 from perfloom.config.imports import ImportStudy
 from perfloom.config.model import Config
 from perfloom.engine import run
@@ -43,13 +43,9 @@ class Wiring:
         return run.steps(self.config)
 
     @cached_property
-    def _compilers(self) -> dict[str, object]:
-        used = {
-            each
-            for plan in self.config.plans.values()
-            for each in plan.toolchain.compilers().values()
-        }
-        return {compiler: identity(compiler) for compiler in used}
+    def _toolchains(self) -> dict[object, str]:
+        used = {plan.toolchain for plan in self.config.plans.values()}
+        return {toolchain: compilers.fingerprint(toolchain) for toolchain in used}
 
     def names(self, imported: bool) -> str:
         """A wildcard constraint for the imported studies, or for the others."""
@@ -86,7 +82,7 @@ class Wiring:
             return self.files_stamp([study.path])
         plan = self.config.plans[name]
         program, source = plan.program, plan.program.source
-        own = [path for path, _ in sources.local_files(program, Path(self.config.results))]
+        own = [path for path, _ in folders.local_files(program, Path(self.config.results))]
         paths = [dataset.path for dataset in plan.datasets.values() if dataset.path]
         paths += [
             each for each in getattr(study, "learn_from", []) if each not in self.config.studies
@@ -96,7 +92,7 @@ class Wiring:
             self.files_stamp(paths),
             _states(own),
             sources.revision(source) if source and source.git and Path(source.git).is_dir() else "",
-            [self._compilers[each] for each in plan.toolchain.compilers().values()],
+            [self._toolchains[plan.toolchain], thread_settings()],
             [shutil.which(tool) for tool in (*program.requires, *emulator, *_OPTIONAL_TOOLS)],
         )
 

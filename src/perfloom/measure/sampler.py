@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from functools import cached_property
 from typing import Self
 
-from perfloom.commands import variables
+from perfloom.commands import run_variables
 from perfloom.config.model import Plan
 from perfloom.config.programs import Check
 from perfloom.errors import MissingTool
@@ -55,7 +55,7 @@ class Sampler:
         self, point: Point, build: Build, dataset: Input, instrument: Instrument, group: str
     ) -> Subject:
         plan, program, check = self.plan, self.plan.program, self.plan.check
-        values: Mapping[str, str] = variables(plan.parameters(point))
+        values: Mapping[str, str] = run_variables(plan.parameters(point))
         key = digest(
             PROTOCOL,
             [build.binary, dataset.content, program.run, values],
@@ -70,6 +70,7 @@ class Sampler:
             ],
             [instrument.name, instrument.outer, instrument.inner, dict(instrument.variables)],
             plan.study.series,
+            *["status"] * plan.compares_status,
         )
         return Subject(key, group, build, dataset, values, instrument)
 

@@ -1,6 +1,5 @@
 """What a study works with: its source, datasets, builder and target."""
 
-import re
 import shutil
 from collections.abc import Sequence
 from functools import cached_property
@@ -11,7 +10,7 @@ from pydantic import BaseModel
 from perfloom.builds import compilers, datasets, sources
 from perfloom.builds.builder import Builder
 from perfloom.builds.recipes import recipe_of
-from perfloom.commands import identity, local_cpu
+from perfloom.commands import identity, local_cpu, thread_settings
 from perfloom.config.model import Plan
 from perfloom.config.programs import Language
 from perfloom.errors import MissingTool, UserError
@@ -19,11 +18,6 @@ from perfloom.measure.sampler import Sampler
 from perfloom.records import Build, Input, digest
 from perfloom.store import Store, tree_digest
 from perfloom.study.rows import Proposal
-
-_REPLACED_FLAGS = (
-    "\nFlags on make's command line replace the Makefile's own, so repeat its -I and -D flags "
-    'there, as in CFLAGS="$CFLAGS -Iinclude".'
-)
 
 
 class Prepared(BaseModel):
@@ -38,7 +32,7 @@ class Prepared(BaseModel):
     compiler_version: str = ""
     build_variables: dict[str, str] = {}
     warnings: list[str] = []
-    # A hash of the compilers, the machines and what the study learns from.
+    # A hash of the compilers, how flags reach them, the machines, and what the study learns from.
     surroundings: str = ""
 
 
@@ -67,7 +61,7 @@ class Bench:
             self.plan,
             self.store,
             self.source,
-            prepared.compiler,
+            prepared.language,
             self.jobs,
             prepared.build_variables,
         )
@@ -91,10 +85,12 @@ class Bench:
         for proposal, build in zip(proposals, builds, strict=True):
             if build.error and proposal.role == "baseline":
                 self.forget_failures([proposal])
-                replaces = re.search(r"make.*FLAGS=", self.plan.program.build or "")
-                hint = _REPLACED_FLAGS if replaces else ""
-                raise UserError(f"the baseline does not build:\n{build.error}{hint}")
+                raise UserError(f"the baseline does not build:\n{build.error}")
         return builds
+
+    def write_winner(self, winner: Proposal) -> None:
+        shutil.rmtree(folder := self.plan.folder / "winner", ignore_errors=True)
+        self.builder.write_winner(recipe_of(self.plan, winner.parameters), folder)
 
     def forget_failures(self, proposals: Sequence[Proposal]) -> None:
         """The user will mend the machine or the config, and expects another try."""
@@ -113,9 +109,8 @@ def prepare(plan: Plan) -> Prepared:
     prepared.source, prepared.source_version = fetched.tree, fetched.version
     prepared.language = compilers.language_of(program, bench.source)
     prepared.compiler = compilers.compiler_for(plan.toolchain, prepared.language)
-    tools = [identity(each) for each in (prepared.compiler, plan.toolchain.cc) if program.build]
     if program.build:
-        if not tools[0]:
+        if not identity(prepared.compiler):
             raise MissingTool(f'the compiler "{prepared.compiler}" is not on the PATH.')
         prepared.warnings = [
             f"The source holds the built library {path.name}. If the build keeps it, the flags "
@@ -132,5 +127,7 @@ def prepare(plan: Plan) -> Prepared:
     prepared.datasets = {each.name: each.content for each in bench.datasets if each.path}
     lessons = [path / "points.parquet" if path.is_dir() else path for path in plan.teachers]
     learned = [tree_digest(path) for path in lessons if path.exists()]
-    prepared.surroundings = digest(tools, local_cpu(), machines, learned)
+    tools = [compilers.fingerprint(plan.toolchain), local_cpu()] if program.build else []
+    ways = [plan.uses_wrapper, plan.names_flags, thread_settings()]
+    prepared.surroundings = digest(tools, ways, machines, learned)
     return prepared

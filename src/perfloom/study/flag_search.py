@@ -28,7 +28,8 @@ def flag_sets(bench: Bench, study: FlagsStudy, history: list[Row], count: int) -
             # It works, but took no turns, and its whole runs are no match for those.
             unranked.add(flags)
     space = (compiler_flags(bench), choices_of(plan, study), study.baseline, plan.objectives)
-    sets = propose_flags(*space, trials, count + len(unranked), plan.seed, study.search.strategy)
+    way = (plan.seed, study.search.strategy, baseline[0].build.own_flags)
+    sets = propose_flags(*space, trials, count + len(unranked), *way)
     return [flags for flags in sets if flags not in unranked][:count]
 
 

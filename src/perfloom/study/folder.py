@@ -6,9 +6,7 @@ from pathlib import Path
 
 from perfloom.analysis.summary import summarise, write_summary
 from perfloom.answers import Answer
-from perfloom.builds.recipes import recipe_of
 from perfloom.errors import UserError
-from perfloom.files import write_text
 from perfloom.importers.t4 import write_t4
 from perfloom.measure.sampler import Sampler
 from perfloom.study.bench import Bench
@@ -27,7 +25,7 @@ def write_measured(bench: Bench, kind: Kind, rounds: list[Round]) -> None:
     answer = write(folder, kind.finish(bench, measured, data))
     _copy_kept_files(bench, measured, folder / "files")
     if answer.baseline:
-        _copy_winner(bench, next(r for r in measured if r.point == answer.point), folder / "winner")
+        bench.write_winner(next(row for row in measured if row.point == answer.point))
     for host in bench.plan.target.ssh:
         # A board that was switched off by now must not cost the study its answer.
         target = bench.plan.target.model_copy(update={"ssh": [host], "retry": 0})
@@ -52,10 +50,3 @@ def _copy_kept_files(bench: Bench, measured: list[Row], folder: Path) -> None:
         if row.samples and row.samples[0].kept and (tree := bench.store.tree(row.samples[0].kept)):
             place = folder / row.point / (numbers[row.dataset] if several else "")
             shutil.copytree(tree, place, dirs_exist_ok=True)
-
-
-def _copy_winner(bench: Bench, winner: Row, folder: Path) -> None:
-    (build,) = bench.build([winner])
-    shutil.copytree(bench.store.root / "trees" / build.tree, folder)
-    write_text(folder / "build.sh", bench.builder.script(recipe_of(bench.plan, winner.parameters)))
-    (folder / "build.sh").chmod(0o755)

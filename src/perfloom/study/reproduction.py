@@ -41,6 +41,11 @@ def reproduce(folder: Path, point: str, samples: int) -> list[Finding]:
         raise UserError(f"{folder} is not the folder of a study that perfloom measured.")
     plan = Plan.model_validate_json((folder / "raw" / "plan.json").read_bytes())
     prepared = Prepared.model_validate_json((folder / "raw" / "prepared.json").read_bytes())
+    if not prepared.surroundings:
+        # The release that wrote this had no wrapper.
+        plan = plan.model_copy(
+            update={"program": plan.program.model_copy(update={"wrapper": False})}
+        )
     table = pd.read_parquet(folder / "points.parquet")
     stored = table[table["point"] == point]
     if stored.empty:

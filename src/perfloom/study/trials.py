@@ -61,12 +61,13 @@ class Trials:
             subject.group, (subject, self._names[subject], sample.output)
         )
         tolerance = plan.check.tolerance if isinstance(plan.check, Check) else None
-        if not (how := outputs.difference(sample.output, expected, tolerance, self.bench.store)):
+        how = outputs.difference(sample.output, expected, tolerance, self.bench.store, name)
+        if not how:
             return sample
         if is_baseline or subject == owner:
             raise UserError(f"the output of {name} differs between runs{where}, {_UNSTABLE}")
         hint = "" if self.sampler.baselines else " If it should, list what it depends on in `per`."
-        reason = f"{how} from that of {name}.{hint}"
+        reason = how + hint
         return Sample(status="wrong_output", reason=reason, machine=sample.machine)
 
     def subjects(self, proposal: Proposal, build: Build) -> dict[str, list[Subject]]:

@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Any
 
 from perfloom.answers import Answer
 from perfloom.builds.recipes import recipe_of
-from perfloom.config.model import Plan
+from perfloom.config.model import AS_BUILT, Plan
 from perfloom.config.studies import FlagsStudy
 from perfloom.records import Point
 from perfloom.search.flags.space import choice_warnings
@@ -82,4 +82,6 @@ class Flags(Kind):
         return added
 
     def finish(self, bench: Bench, measured: list[Row], data: "StudyData") -> "StudyData":
+        if AS_BUILT in self.study.baseline.split():
+            data.info.details["as_built"] = measured[0].build.own_flags
         return data
