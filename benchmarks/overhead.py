@@ -13,6 +13,11 @@ from pathlib import Path
 import yaml
 
 
+def logged(command: str, log: Path) -> str:
+    end = f"trap 'date \"+%s.%N -1\" >>{log}' EXIT"
+    return f"{end}; date '+%s.%N 1' >>{log}; {command}"
+
+
 def covered(log: Path) -> float:
     """The time in which at least one command was running."""
     events = sorted(tuple(map(float, line.split())) for line in log.read_text().splitlines())
@@ -34,8 +39,7 @@ def main() -> None:
         log = Path(scratch) / "commands.log"
         for program in config["programs"].values():
             for key in ("build", "run"):
-                end = f"trap 'date \"+%s.%N -1\" >>{log}' EXIT"
-                program[key] = f"{end}; date '+%s.%N 1' >>{log}; {program[key]}"
+                program[key] = logged(program[key], log)
         (folder / "config.yaml").write_text(yaml.safe_dump(config, sort_keys=False))
         perfloom = Path(sys.executable).with_name("perfloom")
         start = time.perf_counter()

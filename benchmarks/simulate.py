@@ -1,7 +1,7 @@
 """Whole flags studies on a simulated machine with noise, drift and outliers.
 
 Only the compiler, the runs and the store are simulated. The loop, from the first pass to the
-verdict, is perfloom's own. No turns are taken, as they decide no verdict.
+verdict, is perfloom's own, with its races and turns.
 """
 
 import argparse
@@ -17,18 +17,22 @@ from perfloom.config.model import Plan
 from perfloom.engine.preflight import checked_config
 from perfloom.measure.sampler import Sampler
 from perfloom.measure.samples import Sample, Subject
-from perfloom.records import Build, Input
+from perfloom.records import TURN_RATIO, Build, Input, Point
 from perfloom.study.bench import Bench, Prepared
+from perfloom.study.kinds.flags import Flags
 from perfloom.study.loop import Study
-from perfloom.study.rows import Proposal
+from perfloom.study.rows import Proposal, Row
 
 CANDIDATES = 30
+FLAGS = [f"-f{index}" for index in range(CANDIDATES)]
 # The machine is this much slower with every run: about 40% over a short study.
 DRIFT = 0.001
 OUTLIERS = 0.05
 SECONDS = 0.2
 # A neighbour on the same core slows a run by this factor.
 NEIGHBOUR = 1.5
+# In turns: the noise of a pair, and how far sharing a core misjudges each build for good.
+TURN_NOISE, TURN_BIAS = 0.008, 0.005
 
 
 @dataclass(frozen=True)
@@ -36,16 +40,20 @@ class Machine:
     noise: float = 0.03
     # The chance, with each run, that a neighbour comes or goes.
     bursts: float = 0
+    # Whether the candidates come in the rounds of a search, which takes turns.
+    turns: bool = False
 
 
-QUIET, SHARED = Machine(), Machine(bursts=0.1)
+QUIET, SHARED, IN_TURNS = Machine(), Machine(bursts=0.1), Machine(bursts=0.1, turns=True)
 
 
 class SimulatedSampler(Sampler):
     def __init__(self, plan: Plan, gains: Mapping[str, float], seed: int, machine: Machine) -> None:
         nothing: Any = None
         super().__init__(plan, nothing)
-        board: Any = SimpleNamespace(plan=plan, facts={"name": ""})
+        board: Any = SimpleNamespace(
+            plan=plan, facts={"name": ""}, retrying=lambda _: f"memory {2**24}"
+        )
         self.boards = [board]
         self.gains, self.machine, self.crowded = gains, machine, False
         self.random = random.Random(seed)
@@ -61,16 +69,35 @@ class SimulatedSampler(Sampler):
         time *= (1 + DRIFT * len(self.samples)) * (NEIGHBOUR if self.crowded else 1)
         if self.random.random() < OUTLIERS:
             time *= self.random.uniform(1.2, 3)
-        sample = Sample(block=f"{block}@0", metrics={"time": time})
+        sample = Sample(
+            block=f"{block}@0", metrics={"time": time, "cpu_time": time, "max_rss": 1}, seconds=time
+        )
         return self.samples.setdefault((subject.key, slot), sample)
+
+    def take_turns(
+        self, subject: Subject, partner: Subject, slot: str, board: int, goes_first: bool
+    ) -> Sample:
+        own, other = (
+            random.Random(f"{self.plan.seed} {each.build.binary}").gauss(0, TURN_BIAS)
+            - math.log(self.gains.get(each.build.binary, 1))
+            for each in (subject, partner)
+        )
+        ratio = math.exp(own - other + self.random.gauss(0, TURN_NOISE))
+        sample = Sample(block=f"{subject.key} {slot}", metrics={TURN_RATIO: ratio})
+        return self.samples.setdefault((subject.key, slot), sample)
+
+
+class ListedSearch(Flags):
+    def propose(self, bench: Bench, history: list[Row], count: int) -> list[Point]:
+        tried = {row.parameters["flags"] for row in history}
+        return [{"flags": flags} for flags in [each for each in FLAGS if each not in tried][:count]]
 
 
 class SimulatedBench(Bench):
     def __init__(self, sampler: Sampler) -> None:
         self.plan, self.prepared, self.sampler = sampler.plan, Prepared(), sampler
         forgetful: Any = SimpleNamespace(get=lambda *_: None, put=lambda *_: None)
-        builder: Any = SimpleNamespace(key=str, used=set())
-        self.store, self.builder, self.datasets = forgetful, builder, [Input()]
+        self.store, self.datasets, self.asked, self.jobs = forgetful, [Input()], set(), 1
 
     def connect(self) -> Sampler:
         return self.sampler
@@ -82,12 +109,12 @@ class SimulatedBench(Bench):
 def simulate(
     gains: Mapping[str, float], seed: int, machine: Machine = QUIET, **keys: object
 ) -> Answer:
-    candidates = [f"-f{index}" for index in range(CANDIDATES)]
-    keys |= {"kind": "flags", "program": "cipher", "candidates": candidates}
-    plan = checked_config({"seed": seed, "studies": {"s": keys | {"search": {"rounds": 0}}}}).plan(
-        "s"
-    )
+    rounds = {"search": {"rounds": 3, "points": CANDIDATES // 3}, "reduce": False}
+    keys |= rounds if machine.turns else {"search": {"rounds": 0}, "candidates": FLAGS}
+    config = {"seed": seed, "studies": {"s": {"kind": "flags", "program": "cipher", **keys}}}
+    plan = checked_config(config).plan("s")
     study = Study(SimulatedBench(SimulatedSampler(plan, gains, seed, machine)))
+    study.kind = ListedSearch(plan)
     return study.answer(study.all_rounds())
 
 
@@ -95,13 +122,15 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--studies", type=int, default=200)
     count = parser.parse_args().studies
-    small = {f"-f{index}": 1.03 for index in range(CANDIDATES)}
+    small = dict.fromkeys(FLAGS, 1.03)
     cases: list[tuple[str, dict[str, float], Machine, int | None]] = [
         ("no real gain", {}, QUIET, None),
         ("one gain of 10%", {"-f0": 1.1}, QUIET, None),
         ("bursts, no real gain", {}, SHARED, None),
         ("bursts, all gain 3%", small, SHARED, None),
         ("bursts, all gain 3%, confirm: 30", small, SHARED, 30),
+        ("bursts and turns, no real gain", {}, IN_TURNS, None),
+        ("bursts and turns, one gain of 3%", {"-f17": 1.03}, IN_TURNS, None),
     ]
     for label, gains, machine, confirm in cases:
         better = found = covered = passes = 0

@@ -52,6 +52,28 @@ class Effect(Gain):
     in_turns: bool = False
 
 
+class Recipe(_Part):
+    toolchain: str
+    flags: str
+    profile: bool
+    bolt: bool
+
+
+class Lever(Gain):
+    """What it adds to the levers before it. The shares add up to 1."""
+
+    lever: str
+    share: float | None
+
+
+class Alternative(Gain):
+    """The best recipe `without` something. Its gain is measured afresh, but not confirmed."""
+
+    without: str
+    point: str
+    recipe: Recipe
+
+
 class Failure(FlagSet):
     status: str
     reason: str
@@ -103,6 +125,10 @@ class Answer(Gain):
     finalists: list[Finalist] = []
     datasets: list[DatasetGain] = []
     front: list[str] = []
+    recipe: Recipe | None = None
+    levers: list[Lever] = []
+    alternatives: list[Alternative] = []
+    hold_out: list[DatasetGain] = []
     effects: list[Effect] = []
     failures: list[Failure] = []
 

@@ -16,8 +16,8 @@ Status = Literal["ok", "build_failed", "crashed", "timeout", "wrong_output"]
 Origin = Literal["measured", "emulated", "simulated", "imported"]
 # `search` samples choose. `confirm` samples are fresh ones of the baseline and the finalists,
 # `noise` those of a second copy of the baseline beside them, and `effect` those of the winner
-# beside itself without one flag.
-Phase = Literal["search", "confirm", "noise", "effect"]
+# beside itself without one flag or lever. `hold_out` samples are of inputs that chose nothing.
+Phase = Literal["search", "confirm", "noise", "effect", "hold_out"]
 
 UNITS = {
     "time": "s",

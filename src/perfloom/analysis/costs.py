@@ -17,6 +17,8 @@ class Costs:
     samples: pd.DataFrame
     ratios: bool
     origin: str
+    # How often the confirming samples could have been judged, each of which counts as a comparison.
+    looks: int = 1
 
     @property
     def exact(self) -> bool:
@@ -67,7 +69,7 @@ def costs_of(data: StudyData, objective: Objective) -> Costs:
     ratios = bool((samples["value"] > 0).all())
     value = np.log(samples["value"]) if ratios else samples["value"]
     samples = samples.assign(value=-value if objective.maximize else value)
-    return Costs(objective, samples, ratios, origin)
+    return Costs(objective, samples, ratios, origin, data.info.details.get("looks", 1))
 
 
 def pool_repeats(data: StudyData) -> StudyData:

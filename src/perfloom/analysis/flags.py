@@ -4,7 +4,7 @@ from typing import Any
 
 import pandas as pd
 
-from perfloom.analysis import gains, pareto, phrases, statistics
+from perfloom.analysis import gains, pareto, phrases, recipes, statistics
 from perfloom.analysis.costs import Costs, costs_of
 from perfloom.analysis.gains import GAIN
 from perfloom.answers import Answer, DatasetGain, Finalist, FlagSet, Gain
@@ -34,13 +34,31 @@ def flags_answer(data: StudyData, lead: Costs, baseline: str) -> Answer:
     failures = sets.loc[sets["role"] == "failure", ["flags", "status", "reason"]]
     if (own := data.info.details.get("as_built")) is not None:
         best = best.but(as_built=own)
+    if "toolchain" in data.info.details:
+        best = best.but(recipe=recipes.recipe_at(data, str(best.point)))
+    if best.verdict == "better":
+        best = best.but(**recipes.shares(data, lead, best))
+        held = lead.during("hold_out")
+        if not lead.exact and len(held.samples):
+            best = best.but(
+                hold_out=dataset_gains(gains.by_dataset(held, baseline), str(best.point))
+            )
     doubts = _implausible(lead, best)
     return best.but(
         front=flags_front(data, data.info.objectives, baseline),
         effects=_effects(data, lead, str(best.point), sets) if best.verdict == "better" else [],
         failures=phrases.records(failures.reset_index()),
-        answer=describe_gain(lead, best) + " [implausible: see the warning]" * len(doubts),
-        warnings=doubts + _warnings(lead, best, sets) + regression_warnings(best.datasets),
+        answer="\n".join(
+            [
+                describe_gain(lead, best, "toolchain" in data.info.parameters)
+                + " [implausible: see the warning]" * len(doubts),
+                *recipes.describe(best),
+            ]
+        ),
+        warnings=doubts
+        + _warnings(lead, best, sets)
+        + regression_warnings(best.datasets + best.hold_out)
+        + _held_out_failures(data),
     )
 
 
@@ -49,7 +67,7 @@ def confirm(lead: Costs, baseline: str, sets: pd.DataFrame) -> Answer:
     each = gains.by_dataset(lead.during("confirm"), baseline)
     if lead.exact:
         each = each[each["point"].isin(_exact_finalists(sets))]
-    finalists = rank_finalists(each, sets)
+    finalists = rank_finalists(each, sets, lead.looks)
     copy = NO_GAIN if lead.exact else first_gain(gains.second_copy(lead, baseline))
     noise = {name.replace("gain", "noise"): value for name, value in copy.items()}
     better = finalists[beats_noise(finalists.assign(**noise))]
@@ -61,7 +79,7 @@ def confirm(lead: Costs, baseline: str, sets: pd.DataFrame) -> Answer:
         **noise,
         baseline=FlagSet(**named(sets, baseline)),
         finalists=listed(finalists),
-        datasets=dataset_gains(each, winner),
+        datasets=dataset_gains(each, winner, lead.looks),
     )
 
 
@@ -88,19 +106,20 @@ def first_gain(table: pd.DataFrame) -> dict[str, Any]:
 
 def _exact_finalists(sets: pd.DataFrame) -> pd.Index:
     reduced = (sets["role"] == "reduced") & (sets["status"] == "ok")
+    reduced |= (sets["role"] == "lever") & bool(reduced.any())
     return sets.index[reduced if reduced.any() else sets["role"] != "without"]
 
 
-def rank_finalists(each: pd.DataFrame, sets: pd.DataFrame) -> pd.DataFrame:
+def rank_finalists(each: pd.DataFrame, sets: pd.DataFrame, looks: int = 1) -> pd.DataFrame:
     """The largest gain first, then the fewest flags, with intervals that hold together."""
     estimates = gains.overall(each)
-    table = gains.as_gains(estimates, len(estimates)).join(sets[["flags", "length"]])
+    table = gains.as_gains(estimates, len(estimates) * looks).join(sets[["flags", "length"]])
     return table.sort_values(["gain", "length"], ascending=[False, True]).drop(columns="length")
 
 
-def dataset_gains(each: pd.DataFrame, point: str) -> list[DatasetGain]:
+def dataset_gains(each: pd.DataFrame, point: str, looks: int = 1) -> list[DatasetGain]:
     own = each[each["point"] == point].set_index("dataset")
-    table = gains.as_gains(own, len(own))
+    table = gains.as_gains(own, len(own) * looks)
     table = table.assign(regression=table["gain_high"] < 1)
     return [DatasetGain(**row) for row in phrases.records(table.reset_index())]
 
@@ -139,7 +158,7 @@ def worded(gain: Gain) -> str:
     return phrases.ratio(*gain.span.values())
 
 
-def describe_gain(lead: Costs, best: Answer) -> str:
+def describe_gain(lead: Costs, best: Answer, has_recipes: bool = False) -> str:
     assert best.baseline
     metric, baseline = lead.objective.metric, best.baseline.flags or "the baseline"
     if best.as_built is not None:
@@ -147,8 +166,10 @@ def describe_gain(lead: Costs, best: Answer) -> str:
     if best.verdict == "better":
         datasets = len(best.datasets)
         mean = f", as the geometric mean of {datasets} datasets" if datasets > 1 else ""
-        use = best.flags or best.point
-        return f"gain of {worded(best)} in {metric} over {baseline}{mean}; use {use}"
+        is_narrow = best.recipe and not (best.hold_out or lead.exact)
+        scope = ", for the measured inputs only" if is_narrow else ""
+        use = recipes.spelled(best.recipe, has_recipes) if best.recipe else best.flags or best.point
+        return f"gain of {worded(best)} in {metric} over {baseline}{mean}{scope}; use {use}"
     closest = f"; the closest was {worded(best.finalists[0])}" if best.finalists else ""
     return f"no gain in {metric} over {baseline}{closest}"
 
@@ -159,6 +180,15 @@ def regression_warnings(datasets: list[DatasetGain]) -> list[str]:
         "If that input matters, tune it in a study of its own."
         for row in datasets
         if row.regression
+    ]
+
+
+def _held_out_failures(data: StudyData) -> list[str]:
+    points = data.points
+    held = points[points["dataset"].isin(data.info.details.get("hold_out", []))]
+    return [
+        f"The winner failed on the held-out {row['dataset']}, and was withdrawn: {row['reason']}"
+        for row in phrases.records(held[held["status"] != "ok"])
     ]
 
 

@@ -48,7 +48,7 @@ def freshest(costs: Costs, baseline: str) -> pd.DataFrame:
     """Like `by_dataset`, from a point's confirming samples where it has them, as those are fair."""
     confirmed, searched = (by_dataset(costs.during(p), baseline) for p in ("confirm", "search"))
     finalists = confirmed["point"].nunique()
-    both = [confirmed.assign(comparisons=finalists), searched.assign(comparisons=1)]
+    both = [confirmed.assign(comparisons=finalists * costs.looks), searched.assign(comparisons=1)]
     return pd.concat(both, ignore_index=True).drop_duplicates(["point", "dataset"])
 
 

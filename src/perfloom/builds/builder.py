@@ -145,12 +145,12 @@ class Builder:
     def _build(self, recipe: Recipe, configured: _Configured) -> Build:
         program, procedure = self.plan.program, self.procedure(recipe)
         if not program.build:
-            return self._describe(configured.tree, [], {})
+            return self.describe(configured.tree, [], {})
         tree = self.store.root / "trees" / configured.tree
         with scratch_of(tree) as scratch, self.store.staging() as staged:
             if configured.root:
                 scratch.take_over(configured.root)
-            values = procedure.environment(procedure.build, scratch)
+            values = procedure.environment(procedure.build, scratch, self._profile_of(recipe))
             done = run_command(program.build, scratch.folder, values, program.build_timeout)
             if done.status:
                 reason = scratch.tidy(
@@ -167,7 +167,7 @@ class Builder:
                 wrapper.own_flags(scratch.log.read_text(errors="replace")) if recipe.wrapper else ""
             )
             made = self.store.add_tree(staged)
-        build = self._describe(made, libraries, {"compile_time": done.seconds})
+        build = self.describe(made, libraries, {"compile_time": done.seconds})
         return build.model_copy(update={"own_flags": own})
 
     def _hint(self, message: str, folder: Path) -> str:
@@ -186,7 +186,7 @@ class Builder:
             "Makefile's own -I and -D flags. Leave them out: plain `make` gets ours added."
         )
 
-    def _describe(self, tree: str, libraries: list[str], metrics: dict[str, float]) -> Build:
+    def describe(self, tree: str, libraries: list[str], metrics: dict[str, float]) -> Build:
         program, folder = self.plan.program, self.store.root / "trees" / tree
         if not program.runs_binary:
             return Build(tree=tree, binary=tree)
@@ -206,10 +206,15 @@ class Builder:
             libraries=libraries,
         )
 
-    def write_winner(self, recipe: Recipe, folder: Path) -> None:
+    def _profile_of(self, recipe: Recipe) -> Path | None:
+        return self.store.root / "trees" / recipe.profile if recipe.profile else None
+
+    def write_winner(self, recipe: Recipe, build: Build, folder: Path, bolt: str = "") -> None:
         """The build, ready to run, with what makes it again: build.sh, and an export's input."""
-        (build,) = self.build_all([recipe])
         if build.error:
             raise UserError(f"the winner no longer builds:\n{build.error}")
         tree, binary = self.store.root / "trees" / build.tree, self.plan.program.binary
-        winner.write_winner(tree, build, binary, self.procedure(recipe), folder)
+        procedure = self.procedure(recipe).model_copy(update={"bolt": bolt})
+        winner.write_winner(tree, build, binary, procedure, folder)
+        if profile := self._profile_of(recipe):
+            shutil.copytree(profile, folder / wrapper.PROFILE)

@@ -64,7 +64,7 @@ def _macros(compiler: str, *flags: str) -> str:
     return run_tool(words, check=False) if shutil.which(words[0]) else ""
 
 
-def _program(compiler: str, name: str) -> str | None:
+def program(compiler: str, name: str) -> str | None:
     """The path of a tool that the compiler would call."""
     words = [*shlex.split(compiler), f"-print-prog-name={name}"]
     return shutil.which(run_tool(words, check=False).strip()) if shutil.which(words[0]) else None
@@ -74,7 +74,7 @@ def archivers(compiler: str) -> dict[str, str]:
     """The installed `ar`, `ranlib` and `nm` that read this compiler's LTO objects."""
     drivers = [word for word in shlex.split(compiler) if _GCC.search(word)] or ["gcc"]
     found = {
-        tool: _program(compiler, f"llvm-{tool}")
+        tool: program(compiler, f"llvm-{tool}")
         if is_clang(compiler)
         else shutil.which(_GCC.sub(f"gcc-{tool}", drivers[0]))
         for tool in ("ar", "ranlib", "nm")
@@ -82,10 +82,15 @@ def archivers(compiler: str) -> dict[str, str]:
     return {tool: path for tool, path in found.items() if path}
 
 
+def gcov_tool(compiler: str) -> str:
+    drivers = [word for word in shlex.split(compiler) if _GCC.search(word)] or ["gcc"]
+    return _GCC.sub("gcov-tool", drivers[0])
+
+
 def fingerprint(toolchain: Toolchain) -> str:
     """Changes with any of its compilers, its assembler, or a linker that a flag can choose."""
     driver = f"{toolchain.cc} {shlex.join(toolchain.flags.split())}"
-    paths = [_program(driver, name) for name in ("as", "ld")]
+    paths = [program(driver, name) for name in ("as", "ld")]
     paths += [shutil.which(f"ld.{name}") for name in ("bfd", "gold", "lld", "mold")]
     return digest(
         [identity(compiler) for compiler in toolchain.compilers().values()],

@@ -2,11 +2,13 @@
 
 import re
 import shlex
+import shutil
 from pathlib import Path
 from typing import Literal
 
-from perfloom.builds.procedure import Procedure
+from perfloom.builds.procedure import LAYOUT, Procedure
 from perfloom.builds.winner import PROCEDURE
+from perfloom.builds.wrapper import PROFILE
 from perfloom.errors import UserError
 from perfloom.files import write_text
 
@@ -18,6 +20,10 @@ _CONFIGURES = {
     "cmake": r"(?<![\w./-])cmake(?=\s+(?!--build|--install|-E\b|-P\b|[&|;]))",
     "meson": r"(?<![\w./-])meson(\s+setup\b|(?=\s+(?!compile|install|test|configure|[&|;])))",
 }
+_RENEWING = (
+    "\n# The profile is of the source as it was tuned. Changed functions still build, but without"
+    "\n# it. To renew it, run the study on the new source, and export again."
+)
 
 
 def export(study: Path, system: System, folder: Path) -> str:
@@ -33,12 +39,20 @@ def export(study: Path, system: System, folder: Path) -> str:
     if system != "make":
         steps = _configured_with(steps, system, procedure, folder)
     if procedure.wrapper:
-        procedure.wrapper.install(folder / "bin")
+        procedure.wrapper.install(
+            folder / "bin", study / "winner" / PROFILE if procedure.profile else None
+        )
+    if procedure.bolt:
+        shutil.rmtree(folder / LAYOUT, ignore_errors=True)
+        shutil.copytree(study / "winner" / LAYOUT, folder / LAYOUT)
+        write_text(folder / "bolt.sh", procedure.bolt)
+        steps.append(shlex.join(["sh", "-e", str(folder / "bolt.sh"), str(folder / LAYOUT)]))
     lines = ["# For make and configure. Read it with `.` at the top of the source."]
     lines += procedure.exports(procedure.build, shlex.quote(str(folder / "bin")))
     write_text(folder / "variables.sh", "\n".join(lines) + "\n")
     steps = [step if _is_plain(step) else f"sh -ec {shlex.quote(step)}" for step in steps]
-    return f"(. {shlex.quote(str(folder / 'variables.sh'))} && {' && '.join(steps)})"
+    command = f"(. {shlex.quote(str(folder / 'variables.sh'))} && {' && '.join(steps)})"
+    return command + _RENEWING * bool(procedure.profile or procedure.bolt)
 
 
 def _is_plain(command: str) -> bool:

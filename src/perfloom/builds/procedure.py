@@ -8,16 +8,18 @@ from pathlib import Path
 
 from pydantic import BaseModel
 
-from perfloom.builds import compilers
+from perfloom.builds import compilers, profiles
 from perfloom.builds.recipes import Recipe
 from perfloom.builds.scratch import Scratch
-from perfloom.builds.wrapper import SCRIPT, Wrapper, wrapper_for
+from perfloom.builds.wrapper import PROFILE, SCRIPT, Wrapper, wrapper_for
 from perfloom.commands import FLAG_VARIABLES, variables
 from perfloom.config.model import Plan
 from perfloom.config.programs import Language, Program
 
 # Where build.sh puts the wrapper, inside the source.
 WRAPPER_FOLDER = ".perfloom-wrapper"
+# The folder of BOLT's counts, in a winner's folder and in an export.
+LAYOUT = "perfloom-layout"
 _NAMES = "|".join(FLAG_VARIABLES)
 _READS_FLAGS = re.compile(rf"""\$\{{?({_NAMES})\b|["']({_NAMES})["']""")
 _NO_SCRIPT = re.compile(r"configure|(gnu)?makefile.*|.*\.mk", re.I)
@@ -34,11 +36,17 @@ class Procedure(BaseModel, frozen=True):
     wrapper: Wrapper | None
     # Whether the compiler can keep the build folder's name out of the binary.
     maps_paths: bool
+    # The stored folder of the profile that the wrapper builds with.
+    profile: str = ""
+    # The script that has BOLT rewrite the finished build, by the counts in the folder $1.
+    bolt: str = ""
 
-    def environment(self, step: Step, scratch: Scratch) -> dict[str, str]:
+    def environment(
+        self, step: Step, scratch: Scratch, profile: Path | None = None
+    ) -> dict[str, str]:
         """Installs the wrapper, if there is one."""
         if self.wrapper:
-            self.wrapper.install(scratch.tools)
+            self.wrapper.install(scratch.tools, profile)
             return step.variables | {
                 "PATH": f"{scratch.tools}{os.pathsep}{os.environ['PATH']}",
                 "PERFLOOM_SOURCE": str(scratch.folder),
@@ -78,9 +86,14 @@ class Procedure(BaseModel, frozen=True):
                 f'    ln -sf {SCRIPT} "{WRAPPER_FOLDER}/$name"',
                 "done",
             ]
+        if self.profile:
+            lines += [f"rm -rf {WRAPPER_FOLDER}/{PROFILE}"]
+            lines += [f'cp -R "$(dirname "$0")/{PROFILE}" {WRAPPER_FOLDER}']
         for step in (self.setup, self.build):
             if step.command:
                 lines += ["(", *self.exports(step, f'"$PWD/{WRAPPER_FOLDER}"'), step.command, ")"]
+        if self.bolt:
+            lines += [f'set -- "$(dirname "$0")/{LAYOUT}"', self.bolt.rstrip()]
         return "\n".join(lines) + "\n"
 
 
@@ -99,7 +112,7 @@ def procedure_for(
     wrapper = None
     if recipe.wrapper:
         added = recipe.added_flags if plan.names_flags else ""
-        wrapper = wrapper_for(toolchain, compiler, added, program.exempt)
+        wrapper = wrapper_for(recipe, compiler, added, program.exempt)
         # A cache in front of the wrapper does not see our flags, and would serve another point.
         common |= wrapper.variables | {"CCACHE_DISABLE": "1"}
 
@@ -111,14 +124,16 @@ def procedure_for(
 
     # Through $CFLAGS they would reach the exempt files too.
     offered = "" if wrapper and plan.names_flags and program.exempt else recipe.added_flags
+    uncounted = profiles.NOT_COUNTING if recipe.counts else {}
     probing = {"PERFLOOM_SETUP": "1"} if wrapper else {}
     return Procedure(
         setup=Step(command=program.setup or "", variables=common | flags("") | probing),
         build=Step(
             command=program.build or "",
-            variables=common | flags(offered) | variables(recipe.parameters),
+            variables=common | flags(offered) | variables(recipe.parameters) | uncounted,
         ),
         wrapper=wrapper,
+        profile=recipe.profile,
         maps_paths=bool(program.build) and compilers.maps_paths(compiler),
     )
 

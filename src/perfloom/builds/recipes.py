@@ -16,6 +16,10 @@ class Recipe:
     toolchain: Toolchain
     # Whether the flags reach the compiler through the wrapper, or else only through $CFLAGS.
     wrapper: bool
+    # "plain" or "atomic" to build a program that counts what it runs, for a profile.
+    counts: str = ""
+    # The stored folder of the profile to build with.
+    profile: str = ""
 
     @property
     def added_flags(self) -> str:
@@ -26,4 +30,9 @@ class Recipe:
 def recipe_of(plan: Plan, point: Point) -> Recipe:
     given, read = plan.parameters(point), plan.program.build_parameters
     parameters = {name: value for name, value in given.items() if name in read}
-    return Recipe(plan.flags(point), parameters, plan.toolchain, plan.uses_wrapper)
+    if not plan.study.tunes_flags:
+        return Recipe(plan.flags(point), parameters, plan.toolchain, plan.uses_wrapper)
+    toolchain = plan.others.get(str(point.get("toolchain")), plan.toolchain)
+    # BOLT can move functions only where the linker has kept their relocations.
+    flags = plan.flags(point) + " -Wl,--emit-relocs" * bool(point.get("bolt"))
+    return Recipe(flags, parameters, toolchain, plan.uses_wrapper)

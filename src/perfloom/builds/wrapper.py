@@ -11,11 +11,13 @@ from pathlib import Path
 
 from pydantic import BaseModel
 
-from perfloom.builds import compilers
+from perfloom.builds import compilers, profiles
+from perfloom.builds.recipes import Recipe
 from perfloom.commands import run_tool
-from perfloom.config.machines import Toolchain
 
 SCRIPT = "wrapper"
+# Beside the wrapper, and in a winner's folder.
+PROFILE = "perfloom-profile"
 BODY = Path(__file__).with_suffix(".sh")
 _COMPILERS = {
     "CC": ("cc", "gcc", "clang"),
@@ -38,8 +40,11 @@ class Wrapper(BaseModel, frozen=True):
     # Those that a build finds in variables, such as CC.
     variables: dict[str, str]
 
-    def install(self, folder: Path) -> None:
+    def install(self, folder: Path, profile: Path | None = None) -> None:
         folder.mkdir(parents=True, exist_ok=True)
+        shutil.rmtree(folder / PROFILE, ignore_errors=True)
+        if profile:
+            shutil.copytree(profile, folder / PROFILE)
         (folder / SCRIPT).write_text(self.script, encoding="utf-8")
         (folder / SCRIPT).chmod(0o755)
         for name in self.names:
@@ -47,12 +52,14 @@ class Wrapper(BaseModel, frozen=True):
             (folder / name).symlink_to(SCRIPT)
 
 
-def wrapper_for(toolchain: Toolchain, compiler: str, flags: str, exempt: Sequence[str]) -> Wrapper:
+def wrapper_for(recipe: Recipe, compiler: str, flags: str, exempt: Sequence[str]) -> Wrapper:
     """`compiler` is the toolchain's for the program's language."""
+    toolchain = recipe.toolchain
     commands = tuple(toolchain.compilers().items())
     tools, variables = _stand_ins(commands, compiler, os.environ["PATH"])
     settings = {
         "flags": shlex.join(flags.split()),
+        "profile_flags": profiles.wrapper_flags(compiler, recipe),
         "toolchain_flags": shlex.join(toolchain.flags.split()),
         "exempt": shlex.join(pattern.removeprefix("./") for pattern in exempt),
         "maps_paths": "1" if compilers.maps_paths(compiler) else "",

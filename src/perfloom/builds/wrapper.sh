@@ -73,6 +73,15 @@ if [ -n "$untouched" ] || [ -z "$works" ]; then
 elif [ -n "$compiles" ] && [ -z "$preprocesses" ] && [ -n "${PERFLOOM_LOG-}" ]; then
     printf '%s\n' "$own" >>"$PERFLOOM_LOG"
 fi
+if [ -n "$profile_flags" ] && [ -n "$works" ]; then
+    profile=${0%/*}/perfloom-profile
+    : "${PERFLOOM_SOURCE:?must name the top of the source, or the profile is not found}"
+    if [ -d "$profile/by-full-path" ] && [ ! -e "$profile$PERFLOOM_SOURCE" ]; then
+        mkdir -p "$profile${PERFLOOM_SOURCE%/*}"
+        ln -sfn "$profile/by-full-path" "$profile$PERFLOOM_SOURCE" 2>/dev/null
+    fi
+    [ -n "$untouched" ] || flags="$flags $profile_flags"
+fi
 # Else a linker flag of ours fails each compile of a project that has -Werror.
 [ "$kind" != clang ] || flags=${flags:+$flags -Qunused-arguments}
 eval "exec $tool \"\$@\" $toolchain_flags $flags"

@@ -54,13 +54,16 @@ class Config(Section):
         if teachers := getattr(study, "learn_from", []):
             paths = [str(self.folder(each)) if each in self.studies else each for each in teachers]
             study = study.model_copy(update={"learn_from": paths})
+        given = study.toolchain or program.toolchain
+        names = given if isinstance(given, list) else [given]
         return Plan(
             name=name,
             seed=self.seed,
             results=self.results,
             study=study,
             program=program,
-            toolchain=self.toolchains[study.toolchain or program.toolchain],
+            toolchain=self.toolchains[names[0]],
+            others={name: self.toolchains[name] for name in names[1:] if name != names[0]},
             target=self.targets[study.target],
         )
 
@@ -75,6 +78,33 @@ class Plan(BaseModel, frozen=True):
     program: Program
     toolchain: Toolchain
     target: Target
+    # The other toolchains that a flags study tries.
+    others: dict[str, Toolchain] = {}
+
+    @property
+    def toolchains(self) -> dict[str, Toolchain]:
+        given = self.study.toolchain or self.program.toolchain
+        return {given[0] if isinstance(given, list) else given: self.toolchain} | self.others
+
+    @property
+    def budget(self) -> float:
+        """In seconds, or 0 for a study in rounds."""
+        return getattr(self.study, "budget", None) or 0
+
+    @property
+    def searches(self) -> bool:
+        return bool(self.budget or self.rounds)
+
+    @property
+    def start(self) -> Point:
+        """The point whose flags all others start from."""
+        return {"flags": getattr(self.study, "baseline", "")}
+
+    @property
+    def training(self) -> list[str] | None:
+        """The datasets that profiles are made on, or None if there are to be none."""
+        train = getattr(self.study, "train", [])
+        return list(self.datasets) if train is True else train or None
 
     @property
     def objectives(self) -> list[Objective]:
@@ -86,7 +116,7 @@ class Plan(BaseModel, frozen=True):
         search = getattr(self.study, "search", None)
         # nvcc's flags are not searched, so its `candidates` are the whole study.
         listed = self.toolchain.is_nvcc and getattr(self.study, "candidates", None)
-        if listed and "search" not in self.study.model_fields_set:
+        if self.budget or (listed and "search" not in self.study.model_fields_set):
             return 0
         return int(search.rounds) if search else 0
 
@@ -106,7 +136,11 @@ class Plan(BaseModel, frozen=True):
 
     @property
     def datasets(self) -> dict[str, Dataset]:
-        chosen = self.study.datasets or self.program.datasets
+        """Those that are measured. With no others, the training inputs are."""
+        train, held = (getattr(self.study, key, []) for key in ("train", "hold_out"))
+        free = [name for name in self.program.datasets if name not in held]
+        unseen = [name for name in free if not isinstance(train, list) or name not in train]
+        chosen = self.study.datasets or unseen or free
         return {name: self.program.datasets[name] for name in chosen}
 
     @property
@@ -138,11 +172,12 @@ class Plan(BaseModel, frozen=True):
             return False
         if not (self.names_flags or study.toolchain or "toolchain" in program.model_fields_set):
             return False
-        start = self.flags({"flags": getattr(study, "baseline", "")})
+        start = self.flags(self.start)
         # CMake and Meson put flags of their own after those that they are given.
         overrules = re.search(r"\b(cmake|meson)\b", program.commands)
         passes_flags = re.search(r"\$\{?(C|CXX|F|FC)FLAGS\b", program.build)
-        return bool(AS_BUILT in start.split() or program.exempt or overrules or not passes_flags)
+        needs_it = AS_BUILT in start.split() or program.exempt or getattr(study, "train", None)
+        return bool(needs_it or overrules or not passes_flags)
 
     @property
     def needs_gpu(self) -> bool:

@@ -3,7 +3,7 @@
 import re
 from typing import Annotated, Any, ClassVar, Literal
 
-from pydantic import AfterValidator, Field, model_validator
+from pydantic import AfterValidator, BeforeValidator, Field, model_validator
 
 from perfloom.config.base import OneOrMore, Section
 from perfloom.config.counters import CounterOptions
@@ -23,6 +23,19 @@ def _choices(values: list[Value]) -> list[Value]:
     return list(dict.fromkeys(numbers))
 
 
+def _seconds(given: object) -> object:
+    if not isinstance(given, str):
+        return given
+    units = {"h": 3600, "m": 60, "s": 1}
+    part = r"(\d+(?:\.\d+)?)\s*(h(?:ours?|rs?)?|m(?:in(?:ute)?s?)?|s(?:ec(?:ond)?s?)?)\s*"
+    if not re.fullmatch(rf"\s*({part})+", given, re.I):
+        raise ValueError(f'"{given}" is not a time. Write it as in 90s, 5m or 1h30m.')
+    return sum(float(n) * units[unit[0]] for n, unit in re.findall(part, given.lower()))
+
+
+Duration = Annotated[
+    float, Field(gt=0, le=7 * 86400), BeforeValidator(_seconds, json_schema_input_type=float | str)
+]
 Choices = Annotated[OneOrMore[Value], AfterValidator(_choices)]
 Flags = Annotated[str, AfterValidator(lambda flags: " ".join(flags.split()))]
 
@@ -32,12 +45,13 @@ class Measured(Section):
 
     program: ProgramName
     """The program to study."""
-    toolchain: ToolchainName | None = None
-    """What builds it. Default: the program's."""
+    toolchain: ToolchainName | Annotated[list[ToolchainName], Field(min_length=1)] | None = None
+    """What builds it. Default: the program's. A flags study takes a list, such as `[gcc, clang]`,
+    whose first builds the baseline."""
     target: TargetName = "local"
     """Where it runs."""
     datasets: OneOrMore[str] = []
-    """Which of the program's datasets to use. Default: all."""
+    """Which of the program's datasets to measure. Default: all but `train` and `hold_out`."""
     samples: int | None = Field(default=None, ge=1, le=1000)
     """Samples of every point. Default: up to 5 in a sweep and 3 otherwise, and fewer for a point
     that is clearly behind."""
@@ -108,6 +122,13 @@ class FlagsStudy(Measured, Ranked):
     """The flags to beat. Every proposal starts from them. `as-built` means the project's own."""
     candidates: OneOrMore[Flags] = []
     """Whole flag strings that are always tried. With `rounds: 0`, nothing else is."""
+    train: Annotated[bool, Field(strict=True)] | OneOrMore[str] = []
+    """Datasets whose runs make a profile, which switches on PGO and BOLT. `true` trains on what is
+    measured, as a program without datasets must."""
+    hold_out: OneOrMore[str] = []
+    """Datasets that are never run before the winner is chosen. Their gain is reported apart."""
+    budget: Duration | None = None
+    """The study's whole wall time, such as `5m`, in place of `search.rounds`."""
     search: Search = Search()
     """How many flag sets to propose, and how."""
     space: FlagChoices = FlagChoices()
@@ -120,10 +141,10 @@ class FlagsStudy(Measured, Ranked):
     learn_sets: int = Field(default=3, ge=1, le=50)
     """How many such sets."""
     finalists: int = Field(default=2, ge=1, le=10)
-    """How many of the best flag sets are reduced and confirmed."""
+    """How many of the best flag sets are reduced and confirmed. On a `budget`, one is."""
     confirm: int | None = Field(default=None, ge=8, le=1000)
-    """Fresh samples of each finalist, from which the reported gain comes. Default: 30, doubled up
-    to 480 while noise would hide the gain that the search saw."""
+    """Fresh samples of each finalist, from which the reported gain comes. Default: 12, doubled up
+    to 384 until the interval is narrow enough, or what the `budget` leaves time for."""
     turns: bool = True
     """Where a search's timings are noisy, also run two builds at once on one core, to rank them
     precisely. Set it to false for a program that must never run twice at once."""
@@ -132,6 +153,11 @@ class FlagsStudy(Measured, Ranked):
 
     default_check: ClassVar[str] = "stdout"
     tunes_flags: ClassVar[bool] = True
+
+    @property
+    def has_recipes(self) -> bool:
+        """If not, it searches flags alone, and they are its whole answer."""
+        return bool(self.train or self.budget or isinstance(self.toolchain, list))
 
     @property
     def choices(self) -> dict[str, list[Value]]:

@@ -9,6 +9,7 @@ from filelock import FileLock, Timeout
 from perfloom.answers import Answer, read_answer
 from perfloom.config.model import Config
 from perfloom.errors import UserError
+from perfloom.records import Value
 
 
 def start(config: Config) -> FileLock:
@@ -40,6 +41,8 @@ def answers(config: Config, since: float = 0) -> str:
     for name in config.studies:
         if is_current(config.folder(name) / "best.json"):
             lines += _study_lines(name, read_answer(config.folder(name)))
+        elif is_current(path := config.folder(name) / "progress.json"):
+            lines += (_unfinished(name, best) for best in json.loads(path.read_bytes())["best"][:8])
     for name in config.models:
         if is_current(path := results / "models" / name / "model.json"):
             model = json.loads(path.read_bytes())
@@ -48,6 +51,11 @@ def answers(config: Config, since: float = 0) -> str:
     if is_current(results / "report.html"):
         lines.append(f"Report: {(results / 'report.html').absolute()}")
     return "\n".join(["", *lines])
+
+
+def _unfinished(name: str, best: dict[str, Value]) -> str:
+    shown = (f"{k}={v:.4g}" if isinstance(v, float) else f"{k}={v}" for k, v in best.items())
+    return f"{name}: unfinished, and the same command goes on. Unconfirmed best: {', '.join(shown)}"
 
 
 def _study_lines(name: str, found: Answer) -> list[str]:

@@ -78,17 +78,22 @@ def _study(config: Config, name: str, studies: list[str]) -> Iterator[str]:
         if source not in studies and not Path(source).exists():
             yield f"learn_from: it is no study, and {missing(source)}"
     program = config.programs.get(study.program)
-    toolchain = program and (study.toolchain or program.toolchain)
-    if toolchain in config.toolchains and study.target in config.targets:
+    given = program and (study.toolchain or program.toolchain)
+    names = given if isinstance(given, list) else [given]
+    if isinstance(given, list) and not study.tunes_flags:
+        yield "toolchain: only a flags study takes a list. Give each toolchain a study of its own."
+    elif all(each in config.toolchains for each in names) and study.target in config.targets:
         yield from _against_program(config.plan(name))
 
 
 def _against_program(plan: Plan) -> Iterator[str]:
     study, program = plan.study, plan.program
-    for dataset in study.datasets:
-        if dataset not in program.datasets:
-            known = suggest(dataset, program.datasets, "datasets")
-            yield f'datasets: the program has no dataset named "{dataset}". {known}'
+    for key in ("datasets", "train", "hold_out"):
+        named = getattr(study, key, [])
+        for dataset in named if isinstance(named, list) else []:
+            if dataset not in program.datasets:
+                known = suggest(dataset, program.datasets, "datasets")
+                yield f'{key}: the program has no dataset named "{dataset}". {known}'
     kind = kind_of(plan)
     given, key = study.choices, kind.choices_key
     for parameter in program.build_parameters:

@@ -94,6 +94,8 @@ def _of_study(plan: Plan, step: Step, jobs: int) -> None:
         match step.rule:
             case "build":
                 study.build(step.round)
+            case "measure" if plan.budget:
+                study.rounds()
             case "measure":
                 study.measure(step.round, retry=True)
             case "confirm":

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 
-from perfloom.builds import compilers, folders, sources
+from perfloom.builds import bolt, compilers, folders, sources
 from perfloom.commands import thread_settings
 from perfloom.config.imports import ImportStudy
 from perfloom.config.model import Config
@@ -19,7 +19,7 @@ from perfloom.study.loop import Step
 # Lost with Snakemake's record of each job's parameters, so that all is then looked at again.
 MEMORY = ".snakemake/perfloom"
 # Their arrival may turn a skipped study, or an empty column, into a measured one.
-_OPTIONAL_TOOLS = ("nvidia-smi", "perf", "papi_avail", "valgrind", "mpirun", "ssh")
+_OPTIONAL_TOOLS = ("nvidia-smi", "perf", "papi_avail", "valgrind", "mpirun", "ssh", "llvm-profdata")
 
 
 @dataclass
@@ -44,7 +44,7 @@ class Wiring:
 
     @cached_property
     def _toolchains(self) -> dict[object, str]:
-        used = {plan.toolchain for plan in self.config.plans.values()}
+        used = {each for plan in self.config.plans.values() for each in plan.toolchains.values()}
         return {toolchain: compilers.fingerprint(toolchain) for toolchain in used}
 
     def names(self, imported: bool) -> str:
@@ -83,7 +83,7 @@ class Wiring:
         plan = self.config.plans[name]
         program, source = plan.program, plan.program.source
         own = [path for path, _ in folders.local_files(program, Path(self.config.results))]
-        paths = [dataset.path for dataset in plan.datasets.values() if dataset.path]
+        paths = [dataset.path for dataset in program.datasets.values() if dataset.path]
         paths += [
             each for each in getattr(study, "learn_from", []) if each not in self.config.studies
         ]
@@ -91,8 +91,9 @@ class Wiring:
         return digest(
             self.files_stamp(paths),
             _states(own),
+            plan.training is not None and bolt.find(),
             sources.revision(source) if source and source.git and Path(source.git).is_dir() else "",
-            [self._toolchains[plan.toolchain], thread_settings()],
+            [*map(self._toolchains.get, plan.toolchains.values()), thread_settings()],
             [shutil.which(tool) for tool in (*program.requires, *emulator, *_OPTIONAL_TOOLS)],
         )
 

@@ -6,7 +6,7 @@ for in the store.
 
 import math
 import random
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass, field
 
 from perfloom import events
@@ -45,12 +45,13 @@ def measure(
     schedule: Schedule,
     judge: Callable[[Subject, Sample], Sample],
     baselines: Sequence[Subject] = (),
-    after_pass: Callable[[Samples], None] = lambda samples: None,
+    after_pass: Callable[[Samples], Collection[Subject]] = lambda samples: (),
 ) -> Samples:
     """Each subject's samples, up to and including its first failure.
 
     `judge` checks a sample's output. `baselines` are run in every pass that any subject was run
-    in, now or earlier, so that stored and new samples alike have a partner.
+    in, now or earlier, so that stored and new samples alike have a partner. `after_pass` names
+    the subjects that have had enough.
     """
     active = [subject for subject in dict.fromkeys(subjects) if subject not in baselines]
     samples: Samples = {subject: [] for subject in (*baselines, *active)}
@@ -111,12 +112,14 @@ def measure(
             wave = range(first, min(first + boards, schedule.passes))
             for taken in list(pool.map(one_pass, wave)):
                 accept(taken, True)
-            after_pass(samples)
+            enough, racing = after_pass(samples), len(active)
+            active[:] = [subject for subject in active if subject not in enough]
             if schedule.objectives and wave.stop >= schedule.fewest:
-                kept = _contenders(active, samples, schedule.objectives)
-                if dropped := len(active) - len(kept):
-                    emit(Event("dropped", f"{dropped} clearly behind"))
-                active[:] = kept
+                active[:] = _contenders(active, samples, schedule.objectives)
+            if not active and len(samples) > len(baselines):
+                break
+            if racing > len(active):
+                emit(Event("dropped", f"{racing - len(active)} of {racing}"))
     finally:
         pool.shutdown(wait=False, cancel_futures=True)
     return samples

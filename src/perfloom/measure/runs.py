@@ -62,18 +62,22 @@ def lacks_command(reason: str) -> bool:
 
 def _run(board: Board, subject: Subject) -> tuple[Sample, bool]:
     program = board.plan.program
-    timeout = program.timeout * subject.instrument.slowdown
+    timeout = subject.limit * subject.instrument.slowdown
     exports, setup = set_up(board, subject)
+    command = supervised(board, program.run, timeout, "stdout")
     state = f"core={(board.plan.target.cores or [0])[0]}\n{machine.STATE}"
     script = [
         f"{setup}\n{state}",
-        f"({exports}\n{supervised(board, program.run, timeout, 'stdout')})\n{state}",
+        f"({exports}\n{subject.instrument.script}\n{command})\n{state}",
         tracing(board),
     ]
     before, after, *traces = parts(board.session.require(f"\n{_NEXT}\n".join(script)), 7)
     sample, killed = conclude(board, subject, exports, Traces(*traces))
     if sample.status == "ok":
-        sample = sample.model_copy(update={"state": machine.read_state(before, after)})
+        (whole,) = read_timings(traces[0])
+        state_then = machine.read_state(before, after)
+        seconds = round(whole.end - whole.start, 6)
+        sample = sample.model_copy(update={"state": state_then, "seconds": seconds})
     return sample, killed
 
 
@@ -84,12 +88,12 @@ def parts(text: str, count: int) -> list[str]:
 
 def conclude(board: Board, subject: Subject, exports: str, traces: Traces) -> tuple[Sample, bool]:
     """The sample of a run that has ended, and whether it was killed from outside."""
-    program, instrument = board.plan.program, subject.instrument
+    instrument = subject.instrument
     (command,), timings = read_timings(traces.whole), read_timings(traces.times)
     status, reason = _judge(board, subject, command, timings, traces)
     if status != "ok":
         killed = any(timing.status in _OUTSIDE for timing in (command, *timings))
-        limit = program.timeout if status == "timeout" else None
+        limit = subject.limit if status == "timeout" else None
         return Sample(status=status, reason=reason, timeout=limit), killed and not limit
     if not timings and (instrument.outer or instrument.inner or board.plan.target.emulator):
         raise UserError(
@@ -172,6 +176,8 @@ def _judge(
     program, stderr = board.plan.program, traces.stderr
     if command.status == "interrupted":
         raise LinkLost("the run was interrupted")
+    if command.status == "timeout" and subject.limit < program.timeout:
+        return "timeout", f"it was ended after {subject.limit:g} s, many times the baseline's time."
     if command.status == "timeout":
         return "timeout", f"it ran for more than the `timeout` of {program.timeout:g} s."
     if command.status == "flood":

@@ -72,18 +72,18 @@ class Sampler:
             plan.study.series,
             *["status"] * plan.compares_status,
         )
-        return Subject(key, group, build, dataset, values, instrument)
+        return Subject(key, group, build, dataset, values, instrument, program.timeout)
 
     def stored(self, subject: Subject, slot: str) -> Sample | None:
         for board in self.boards:
             sample = self.store.get("samples", digest(subject.key, board.key, slot), Sample)
-            if sample and self._still_holds(sample):
+            if sample and self._still_holds(sample, subject):
                 return sample
         return None
 
-    def _still_holds(self, sample: Sample) -> bool:
+    def _still_holds(self, sample: Sample, subject: Subject) -> bool:
         trees = filter(None, (sample.kept, sample.output.numbers))
-        more_time = sample.timeout is not None and sample.timeout < self.plan.program.timeout
+        more_time = sample.timeout is not None and sample.timeout < subject.limit
         return not more_time and all(self.store.tree(tree) for tree in trees)
 
     def take(self, subject: Subject, slot: str, board: int, block: str, repeats: int) -> Sample:

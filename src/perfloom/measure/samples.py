@@ -25,6 +25,8 @@ class Instrument:
     outer: tuple[str, ...] = ()
     inner: tuple[str, ...] = ()
     variables: Mapping[str, str] = field(default_factory=dict)
+    # A line for the shell that starts the run.
+    script: str = ""
     # Local files by the names that they get in $PERFLOOM_TOOLS, which is on the PATH.
     tools: Mapping[str, Path] = field(default_factory=dict)
     # Reads a local copy of what the run wrote into $PERFLOOM_OUT.
@@ -49,6 +51,8 @@ class Subject:
     dataset: Input = field(compare=False)
     variables: Mapping[str, str] = field(compare=False)
     instrument: Instrument = field(compare=False)
+    # The seconds after which its run is ended.
+    limit: float = field(compare=False)
 
 
 class Output(BaseModel, frozen=True):
@@ -74,6 +78,8 @@ class Sample(BaseModel, frozen=True):
     kept: str = ""
     state: dict[str, Value] = {}
     notes: list[str] = []
+    # The wall time of the whole `run` command.
+    seconds: float = 0
     # The limit that it ran into, if it timed out.
     timeout: float | None = None
 

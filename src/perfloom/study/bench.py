@@ -1,22 +1,27 @@
 """What a study works with: its source, datasets, builder and target."""
 
+import platform
 import shutil
-from collections.abc import Sequence
-from functools import cached_property
+import time
+from collections.abc import Iterable, Sequence
+from functools import cache, cached_property
 from pathlib import Path
 
 from pydantic import BaseModel
 
-from perfloom.builds import compilers, datasets, sources
+from perfloom.builds import bolt, compilers, datasets, profiles, sources
 from perfloom.builds.builder import Builder
+from perfloom.builds.procedure import LAYOUT
 from perfloom.builds.recipes import recipe_of
 from perfloom.commands import identity, local_cpu, thread_settings
 from perfloom.config.model import Plan
 from perfloom.config.programs import Language
 from perfloom.errors import MissingTool, UserError
+from perfloom.events import Event, emit
 from perfloom.measure.sampler import Sampler
 from perfloom.records import Build, Input, digest
 from perfloom.store import Store, tree_digest
+from perfloom.study.profiling import Trainer
 from perfloom.study.rows import Proposal
 
 
@@ -32,6 +37,11 @@ class Prepared(BaseModel):
     compiler_version: str = ""
     build_variables: dict[str, str] = {}
     warnings: list[str] = []
+    # The toolchains that are installed, those among them that can use a profile, and BOLT's path.
+    toolchains: list[str] = []
+    profiled: list[str] = []
+    bolt: str = ""
+    seconds: float = 0
     # A hash of the compilers, how flags reach them, the machines, and what the study learns from.
     surroundings: str = ""
 
@@ -40,6 +50,8 @@ class Bench:
     def __init__(self, plan: Plan, prepared: Prepared, jobs: int = 1) -> None:
         self.plan, self.prepared, self.jobs = plan, prepared, jobs
         self.store = Store(Path(plan.results) / "store")
+        # The points whose builds were asked for.
+        self.asked: set[str] = set()
 
     def connect(self) -> Sampler:
         return Sampler(self.plan, self.store)
@@ -68,9 +80,10 @@ class Bench:
 
     @cached_property
     def datasets(self) -> list[Input]:
-        found = [
-            datasets.find(self.plan, each, self.source, self.store) for each in self.plan.datasets
-        ]
+        return self.inputs(self.plan.datasets)
+
+    def inputs(self, names: Iterable[str]) -> list[Input]:
+        found = [datasets.find(self.plan, each, self.source, self.store) for each in names]
         for each in found:
             if self.prepared.datasets.get(each.name, each.content) != each.content:
                 raise UserError(
@@ -78,10 +91,15 @@ class Bench:
                 )
         return found or [Input()]
 
+    @cached_property
+    def _trainer(self) -> Trainer:
+        inputs = cache(lambda: self.inputs(self.plan.training or []))
+        return Trainer(self.builder, inputs, self.prepared.bolt)
+
     def build(self, proposals: Sequence[Proposal]) -> list[Build]:
         """A failure is a point's result, unless it is the baseline's."""
-        recipes = [recipe_of(self.plan, proposal.parameters) for proposal in proposals]
-        builds = self.builder.build_all(recipes)
+        self.asked |= {each.point for each in proposals}
+        builds = [made.build for made in self._trainer.build(proposals)]
         for proposal, build in zip(proposals, builds, strict=True):
             if build.error and proposal.role == "baseline":
                 self.forget_failures([proposal])
@@ -90,7 +108,15 @@ class Bench:
 
     def write_winner(self, winner: Proposal) -> None:
         shutil.rmtree(folder := self.plan.folder / "winner", ignore_errors=True)
-        self.builder.write_winner(recipe_of(self.plan, winner.parameters), folder)
+        (made,), script = self._trainer.build([winner]), ""
+        counts = self.store.root / "trees" / made.layout
+        if made.layout:
+            script = bolt.script(
+                self.prepared.bolt, bolt.files_of(self.builder, made.build), counts
+            )
+        self.builder.write_winner(made.recipe, made.build, folder, script)
+        if made.layout:
+            shutil.copytree(counts, folder / LAYOUT)
 
     def forget_failures(self, proposals: Sequence[Proposal]) -> None:
         """The user will mend the machine or the config, and expects another try."""
@@ -100,7 +126,7 @@ class Bench:
 
 def prepare(plan: Plan) -> Prepared:
     """Finds a study's tools, and fixes its source and datasets."""
-    program, prepared = plan.program, Prepared()
+    program, prepared, began = plan.program, Prepared(), time.monotonic()
     for tool in program.requires:
         if tool != "gpu" and not shutil.which(tool):
             raise MissingTool(f'the program requires "{tool}", which is not on the PATH.')
@@ -121,13 +147,55 @@ def prepare(plan: Plan) -> Prepared:
     # Reaching the target now spares the builds for one that is not there.
     with bench.connect() as sampler:
         machines = [board.key for board in sampler.boards]
+        facts = sampler.boards[0].facts
         if plan.needs_gpu:
-            facts = sampler.boards[0].facts
             prepared.build_variables = {"CUDA_ARCH": str(facts["gpu_architecture"])}
-    prepared.datasets = {each.name: each.content for each in bench.datasets if each.path}
+    names = dict.fromkeys(
+        [*plan.datasets, *(plan.training or []), *getattr(plan.study, "hold_out", [])]
+    )
+    prepared.datasets = {each.name: each.content for each in bench.inputs(names) if each.path}
+    _find_levers(
+        plan, prepared, facts["architecture"] == platform.machine() and not plan.target.emulator
+    )
     lessons = [path / "points.parquet" if path.is_dir() else path for path in plan.teachers]
     learned = [tree_digest(path) for path in lessons if path.exists()]
-    tools = [compilers.fingerprint(plan.toolchain), local_cpu()] if program.build else []
-    ways = [plan.uses_wrapper, plan.names_flags, thread_settings()]
+    tools = (
+        [*map(compilers.fingerprint, plan.toolchains.values()), local_cpu()]
+        if program.build
+        else []
+    )
+    ways = [
+        plan.uses_wrapper,
+        plan.names_flags,
+        thread_settings(),
+        prepared.profiled,
+        prepared.bolt,
+    ]
     prepared.surroundings = digest(tools, ways, machines, learned)
+    prepared.seconds = round(time.monotonic() - began, 3)
     return prepared
+
+
+def _find_levers(plan: Plan, prepared: Prepared, runs_our_code: bool) -> None:
+    """A missing tool costs only the recipes that need it."""
+    lacking, trains = [], plan.training is not None
+    for name, toolchain in plan.toolchains.items():
+        compiler = compilers.compiler_for(toolchain, prepared.language)
+        if name in plan.others and not identity(compiler):
+            package = compilers.name_of(compiler).replace("clang++", "clang")
+            lacking.append(
+                f"No recipes with {name}: {compiler} is missing (Debian's package: {package})."
+            )
+            continue
+        prepared.toolchains.append(name)
+        if trains and (why := profiles.obstacle(toolchain, compiler)):
+            lacking.append(f"No recipes with a profile for {name}: {why}.")
+        elif trains:
+            prepared.profiled.append(name)
+    if trains:
+        prepared.bolt = bolt.find() if runs_our_code else ""
+        why = bolt.MISSING if runs_our_code else "it counts only on this machine's architecture"
+        lacking += [f"No recipes with BOLT: {why}."] * (not prepared.bolt)
+    for line in lacking:
+        emit(Event("warning", line))
+    prepared.warnings += lacking

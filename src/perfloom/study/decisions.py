@@ -5,6 +5,7 @@ neither measures a finished study again nor changes its answer.
 """
 
 import shutil
+import time
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any
@@ -22,7 +23,9 @@ _PLACES: Any = {
     "study": {"learn_from"},
 }
 # A search stays valid when these change.
-_ENDING: Any = {"finalists": True, "confirm": True, "reduce": True, "search": {"rounds"}}
+_ENDING: Any = dict.fromkeys(["finalists", "confirm", "reduce", "budget"], True) | {
+    "search": {"rounds"}
+}
 
 
 def question(plan: Plan, prepared: Prepared) -> dict[str, Any]:
@@ -40,7 +43,7 @@ class Decisions:
         study = plan.study.model_dump(
             mode="json", exclude=_ENDING | {"learn_from": True}, exclude_defaults=True
         )
-        study["search"] = [plan.round_size, study.get("search") or {}]
+        study["search"] = [plan.round_size, study.get("search") or {}, bool(plan.budget)]
         self._search = digest(whole | {"study": study})
         self.ending = digest(whole)
 
@@ -49,7 +52,9 @@ class Decisions:
         key = digest(self._search, name)
         found = self._known.get(key) or self._store.get("decisions", key, Round)
         if found is None or (retry and not found.settled):
-            self._store.put("decisions", key, found := decide())
+            began, found = time.monotonic(), decide()
+            found.seconds = round(time.monotonic() - began, 3)
+            self._store.put("decisions", key, found)
         self._known[key] = found
         return found
 

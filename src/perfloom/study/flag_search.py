@@ -2,35 +2,57 @@
 
 import shlex
 
+from perfloom.builds import compilers
 from perfloom.commands import identity, local_cpu
 from perfloom.config.model import Plan
 from perfloom.config.search import FlagChoices
 from perfloom.config.studies import FlagsStudy
 from perfloom.errors import UserError
-from perfloom.records import digest
+from perfloom.records import Point, digest, is_noisy
 from perfloom.search.flags.probe import PROBE_VERSION, CompilerFlags, probe_flags
 from perfloom.search.flags.propose import FlagTrial, propose_flags
-from perfloom.search.flags.space import FlagSpace
+from perfloom.search.flags.space import MAX_CHANGES, FlagSpace
+from perfloom.search.flags.words import knob, split_flags
 from perfloom.study import rows, standings
 from perfloom.study.bench import Bench
 from perfloom.study.rows import Row
 
+# On a budget, a set is the best mixture of levers and so few flags that reducing it takes little.
+CHANGES_ON_A_BUDGET = 3
 
-def flag_sets(bench: Bench, study: FlagsStudy, history: list[Row], count: int) -> list[str]:
-    plan, baseline = bench.plan, rows.baseline_of(history)
+
+def flag_sets(
+    bench: Bench, study: FlagsStudy, history: list[Row], count: int, base: Row
+) -> list[Point]:
+    """Points that add flags to `base`, which is the baseline unless the study has recipes."""
+    plan, baseline, start = bench.plan, rows.baseline_of(history), str(base.parameters["flags"])
     in_turns, trials, unranked = standings.took_turns(history), [], set()
     for own in rows.by_point(history).values():
         flags = str(own[0].parameters["flags"])
+        if own[0].levers != base.levers or (study.has_recipes and not flags.startswith(start)):
+            unranked |= {flags} if own[0].levers == base.levers else set()
+            continue
         costs = standings.costs(own, plan.objectives, baseline, in_turns)
         if costs or not in_turns or any(row.status != "ok" for row in own):
             trials.append(FlagTrial(flags, costs, own[0].build.binary or None))
         else:
             # It works, but took no turns, and its whole runs are no match for those.
             unranked.add(flags)
-    space = (compiler_flags(bench), choices_of(plan, study), study.baseline, plan.objectives)
-    way = (plan.seed, study.search.strategy, baseline[0].build.own_flags)
-    sets = propose_flags(*space, trials, count + len(unranked), *way)
-    return [flags for flags in sets if flags not in unranked][:count]
+    choices, known = (
+        choices_of(plan, study),
+        compiler_flags(bench, base.parameters.get("toolchain")),
+    )
+    if base.role == "lever":
+        # Its flags hold the pins already.
+        pinned = [knob(flag) for flag in split_flags(" ".join(choices.pin))]
+        choices = choices.model_copy(update={"pin": [], "exclude": [*choices.exclude, *pinned]})
+    most = CHANGES_ON_A_BUDGET if plan.budget and is_noisy(plan.objectives) else MAX_CHANGES
+    way = (plan.seed, study.search.strategy, baseline[0].build.own_flags, most)
+    sets = propose_flags(
+        known, choices, start, plan.objectives, trials, count + len(unranked), *way
+    )
+    fresh = [flags for flags in sets if flags not in unranked][:count]
+    return [{"flags": flags, **base.levers} for flags in fresh]
 
 
 def is_in_space(bench: Bench, study: FlagsStudy, flags: str) -> bool:
@@ -46,11 +68,14 @@ def choices_of(plan: Plan, study: FlagsStudy) -> FlagChoices:
     return study.space.model_copy(update={"exclude": [*study.space.exclude, *foreign]})
 
 
-def compiler_flags(bench: Bench) -> CompilerFlags:
-    compiler, language = bench.prepared.compiler, bench.prepared.language
-    if language == "cuda" or bench.plan.toolchain.is_nvcc:
+def compiler_flags(bench: Bench, name: object = None) -> CompilerFlags:
+    """Of the toolchain of this name, or else the study's first."""
+    toolchain = bench.plan.others.get(str(name), bench.plan.toolchain)
+    language = bench.prepared.language
+    compiler = compilers.compiler_for(toolchain, language)
+    if language == "cuda" or toolchain.is_nvcc:
         raise UserError("nvcc's flags are not searched. List `candidates`, with `rounds: 0`.")
-    fixed = bench.plan.toolchain.flags
+    fixed = toolchain.flags
     key = digest(PROBE_VERSION, compiler, identity(compiler), language, fixed, local_cpu())
     found = bench.store.get("compilers", key, CompilerFlags)
     if found is None:

@@ -11,7 +11,6 @@ Snakemake job on a cluster's node, or `perfloom.run`.
 
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import replace
 from typing import NamedTuple
 
 from perfloom.answers import Answer
@@ -21,7 +20,7 @@ from perfloom.errors import MissingTool, UserError
 from perfloom.events import Event, emit
 from perfloom.measure.runs import lacks_command
 from perfloom.records import digest
-from perfloom.study import places, rows, standings
+from perfloom.study import budget, places, rows, standings
 from perfloom.study.bench import Bench
 from perfloom.study.decisions import Decisions
 from perfloom.study.kinds import kind_of
@@ -41,7 +40,10 @@ def steps(plan: Plan) -> dict[Step, list[Step]]:
     """Each step with those that it waits for, in an order in which they can run."""
     prepare = last = Step("prepare", plan.name)
     needs: dict[Step, list[Step]] = {prepare: []}
-    for number in range(plan.rounds + 1):
+    if plan.budget:
+        # The clock decides how many rounds there are, so one step does them all.
+        needs[Step("measure", plan.name)], last = [last], Step("measure", plan.name)
+    for number in range(0 if plan.budget else plan.rounds + 1):
         build, measure = Step("build", plan.name, number), Step("measure", plan.name, number)
         needs[build] = needs[last] if _builds_ahead(plan, number) else [last]
         needs[measure], last = [build, last], measure
@@ -52,7 +54,7 @@ def steps(plan: Plan) -> dict[Step, list[Step]]:
 
 def _builds_ahead(plan: Plan, number: int) -> bool:
     """A board's next round is proposed and built while the board measures this one."""
-    return bool(plan.target.ssh) and number > 1
+    return bool(plan.target.ssh) and number > 1 and not plan.budget
 
 
 class Study:
@@ -75,12 +77,18 @@ class Study:
         name: list[object] = ["measured", number, [each.point for each in batch.proposals]]
         return self.decisions.once(name, lambda: self._measure(number, batch.proposals), retry)
 
+    def rounds(self) -> list[Round]:
+        count = self.plan.rounds + 1
+        while self.plan.budget and self._proposed(count).proposals:
+            count += 1
+        return self._rounds(count)
+
     def confirm(self) -> Round:
         """Fresh samples of the few best points, as the best of many noisy ones flatters."""
-        rounds = self._rounds(self.plan.rounds + 1)
+        rounds = self.rounds()
         if not self.kind.baseline or any(each.skipped for each in rounds):
             return Round()
-        name: list[object] = [self.decisions.ending, digest([e.model_dump() for e in rounds])]
+        name: list[object] = [self.decisions.ending, digest([each.model_dump() for each in rounds])]
         return self.decisions.once(name, lambda: self._confirm(rounds))
 
     def summarise(self) -> None:
@@ -98,7 +106,7 @@ class Study:
         places.enable_reproduction(self.bench)
 
     def all_rounds(self) -> list[Round]:
-        return [*self._rounds(self.plan.rounds + 1), self.confirm()]
+        return [*self.rounds(), self.confirm()]
 
     def answer(self, rounds: list[Round]) -> Answer:
         from perfloom.analysis.summary import summarise
@@ -112,7 +120,9 @@ class Study:
         with self.bench.connect() as sampler:
             result.machines = [board.facts for board in sampler.boards]
             instruments = self.kind.instruments(sampler.boards[0], result)
-            yield Trials(self.bench, sampler, instruments, self.kind.group, result)
+            yield Trials(
+                self.bench, sampler, instruments, self.kind.group, result, self.bench.datasets
+            )
 
     def _rounds(self, count: int) -> list[Round]:
         if skipped := self.bench.prepared.skipped:
@@ -125,30 +135,40 @@ class Study:
         rounds = self._rounds(number - _builds_ahead(self.plan, number))
         if skipped := next((each for each in rounds if each.skipped), None):
             return skipped
-        return self.decisions.once(["proposed", number], lambda: self._propose(number, rounds))
+        return self.decisions.once(
+            ["proposed", number], lambda: self._propose(number, rounds), True
+        )
 
     def _propose(self, number: int, rounds: list[Round]) -> Round:
-        underway = self._proposed(number - 1).proposals if len(rounds) < number else []
-        pending, count = [each.parameters for each in underway], self.plan.round_size
+        history, kind = rows.rows_of(rounds), self.kind
         with busy_machine():
             if not number:
-                return self.kind.listed(self.bench)
-            points = self.kind.propose(self.bench, rows.rows_of(rounds), count + len(pending))
-        fresh = [dict(point) for point in points if point not in pending][:count]
-        return Round(
-            proposals=[Proposal(parameters=p, role="proposed", round=number) for p in fresh]
-        )
+                return kind.listed(self.bench)
+            if self.plan.budget:
+                found = kind.propose_within(self.bench, history, self._seconds_left(rounds))
+            else:
+                underway = self._proposed(number - 1).proposals if len(rounds) < number else []
+                found = kind.propose_beside(self.bench, history, underway)
+        proposals = [each.model_copy(update={"round": number}) for each in found]
+        # A larger budget goes on from where this one ended.
+        return Round(proposals=proposals, settled=bool(found) or not self.plan.budget)
+
+    def _seconds_left(self, rounds: list[Round]) -> float:
+        spent = sum(each.seconds + self._proposed(n).seconds for n, each in enumerate(rounds))
+        return self.plan.budget - budget.OVERHEAD - self.bench.prepared.seconds - spent
 
     def _measure(self, number: int, proposals: list[Proposal]) -> Round:
         history, result = rows.rows_of(self._rounds(number)), Round()
+
+        def tell(new: list[Row]) -> None:
+            best = standings.leaders(history + new, self.plan.objectives, self.kind.per)
+            emit(Event("leader", round=number, best=best))
+
         try:
             with self.trials(result) as trials:
-                result.rows = self._race(trials, number, proposals, history)
+                result.rows = self.kind.measure(trials, proposals, history, tell)
                 if all(lacks_command(row.reason) for row in (*history, *result.rows)):
                     raise UserError(f"no point runs: {result.rows[0].reason}")
-                if number:
-                    result.rows += self.kind.sharpen(trials, [*history, *result.rows])
-                    self._tell_leaders(number, [*history, *result.rows])
         except MissingTool as error:
             if not self.plan.study.optional:
                 raise
@@ -158,34 +178,16 @@ class Study:
         )
         return result
 
-    def _race(
-        self, trials: Trials, number: int, proposals: list[Proposal], history: list[Row]
-    ) -> list[Row]:
-        """Shuffled passes over a round's points. Those clearly behind get fewer of them."""
-        kind, fixed, baselines = self.kind, self.plan.study.samples, []
-        schedule = trials.schedule(f"measuring round {number}", fixed or kind.passes)
-        if not fixed:
-            schedule = replace(schedule, objectives=self.plan.objectives, fewest=kind.fewest)
-        if kind.baseline:
-            baseline = kind.baseline.model_copy(update={"round": number})
-            baselines = trials.establish(baseline)
-            proposals = [baseline, *(each for each in proposals if each.role != "baseline")]
-        trials.recall(history)
-        return trials.run(
-            proposals, schedule, baselines, lambda new: self._tell_leaders(number, history + new)
-        )
-
     def _confirm(self, rounds: list[Round]) -> Round:
         assert self.kind.baseline
         with self.trials(result := Round()) as trials:
-            trials.establish(self.kind.baseline)
-            result.rows = self.kind.confirm(
-                trials, rows.rows_of(rounds), lambda new: self.answer([*rounds, Round(rows=new)])
-            )
-        for row in result.rows:
-            row.round = self.plan.rounds + 1
-        return result
 
-    def _tell_leaders(self, number: int, measured: list[Row]) -> None:
-        best = standings.leaders(measured, self.plan.objectives, self.kind.per)
-        emit(Event("leader", round=number, best=best))
+            def judge(new: list[Row]) -> Answer:
+                return self.answer([*rounds, Round(rows=new, details=result.details)])
+
+            trials.establish(self.kind.baseline)
+            seconds = self._seconds_left(rounds)
+            result.rows = self.kind.confirm(trials, rows.rows_of(rounds), judge, seconds)
+        for row in result.rows:
+            row.round = len(rounds)
+        return result

@@ -1,50 +1,67 @@
-"""Takes a flags study's confirming samples: as many as the machine's noise calls for."""
+"""Takes a flags study's confirming samples: as many as the noise or the budget calls for."""
 
-import math
+import time
 from collections.abc import Sequence
 
-from perfloom.records import EXACT_METRICS, Objective
+from perfloom.records import EXACT_METRICS
 from perfloom.study import rows, standings
 from perfloom.study.rows import Proposal, Row
 from perfloom.study.trials import Trials
 
-FEWEST_PASSES = 30
-MOST_PASSES = 480
-# Passes are not doubled beyond this many seconds of the program's time.
+# The passes after which the intervals are looked at. Each look gets an equal share of the error
+# rate, so the intervals hold whichever look ends the confirmation, and for whatever reason.
+LOOKS = (12, 24, 48, 96, 192, 384)
+# Passes are not doubled beyond this many seconds of runs.
 MOST_SECONDS = 600
-# The aim for an interval's half-width, as log ratios: a share of the gain, but no finer than this.
-SHARE_OF_GAIN = 0.4
+# As log ratios: an interval is narrow enough at this share of the gain or at FINEST, and a gain
+# that is surely below WORTHWHILE is not waited for.
+SHARE_OF_GAIN = 0.5
 FINEST = 0.005
+WORTHWHILE = 0.01
+# A budget gives one look, at its end. It is as strict as this many, to keep false winners under 1%.
+LOOKS_ON_A_BUDGET = 3
+FEWEST_PASSES, MOST_PASSES = 8, 1000
 
 
-def until_precise(trials: Trials, points: Sequence[Proposal], cost: float) -> list[Row]:
-    """Doubles the passes until the intervals could show the `cost` that the search promised.
+def until_precise(trials: Trials, points: Sequence[Proposal]) -> list[Row]:
+    """`points` start with the baseline."""
+    lead, looks = trials.bench.plan.objectives[0], list(LOOKS)
+    trials.notes.details["looks"] = len(LOOKS)
+    comparisons = (len(points) - 1) * len(LOOKS)
 
-    Only their width decides, never where they lie, so looking again adds no false gains.
-    """
-    lead, promised = trials.bench.plan.objectives[0], -math.log(cost)
-    passes = FEWEST_PASSES
-    # A `time` that the program reports may be in any unit, and of any part of the run.
-    clock = "cpu_time" if "time" in trials.bench.plan.program.metrics else "time"
-    while True:
-        taken = trials.run_afresh(points, "confirming", passes, "confirm")
-        seconds = sum(sample.metrics.get(clock, 0) for row in taken for sample in row.samples)
-        passes *= 2
-        if (
-            lead.metric in EXACT_METRICS
-            or not trials.is_noisy
-            or promised <= FINEST
-            or passes > MOST_PASSES
-            or 2 * seconds > MOST_SECONDS
-            or _half_width(taken, lead) <= max(FINEST, SHARE_OF_GAIN * promised)
-        ):
-            return taken
+    def settled(taken: list[Row]) -> set[str]:
+        confirming = [row for row in taken if row.phase == "confirm"]
+        baseline, everyone = rows.baseline_of(confirming), {row.point for row in taken}
+        if len(baseline[0].samples) < looks[0]:
+            return set()
+        looks.pop(0)
+        rivals = rows.by_point(row for row in confirming if row.role != "baseline").values()
+        ratios = [each for own in rivals if (each := standings.ratio(own, baseline, lead))]
+        if not ratios or lead.metric in EXACT_METRICS:
+            return everyone
+        best = min(ratios, key=lambda each: each.centre)
+        is_narrow = best.margin(comparisons) <= max(FINEST, -SHARE_OF_GAIN * best.centre)
+        is_futile = all(each.centre - each.margin(comparisons) > -WORTHWHILE for each in ratios)
+        # A finalist that is only a little behind may be a gain that the leader's interval hides.
+        shows_gain = best.centre + best.margin(comparisons) < 0
+        seconds = sum(sample.seconds for row in taken for sample in row.samples)
+        is_over = not looks or 2 * seconds > MOST_SECONDS
+        return everyone if is_narrow or (is_futile and not shows_gain) or is_over else set()
+
+    return trials.run_afresh(points, "confirming", LOOKS[-1], "confirm", settled)
 
 
-def _half_width(taken: list[Row], lead: Objective) -> float:
-    """Of the widest interval among the finalists that still work."""
-    confirming = [row for row in taken if row.phase == "confirm"]
-    baseline = rows.baseline_of(confirming)
-    rivals = rows.by_point(row for row in confirming if row.role != "baseline").values()
-    ratios = [each for own in rivals if (each := standings.ratio(own, baseline, lead))]
-    return max((each.margin(len(ratios)) for each in ratios if each.n > 1), default=0.0)
+def until(trials: Trials, points: Sequence[Proposal], deadline: float, hold_out: bool) -> list[Row]:
+    """Passes until the next would end after the deadline, which is one of `time.monotonic`."""
+    began, passes = time.monotonic(), 0
+
+    def late(taken: list[Row]) -> set[str]:
+        nonlocal passes
+        passes, now = passes + 1, time.monotonic()
+        is_late = passes >= FEWEST_PASSES and now + (now - began) / passes > deadline
+        return {row.point for row in taken} if is_late else set()
+
+    if hold_out:
+        return trials.run_afresh(points, "on the held-out inputs", MOST_PASSES, "hold_out", late)
+    trials.notes.details["looks"] = LOOKS_ON_A_BUDGET
+    return trials.run_afresh(points, "confirming", MOST_PASSES, "confirm", late)

@@ -6,14 +6,16 @@ from itertools import repeat
 
 from perfloom.config.studies import FlagsStudy
 from perfloom.estimator import Ratio
-from perfloom.records import EXACT_METRICS, Objective
+from perfloom.records import EXACT_METRICS, TURN_METRICS, Objective
 from perfloom.search.flags.words import split_flags
-from perfloom.search.reduce import Flags, reduce_failure, reduce_gain
+from perfloom.search.reduce import Flags, reduce_failure, reduce_gain, without
 from perfloom.study import rows, standings, turn_taking
 from perfloom.study.rows import Proposal, Row, flag_set
 from perfloom.study.trials import Trials
 
-PASSES = 8
+PASSES = 6
+# Puts no-ops before each function, where they never run. That moves all code, and changes none.
+OTHER_LAYOUT = "-fpatchable-function-entry=16,16"
 # What all the dropped flags together may cost, as log ratios: always, of a size and of a timing,
 # and of a timing that noise cannot tell from no loss, as a share of the finalist's gain.
 EXACT_LOSS = 0.0005
@@ -35,17 +37,32 @@ def _proposals(sets: Sequence[Flags]) -> list[Proposal]:
 
 
 def shrink_finalist(
-    trials: Trials, study: FlagsStudy, finalist: Proposal, cost: float, in_turns: bool
+    trials: Trials, finalist: Proposal, fixed: list[str], cost: float, in_turns: bool
 ) -> list[Proposal]:
-    """The fewest flags that keep the gain, and then the finalist itself if it may be better."""
+    """The fewest flags that keep the gain, and then the finalist itself if it may be better.
+
+    The search chose it in part for where its code happened to fall. So timings are compared with
+    all code moved, where only the flags that really help still do.
+    """
     objectives, whole = trials.bench.plan.objectives, words_of(finalist)
-    (original,) = _proposals([whole])
+    moved = [OTHER_LAYOUT] * (
+        objectives[0].metric in TURN_METRICS and bool(set(whole) - set(fixed))
+    )
+
+    def variants(sets: Sequence[Flags]) -> list[Proposal]:
+        return [finalist.with_flags(" ".join([*flags, *moved]), "reduced") for flags in sets]
+
+    if moved:
+        # With the first trials, as builds run side by side.
+        first_trials = [without(whole, [flag]) for flag in whole if flag not in fixed]
+        moved = [] if trials.bench.build(variants([whole, *first_trials]))[0].error else moved
+    (original,) = variants([whole])
     # By binary, the most that may have been lost.
     at_risk: dict[str, float] = {}
 
     def losses(current: Flags, sets: list[Flags]) -> list[float | None]:
-        proposals = _proposals(sets)
-        first, own, *builds = trials.bench.build([original, *_proposals([current]), *proposals])
+        proposals = variants(sets)
+        first, own, *builds = trials.bench.build([original, *variants([current]), *proposals])
         free = {first.binary, own.binary}
         others = [p for p, build in zip(proposals, builds, strict=True) if build.binary not in free]
         # Always against the whole set, or small losses would add up unseen.
@@ -66,8 +83,9 @@ def shrink_finalist(
             at_risk[build.binary] = lead.centre + 2 * lead.error if lead else math.inf
         return found
 
-    (reduced,) = _proposals([reduce_gain(whole, fixed_words(study), losses)])
-    may_lose = at_risk.get(trials.bench.build([reduced])[0].binary, 0) > NOISY_LOSS
+    flags = reduce_gain(whole, fixed, losses)
+    may_lose = at_risk.get(trials.bench.build(variants([flags]))[0].binary, 0) > NOISY_LOSS
+    reduced = finalist.with_flags(" ".join(flags), "reduced")
     return [reduced, finalist] if may_lose else [reduced]
 
 

@@ -15,10 +15,12 @@ from perfloom.config.model import Plan
 from perfloom.config.programs import Dataset
 from perfloom.errors import UserError
 from perfloom.records import EXACT_METRICS
+from perfloom.store import Store
 from perfloom.study.bench import Bench, Prepared
 from perfloom.study.kinds import kind_of
 from perfloom.study.kinds.kind import Kind
 from perfloom.study.loop import Study
+from perfloom.study.profiling import Counts
 from perfloom.study.rows import Proposal, Round
 from perfloom.study.study_data import study_data
 
@@ -47,13 +49,17 @@ def reproduce(folder: Path, point: str, samples: int) -> list[Finding]:
             update={"program": plan.program.model_copy(update={"wrapper": False})}
         )
     table = pd.read_parquet(folder / "points.parquet")
-    stored = table[table["point"] == point]
+    stored = table[(table["point"] == point) & table["dataset"].isin(plan.datasets or [""])]
     if stored.empty:
         raise UserError(f'there is no point "{point}" in {folder / "points.csv"}.')
     results = folder.resolve().parents[1]
     original = Bench(plan.model_copy(update={"results": str(results)}), prepared)
     source = original.source
-    datasets = {each.name: Dataset(path=str(each.path)) for each in original.datasets if each.path}
+    datasets = {
+        each.name: Dataset(path=str(each.path))
+        for each in original.inputs(prepared.datasets)
+        if each.path
+    }
     program = plan.program.model_copy(update={"datasets": datasets})
     kind, records = kind_of(plan), phrases.records(table)
     own = next(row for row in records if row["point"] == point)
@@ -61,6 +67,12 @@ def reproduce(folder: Path, point: str, samples: int) -> list[Finding]:
     # Inside the results, as the nodes of a cluster share those.
     with tempfile.TemporaryDirectory(prefix=".reproduce-", dir=results) as empty:
         shutil.copytree(source, Path(empty, "store", "trees", source.name), symlinks=True)
+        # Two training runs seldom count alike, so the profiles are a part of the recipe.
+        for path in (original.store.root / "profiles").glob("*/*.json"):
+            counts = original.store.get("profiles", path.stem, Counts)
+            if counts and (tree := original.store.tree(counts.tree) if counts.tree else None):
+                shutil.copytree(tree, Path(empty, "store/trees", tree.name), dirs_exist_ok=True)
+                Store(Path(empty, "store")).put("profiles", path.stem, counts)
         plan = plan.model_copy(update={"results": empty, "program": program})
         measured = _measure(plan, prepared, proposals, samples)
     fresh = summarise(study_data(kind, prepared, [measured])).points.query("point == @point")

@@ -16,7 +16,9 @@ from perfloom.records import (
     point_id,
 )
 
-Role = Literal["baseline", "listed", "learned", "proposed", "reduced", "without", "failure"]
+Role = Literal[
+    "baseline", "listed", "learned", "lever", "proposed", "reduced", "without", "failure"
+]
 
 
 class Proposal(BaseModel):
@@ -30,9 +32,17 @@ class Proposal(BaseModel):
     def point(self) -> str:
         return point_id(self.parameters)
 
+    @property
+    def levers(self) -> dict[str, Value]:
+        """What a recipe has besides its flags."""
+        return {name: value for name, value in self.parameters.items() if name != "flags"}
 
-def flag_set(flags: str, role: Role, number: int = 0, dropped: str = "") -> Proposal:
-    return Proposal(parameters={"flags": flags}, role=role, round=number, dropped=dropped)
+    def with_flags(self, flags: str, role: Role) -> "Proposal":
+        return Proposal(parameters={"flags": flags, **self.levers}, role=role)
+
+
+def flag_set(flags: str, role: Role, dropped: str = "") -> Proposal:
+    return Proposal(parameters={"flags": flags}, role=role, dropped=dropped)
 
 
 class Row(Proposal):
@@ -80,6 +90,8 @@ class Round(Notes):
     machines: list[dict[str, Value]] = []
     # If not, the machine may have been mended, and the step is done again when it is next run.
     settled: bool = True
+    # The wall time that it took.
+    seconds: float = 0
 
 
 def rows_of(rounds: Iterable[Round]) -> list[Row]:

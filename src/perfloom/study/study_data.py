@@ -50,28 +50,27 @@ def study_data(kind: Kind, prepared: Prepared, rounds: Sequence[Round]) -> Study
     table = table.drop_duplicates(identity, ignore_index=True).astype(
         {"value": float, "round": int}
     )
-    return StudyData(info, _points(rows, kind.parameters, origin, bool(kind.baseline)), table)
+    return StudyData(info, _points(rows, kind, origin), table)
 
 
-def _points(
-    rows: list[Row], parameters: list[str], origin: Origin, has_roles: bool
-) -> pd.DataFrame:
+def _points(rows: list[Row], kind: Kind, origin: Origin) -> pd.DataFrame:
     """A point may have rows in several rounds. Its first failure is final."""
+    parameters = kind.parameters
     records: dict[tuple[str, str], dict[str, Any]] = {}
     for row in rows:
         record = records.setdefault(
             (row.point, row.dataset),
             {"point": row.point, "dataset": row.dataset, "status": "ok", "reason": ""}
-            | {"origin": origin, "round": row.round, **row.parameters}
+            | {"origin": origin, "round": row.round, **kind.defaults, **row.parameters}
             | {"binary": f"b{row.build.binary[:11]}" if row.build.binary else None}
             | {"role": row.role, "dropped": ""},
         )
         if record["status"] == "ok":
             record |= {"status": row.status, "reason": row.reason}
-        if record["role"] != "baseline" and row.role in ("reduced", "failure"):
+        if record["role"] not in ("baseline", "lever") and row.role in ("reduced", "failure"):
             record["role"] = row.role
         record["dropped"] = row.dropped or record["dropped"]
-    extra = ["binary", "role", "dropped"] if has_roles else ["binary"]
+    extra = ["binary", "role", "dropped"] if kind.baseline else ["binary"]
     table = pd.DataFrame(list(records.values()), columns=[*POINT_COLUMNS, *parameters, *extra])
     # Parquet has no column type for `[auto, 4]`.
     return table.astype({name: str for name in parameters if table[name].dtype == object})
@@ -83,7 +82,7 @@ def _sample_records(rows: list[Row], origin: Origin) -> Iterator[tuple[object, .
         if (row.point, row.dataset) in failed:
             continue
         place = (row.point, row.dataset, row.round)
-        for metric, value in row.build.metrics.items():
+        for metric, value in row.build.metrics.items() if row.phase != "hold_out" else ():
             yield (*place, "search", "", "", metric, value, origin)
         for each in row.samples:
             for metric, value in each.metrics.items():

@@ -1,7 +1,9 @@
 """Builds, measures and checks a batch of points."""
 
-from collections.abc import Callable, Sequence
+import math
+from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass, field, replace
+from typing import NamedTuple
 
 from perfloom.config.programs import Check
 from perfloom.errors import UserError
@@ -10,7 +12,7 @@ from perfloom.measure.collectors.setups import Instruments
 from perfloom.measure.passes import Samples, Schedule, measure
 from perfloom.measure.sampler import Sampler
 from perfloom.measure.samples import Output, Sample, Subject
-from perfloom.records import Build, Notes, Phase, Point, digest, is_noisy
+from perfloom.records import TURN_METRICS, Build, Input, Notes, Phase, Point, digest, is_noisy
 from perfloom.study.bench import Bench
 from perfloom.study.rows import Proposal, Row, row_of
 
@@ -18,6 +20,24 @@ _UNSTABLE = (
     "so outputs cannot be compared. Set the program's `check` (`exit`, `files`, `tolerance` or "
     "`command`), or give the lines that vary a pattern under `metrics`."
 )
+# A run is ended at this multiple of the baseline's time and this many seconds more: if the search
+# made the point up and looks for speed, and otherwise.
+_LIMIT, _WIDE_LIMIT = (4, 1), (30, 2)
+
+# Takes the rows so far after each pass, and names the points that have had enough.
+Race = Callable[[list[Row]], Collection[str]]
+
+
+def no_race(rows: list[Row]) -> Collection[str]:
+    return ()
+
+
+class _Run(NamedTuple):
+    proposal: Proposal
+    build: Build
+    dataset: str
+    phase: Phase
+    ways: list[Subject]
 
 
 @dataclass
@@ -29,6 +49,9 @@ class Trials:
     # Names what a point solves on a dataset. Outputs are compared within such a group.
     group: Callable[[Point, str], str]
     notes: Notes
+    datasets: list[Input]
+    # By dataset, how long the baseline's whole command takes.
+    _seconds: dict[str, float] = field(default_factory=dict)
     # For each group: the subject whose output is right by definition, its name, and that output.
     _references: dict[str, tuple[Subject | None, str, Output]] = field(default_factory=dict)
     _names: dict[Subject, str] = field(default_factory=dict)
@@ -70,13 +93,23 @@ class Trials:
         reason = how + hint
         return Sample(status="wrong_output", reason=reason, machine=sample.machine)
 
+    def _limit(self, proposal: Proposal, dataset: Input) -> float:
+        plan, seconds = self.bench.plan, self._seconds.get(dataset.name)
+        if not seconds or proposal.role == "baseline":
+            return plan.program.timeout
+        is_raced = (
+            proposal.role == "proposed" and {e.metric for e in plan.objectives} <= TURN_METRICS
+        )
+        factor, more = _LIMIT if is_raced else _WIDE_LIMIT
+        return min(plan.program.timeout, math.ceil(factor * seconds + more))
+
     def subjects(self, proposal: Proposal, build: Build) -> dict[str, list[Subject]]:
         """By dataset."""
         point, found = proposal.parameters, {}
-        for dataset in self.bench.datasets:
-            group = self.group(point, dataset.name)
+        for dataset in self.datasets:
+            group, limit = self.group(point, dataset.name), self._limit(proposal, dataset)
             found[dataset.name] = [
-                self.sampler.subject(point, build, dataset, instrument, group)
+                replace(self.sampler.subject(point, build, dataset, instrument, group), limit=limit)
                 for instrument in ([] if build.error else self.instruments(point))
             ]
             for subject in found[dataset.name]:
@@ -90,7 +123,8 @@ class Trials:
         self.sampler.baselines.update(subjects)
         schedule = replace(self.schedule("baseline", 2, "reference"), passes=2, warm_up=False)
         lead = self.bench.plan.objectives[0].metric
-        for samples in measure(self.sampler, subjects, schedule, self._judge).values():
+        for subject, samples in measure(self.sampler, subjects, schedule, self._judge).items():
+            self._seconds[subject.dataset.name] = max(each.seconds for each in samples)
             if all((build.metrics | each.metrics).get(lead, 0) <= 0 for each in samples):
                 notes = " ".join(samples[0].notes)
                 raise UserError(
@@ -104,72 +138,90 @@ class Trials:
         proposals: Sequence[Proposal],
         schedule: Schedule,
         baselines: Sequence[Subject] = (),
-        after_pass: Callable[[list[Row]], None] = lambda rows: None,
-        phase: Phase = "search",
+        race: Race = no_race,
     ) -> list[Row]:
         """Measures only what the store lacks, beside the baseline if there is one."""
-        builds = self.bench.build(proposals)
-        subjects = [self.subjects(*pair) for pair in zip(proposals, builds, strict=True)]
-
-        def rows(samples: Samples) -> list[Row]:
-            return [
-                row_of(proposal, build, dataset, [samples[subject] for subject in own], phase)
-                for proposal, build, by_dataset in zip(proposals, builds, subjects, strict=True)
-                for dataset, own in by_dataset.items()
-            ]
-
-        flat = [each for by_dataset in subjects for own in by_dataset.values() for each in own]
         # A stored sample is of use only beside the baseline that it was taken with.
         series = digest(schedule.series, sorted(subject.key for subject in baselines))
-        taken = measure(
-            self.sampler,
-            flat,
-            schedule if schedule.partners else replace(schedule, series=series),
-            self._judge,
-            baselines,
-            lambda samples: after_pass(rows(samples)),
-        )
-        return rows(taken)
+        return self._take(self._runs(proposals), replace(schedule, series=series), race, baselines)
 
     def run_in_turns(
-        self, reference: Proposal, proposals: Sequence[Proposal], schedule: Schedule, phase: Phase
+        self,
+        reference: Proposal,
+        proposals: Sequence[Proposal],
+        schedule: Schedule,
+        phase: Phase,
+        race: Race,
     ) -> list[Row]:
         """Each pass is one pair of each point with the reference."""
-        ways = self.subjects(reference, *self.bench.build([reference])).values()
-        partners = {subject.group: subject for (subject,) in ways}
+        partners = {run.ways[0].group: run.ways[0] for run in self._runs([reference])}
         schedule = replace(schedule, partners=partners, warm_up=False)
-        return self.run(proposals, schedule, phase=phase)
+        return self._take(self._runs(proposals, phase), schedule, race)
 
     def run_afresh(
-        self, proposals: Sequence[Proposal], what: str, passes: int, phase: Phase = "search"
+        self,
+        proposals: Sequence[Proposal],
+        what: str,
+        passes: int,
+        phase: Phase = "search",
+        race: Race = no_race,
+        warm_up: bool = True,
     ) -> list[Row]:
         """Measures the points side by side, with samples that serve no other purpose.
 
-        In the `confirm` phase the baseline runs twice, and its second copy is the `noise`.
+        In the `confirm` phase the baseline runs twice, and its second copy is the `noise`. A
+        budget is better spent on a narrower interval.
         """
-        builds = self.bench.build(proposals)
-        runs = [
-            (proposal, build, dataset, phase, own)
-            for proposal, build in zip(proposals, builds, strict=True)
-            for dataset, own in self.subjects(proposal, build).items()
-        ]
-        for proposal, build, dataset, _, own in list(runs):
-            if phase == "confirm" and proposal.role == "baseline":
-                copies = [replace(subject, key=digest(subject.key, "copy")) for subject in own]
-                self._names |= dict.fromkeys(copies, _name(proposal))
+        runs = self._runs(proposals, phase)
+        for run in list(runs):
+            if (
+                phase == "confirm"
+                and run.proposal.role == "baseline"
+                and not self.bench.plan.budget
+            ):
+                copies = [replace(each, key=digest(each.key, "copy")) for each in run.ways]
+                self._names |= dict.fromkeys(copies, _name(run.proposal))
                 self.sampler.baselines.update(copies)
-                runs.append((proposal, build, dataset, "noise", copies))
-        flat = [subject for *_, own in runs for subject in own]
-        series = digest(what, sorted({subject.key for subject in flat}))
-        schedule = self.schedule(what, passes, series)
-        if not self.is_noisy:
-            # No timing is compared, so a binary that was checked before need not run again.
-            schedule = replace(schedule, series="check")
-        taken = measure(self.sampler, flat, schedule, self._judge)
+                runs.append(run._replace(phase="noise", ways=copies))
+        series = digest(what, sorted({subject.key for run in runs for subject in run.ways}))
+        # Where no timing is compared, a binary that was checked before need not run again.
+        schedule = self.schedule(what, passes, series if self.is_noisy else "check")
+        return self._take(runs, replace(schedule, warm_up=schedule.warm_up and warm_up), race)
+
+    def _runs(self, proposals: Sequence[Proposal], phase: Phase = "search") -> list[_Run]:
         return [
-            row_of(proposal, build, dataset, [taken[subject] for subject in own], own_phase)
-            for proposal, build, dataset, own_phase, own in runs
+            _Run(proposal, build, dataset, phase, ways)
+            for proposal, build in zip(proposals, self.bench.build(proposals), strict=True)
+            for dataset, ways in self.subjects(proposal, build).items()
         ]
+
+    def _take(
+        self, runs: list[_Run], schedule: Schedule, race: Race, baselines: Sequence[Subject] = ()
+    ) -> list[Row]:
+        def rows(samples: Samples) -> list[Row]:
+            return [
+                row_of(
+                    run.proposal, run.build, run.dataset, [samples[s] for s in run.ways], run.phase
+                )
+                for run in runs
+            ]
+
+        def enough(samples: Samples) -> set[Subject]:
+            if race is no_race:
+                return set()
+            done, own = (
+                race(rows(samples)),
+                [run for run in runs if run.proposal.role == "baseline"],
+            )
+            kept = [
+                r for r in runs if r.proposal.role != "baseline" and r.proposal.point not in done
+            ]
+            # The baseline runs for as long as any point that is compared with it.
+            kept += own if kept or len(own) == len(runs) else []
+            return set(samples) - {subject for run in kept for subject in run.ways}
+
+        flat = [subject for run in runs for subject in run.ways]
+        return rows(measure(self.sampler, flat, schedule, self._judge, baselines, enough))
 
 
 def _name(proposal: Proposal) -> str:

@@ -9,9 +9,8 @@ from perfloom.records import BUILD_METRICS, TURN_METRICS, Phase
 from perfloom.study import rows
 from perfloom.study.rows import Proposal, Row
 from perfloom.study.standings import took_turns
-from perfloom.study.trials import Trials
+from perfloom.study.trials import Race, Trials, no_race
 
-SEARCH_PAIRS = 2
 # Whole runs of the baseline that lie within this factor need no help.
 STEADY = 1.02
 # CPU time stands for time only where the two are this close.
@@ -42,6 +41,10 @@ def _keeps_one_core_busy(own: Sequence[Row]) -> bool:
     return all(ONE_BUSY_CORE[0] <= each <= ONE_BUSY_CORE[1] for each in busy)
 
 
+def fit_for_turns(measured: list[Row]) -> set[str]:
+    return {point for point, own in rows.by_point(measured).items() if _keeps_one_core_busy(own)}
+
+
 def _unfit_runs(trials: Trials, baseline: list[Row]) -> str:
     times, memory = (rows.values(baseline, name) for name in ("time", "max_rss"))
     if not _keeps_one_core_busy(baseline):
@@ -64,7 +67,9 @@ def _clash(trials: Trials, baseline: Proposal) -> str:
     return ""
 
 
-def rank(trials: Trials, searched: Sequence[Row]) -> list[Row]:
+def rank(
+    trials: Trials, searched: Sequence[Row], pairs: int = 2, race: Race = no_race
+) -> list[Row]:
     """Rows that set the working points against the baseline, for those that have none yet."""
     baseline = rows.baseline_of(searched)[0]
     lacking = [
@@ -76,7 +81,7 @@ def rank(trials: Trials, searched: Sequence[Row]) -> list[Row]:
         # A flag such as -fopenmp gains nothing on one core.
         and _keeps_one_core_busy(own)
     ]
-    taken = rows.by_point(_take(trials, baseline, lacking, "ranking", SEARCH_PAIRS))
+    taken = rows.by_point(_take(trials, baseline, lacking, "ranking", pairs, race=race))
     # Only a whole run can show that a point fails.
     return [row for own in taken.values() if all(r.status == "ok" for r in own) for row in own]
 
@@ -89,24 +94,32 @@ def compare(
     passes: int,
     in_turns: bool,
     phase: Phase = "search",
+    race: Race = no_race,
 ) -> list[Row]:
     """Fresh rows of the points and their reference: in turns if it can, or else of whole runs."""
     if not proposals:
         return []
     if in_turns:
         # Only a whole run checks the output against the baseline's, and shows waiting or threads.
-        alone = trials.run_afresh([reference, *proposals], f"{what}, alone", 1, phase)
+        alone = trials.run_afresh(
+            [reference, *proposals], f"{what}, alone", 1, phase, warm_up=False
+        )
+        if _all_ran(alone) and not all(map(_keeps_one_core_busy, rows.by_point(alone).values())):
+            # Another program may have taken the core for a moment.
+            alone = trials.run_afresh(
+                [reference, *proposals], f"{what}, alone", 3, phase, fit_for_turns, False
+            )
         why = "a point failed, waited or used several cores"
         if _all_ran(alone) and all(map(_keeps_one_core_busy, rows.by_point(alone).values())):
             # A pair is two runs, so this costs about what the passes would.
-            taken = _take(trials, reference, proposals, what, passes // 2, phase)
+            taken = _take(trials, reference, proposals, what, passes // 2, phase, race)
             if _all_ran(taken):
                 return [*alone, *taken]
             why = "a point failed in turns"
         earlier = trials.notes.details.get("turns", "")
         if (note := f"switched off for {what}, as {why}") not in earlier:
             trials.notes.details["turns"] = f"{earlier or 'used in the search'}; {note}"
-    return trials.run_afresh([reference, *proposals], what, passes, phase)
+    return trials.run_afresh([reference, *proposals], what, passes, phase, race)
 
 
 def _all_ran(taken: Sequence[Row]) -> bool:
@@ -120,6 +133,7 @@ def _take(
     what: str,
     pairs: int,
     phase: Phase = "search",
+    race: Race = no_race,
 ) -> list[Row]:
     schedule = replace(trials.schedule(f"{what}, in turns", pairs), series=what)
-    return trials.run_in_turns(reference, proposals, schedule, phase)
+    return trials.run_in_turns(reference, proposals, schedule, phase, race)

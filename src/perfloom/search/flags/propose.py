@@ -11,7 +11,7 @@ from perfloom.config.search import FlagChoices, Strategy
 from perfloom.records import EXACT_METRICS, Objective
 from perfloom.search.flags import catalog
 from perfloom.search.flags.probe import CompilerFlags
-from perfloom.search.flags.space import Changes, FlagSpace, Move
+from perfloom.search.flags.space import MAX_CHANGES, Changes, FlagSpace, Move
 from perfloom.search.flags.words import LEVEL, knob
 from perfloom.search.surrogate import Encoding, choose, leaders
 
@@ -54,9 +54,10 @@ def propose_flags(
     seed: int,
     strategy: Strategy,
     own_flags: str = "",
+    most_changes: int = MAX_CHANGES,
 ) -> list[str]:
     """Up to `count` whole flag strings, none among the trials, whose order does not matter."""
-    space = FlagSpace(compiler_flags, choices, baseline, objectives, own_flags)
+    space = FlagSpace(compiler_flags, choices, baseline, objectives, own_flags, most_changes)
     trials = sorted(trials, key=lambda trial: trial.flags)
     tried = [space.changes(trial.flags) for trial in trials]
     rng = random.Random(f"{seed} {len(trials)}")

@@ -32,6 +32,7 @@ class FlagSpace:
         baseline: str,
         objectives: Sequence[Objective],
         own_flags: str = "",
+        most_changes: int = MAX_CHANGES,
     ) -> None:
         # Ours follow the project's own flags, whose level holds until one of ours replaces it.
         self._own_level = settings(own_flags)[LEVEL]
@@ -63,7 +64,7 @@ class FlagSpace:
         self.flags = {flag for move in moves for flag in move.flags}
         self._added = set(split_flags(" ".join(added)))
         self.moves = [move for move in moves if not {*move.flags} <= {*self.base.values()}]
-        self.limit = max([MAX_CHANGES, *(len(move.flags) for move in self.moves)])
+        self.limit = max([most_changes, *(len(move.flags) for move in self.moves)])
 
     def text(self, changes: Changes) -> str:
         level_first = sorted(changes, key=lambda flag: knob(flag) != LEVEL)

@@ -42,3 +42,14 @@ def matches(flag: str, pattern: str) -> bool:
     bare = re.sub(r"^(--param=|-[fm]|-)", "", knob(flag))
     wanted = re.sub(r"^--param\s+", "--param=", pattern.strip())
     return any(fnmatchcase(form, wanted) for form in (flag, flag.lstrip("-"), knob(flag), bare))
+
+
+def with_one_level(text: str) -> str:
+    """Without the -O levels that a later one overrides."""
+    flags = split_flags(text)
+    overridden = [index for index, flag in enumerate(flags) if knob(flag) == LEVEL][:-1]
+    return (
+        " ".join(flag for index, flag in enumerate(flags) if index not in overridden)
+        if overridden
+        else text
+    )

@@ -1,17 +1,18 @@
-"""A flags study: a few compiler flags that beat a baseline, confirmed on fresh samples."""
+"""A flags study: a few flags or a whole recipe that beat a baseline, on fresh samples."""
 
 from collections.abc import Callable, Iterator, Mapping
 from typing import TYPE_CHECKING, Any
 
 from perfloom.answers import Answer
-from perfloom.builds.recipes import recipe_of
 from perfloom.config.model import AS_BUILT, Plan
 from perfloom.config.studies import FlagsStudy
 from perfloom.records import Point
 from perfloom.search.flags.space import choice_warnings
-from perfloom.study import confirmation, flag_search, standings, turn_taking
+from perfloom.study import budget, flag_search, race
 from perfloom.study.bench import Bench
-from perfloom.study.kinds.kind import Kind
+from perfloom.study.candidates import Candidates
+from perfloom.study.confirmation import Ending
+from perfloom.study.kinds.kind import Kind, Tell
 from perfloom.study.rows import Proposal, Role, Round, Row, flag_set
 from perfloom.study.trials import Trials
 
@@ -21,67 +22,86 @@ if TYPE_CHECKING:
 
 class Flags(Kind):
     study: FlagsStudy
+    baseline: Proposal
     choices_key = "parameters"
 
     def __init__(self, plan: Plan) -> None:
         super().__init__(plan)
-        self.parameters, self.details = ["flags"], {}
+        self.parameters, self.details = ["flags"], {"toolchain": next(iter(plan.toolchains))}
         self.baseline = flag_set(self.study.baseline, "baseline")
+        if self.study.has_recipes:
+            self.defaults = self.details | {"profile": False, "bolt": False}
+            self.parameters += self.defaults
+        self.details |= self.study.model_dump(include={"train", "hold_out"}, exclude_defaults=True)
 
     def mistakes(self) -> Iterator[str]:
-        if not self.plan.program.build:
+        study, program = self.study, self.plan.program
+        if not program.build:
             yield "program: flags can be tuned only for a program that has a `build`."
+        if study.budget and "rounds" in study.search.model_fields_set:
+            yield "budget: it takes the place of `search.rounds`. Keep one."
+        if study.train and program.wrapper is False:
+            yield "train: a profile needs the compiler wrapper. Remove the program's `wrapper`."
+        if study.has_recipes and any(each.is_nvcc for each in self.plan.toolchains.values()):
+            yield "toolchain: `train`, `budget` and a list of toolchains are not for nvcc."
+        held, used = {*study.hold_out}, {*self.plan.datasets, *(self.plan.training or [])}
+        if held and (held & used or not self.plan.datasets):
+            yield "hold_out: these datasets can have no other use, and must leave one to measure."
 
     def listed(self, bench: Bench) -> Round:
-        study = self.study
-        roles: dict[str, Role] = {study.baseline: "baseline"}
-        for flags in study.candidates:
-            roles.setdefault(flags, "listed")
-        if study.learn_from:
-            from perfloom.study.learning import learned_flags
-
-            for flags in learned_flags(bench, study):
-                roles.setdefault(flags, "learned")
-        return Round(proposals=[flag_set(flags, role) for flags, role in roles.items()])
+        return Round(proposals=Candidates(bench, self.study).listed())
 
     def propose(self, bench: Bench, history: list[Row], count: int) -> list[Point]:
-        return [
-            {"flags": each} for each in flag_search.flag_sets(bench, self.study, history, count)
-        ]
+        return Candidates(bench, self.study).searched(history, count)
+
+    def propose_within(self, bench: Bench, history: list[Row], seconds: float) -> list[Proposal]:
+        return Candidates(bench, self.study).within(history, seconds)
 
     def could_propose(self, bench: Bench, point: Point) -> bool:
-        return flag_search.is_in_space(bench, self.study, str(point.get("flags")))
+        flags = str(point.get("flags"))
+        return not self.study.has_recipes and flag_search.is_in_space(bench, self.study, flags)
 
     def proposal_of(self, row: Mapping[str, Any]) -> Proposal:
-        return flag_set(row["flags"], "baseline" if row["role"] == "baseline" else "listed")
+        levers = {name: row[name] for name, usual in self.defaults.items() if row[name] != usual}
+        role: Role = "baseline" if row["role"] == "baseline" else "listed"
+        return Proposal(parameters={"flags": row["flags"], **levers}, role=role)
 
     def group(self, point: Point, dataset: str) -> str:
         return dataset
 
-    def sharpen(self, trials: Trials, searched: list[Row]) -> list[Row]:
-        obstacle = "" if self.study.turns else "`turns` is false"
-        if not (obstacle or standings.took_turns(searched)):
-            obstacle = turn_taking.obstacle(trials, searched)
-        trials.notes.details["turns"] = f"not taken, as {obstacle}" if obstacle else "taken"
-        return [] if obstacle else turn_taking.rank(trials, searched)
+    def measure(
+        self, trials: Trials, proposals: list[Proposal], history: list[Row], tell: Tell
+    ) -> list[Row]:
+        baseline = self.baseline.model_copy(update={"round": proposals[0].round})
+        points = [baseline, *(each for each in proposals if each.role != "baseline")]
+        measured = race.race(trials, self.study, points, history, tell)
+        if self.study.budget and not history:
+            budget.forecast(trials, measured)
+        return measured
 
     def confirm(
-        self, trials: Trials, searched: list[Row], judge: Callable[[list[Row]], Answer]
+        self,
+        trials: Trials,
+        searched: list[Row],
+        judge: Callable[[list[Row]], Answer],
+        seconds: float,
     ) -> list[Row]:
-        study, bench = self.study, trials.bench
-        added = confirmation.confirm_finalists(trials, study, searched)
-        if study.search.rounds and study.reduce:
-            added += confirmation.failures(trials, study, searched)
-            if (answer := judge(added)).verdict == "better":
-                winner = flag_set(str(answer.flags), "reduced")
-                added += confirmation.effects(trials, study, winner, standings.took_turns(searched))
-        if study.search.rounds:
+        study, bench, ending = self.study, trials.bench, Ending(trials, self.study, searched, judge)
+        added = ending.on_a_budget(seconds) if study.budget else ending.in_rounds()
+        if self.plan.searches and study.space.exclude:
             trials.notes.warnings += choice_warnings(flag_search.compiler_flags(bench), study.space)
-        known = {bench.builder.key(recipe_of(self.plan, row.parameters)) for row in searched}
-        trials.notes.details["extra_builds"] = len(bench.builder.used - known)
+        trials.notes.details["extra_builds"] = len(bench.asked - {row.point for row in searched})
         return added
 
     def finish(self, bench: Bench, measured: list[Row], data: "StudyData") -> "StudyData":
         if AS_BUILT in self.study.baseline.split():
             data.info.details["as_built"] = measured[0].build.own_flags
+        if (train := self.plan.training) is not None and set(self.plan.datasets) <= set(train):
+            data.info.warnings.append(
+                "Recipes were ranked on the inputs that their profiles are from, which flatters "
+                "them. Give the program a dataset that is not under `train`."
+            )
+        bolted = [row for row in measured if "bolt" in row.levers]
+        if bolted and all(row.status != "ok" for row in bolted):
+            data.info.warnings.append(f"No recipe with BOLT works: {bolted[0].reason}")
         return data

@@ -1,6 +1,7 @@
 """What the loop asks of a kind of study. The answers given here suit any grid of parameters."""
 
 from collections.abc import Callable, Iterable, Mapping
+from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
 from perfloom.answers import Answer
@@ -17,15 +18,20 @@ from perfloom.study.unused import unused_parameters, unused_warning
 if TYPE_CHECKING:
     from perfloom.tables import StudyData
 
+# Gets a round's rows so far, after each pass.
+Tell = Callable[[list[Row]], None]
+
 
 class Kind:
     # The point that runs in every pass, and that gains are relative to. It calls for confirmation.
     baseline: Proposal | None = None
-    # The most passes of a round, and the fewest before a point that is behind is dropped.
-    passes, fewest = 3, 2
+    # The most passes of a round.
+    passes = 3
     # Whether a finished study stays as it is, whatever the machine can do by now.
     is_final = True
     choices_key = "space"
+    # What a point's row shows for the parameters that the point leaves out.
+    defaults: Point = {}
 
     def __init__(self, plan: Plan) -> None:
         self.plan, self.study = plan, plan.study
@@ -47,6 +53,14 @@ class Kind:
     def propose(self, bench: Bench, history: list[Row], count: int) -> list[Point]:
         return []
 
+    def propose_beside(
+        self, bench: Bench, history: list[Row], underway: list[Proposal]
+    ) -> list[Proposal]:
+        """A round of a search, with none of the points that a board is still measuring."""
+        pending, count = [each.parameters for each in underway], self.plan.round_size
+        points = [p for p in self.propose(bench, history, count + len(pending)) if p not in pending]
+        return [Proposal(parameters=dict(point), role="proposed") for point in points[:count]]
+
     def could_propose(self, bench: Bench, point: Point) -> bool:
         return self.space.cell(point) is not None and self.space.allows(point)
 
@@ -65,12 +79,36 @@ class Kind:
     def instruments(self, board: Board, notes: Notes) -> Instruments:
         return for_timing(board)
 
-    def sharpen(self, trials: Trials, searched: list[Row]) -> list[Row]:
-        """More rows that rank the points so far, after each round of a search."""
+    def propose_within(self, bench: Bench, history: list[Row], seconds: float) -> list[Proposal]:
+        """For a study on a budget: the next round, or none if the time left is for the ending."""
         return []
 
+    def measure(
+        self,
+        trials: Trials,
+        proposals: list[Proposal],
+        history: list[Row],
+        tell: Tell,
+    ) -> list[Row]:
+        """Shuffled passes, fewer for a point that is clearly behind."""
+        fixed = self.study.samples
+        schedule = trials.schedule(f"measuring round {proposals[0].round}", fixed or self.passes)
+        if not fixed:
+            schedule = replace(schedule, objectives=self.plan.objectives, fewest=3)
+        trials.recall(history)
+
+        def after_pass(rows: list[Row]) -> list[str]:
+            tell(rows)
+            return []
+
+        return trials.run(proposals, schedule, race=after_pass)
+
     def confirm(
-        self, trials: Trials, searched: list[Row], judge: Callable[[list[Row]], Answer]
+        self,
+        trials: Trials,
+        searched: list[Row],
+        judge: Callable[[list[Row]], Answer],
+        seconds: float,
     ) -> list[Row]:
         """The rows that the answer rests on. `judge` gives the answer if these were all."""
         return []

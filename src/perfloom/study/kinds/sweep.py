@@ -15,7 +15,7 @@ from perfloom.study.rows import Round, Row
 
 class Sweep(Kind):
     study: SweepStudy
-    passes, fewest = 5, 3
+    passes = 5
 
     def __init__(self, plan: Plan) -> None:
         super().__init__(plan)

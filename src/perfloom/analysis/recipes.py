@@ -1,0 +1,72 @@
+"""What an answer says of a recipe: each lever's share, and the best that are easier to ship."""
+
+import math
+from collections.abc import Iterator
+from typing import Any
+
+import pandas as pd
+
+from perfloom.analysis import gains, phrases, statistics
+from perfloom.analysis.costs import Costs
+from perfloom.answers import Alternative, Answer, Lever, Recipe
+from perfloom.tables import StudyData
+
+
+def recipe_at(data: StudyData, point: str) -> Recipe:
+    row = phrases.records(data.points[data.points["point"] == point].head(1))[0]
+    plain = {"toolchain": data.info.details["toolchain"], "profile": False, "bolt": False}
+    return Recipe.model_validate(plain | row)
+
+
+def shares(data: StudyData, lead: Costs, best: Answer) -> dict[str, Any]:
+    """From fresh comparisons of the winner with each step towards it."""
+    steps = data.info.details.get("ladder")
+    if not steps or steps[-1][1] != best.point or "toolchain" not in data.info.details:
+        return {}
+    turns = gains.in_turns(data, "effect")
+    each = turns if len(turns) else gains.by_dataset(lead.during("effect"), steps[-1][1])
+    # Each point's log gain over the winner.
+    ahead = gains.overall(each)
+    ahead.loc[best.point] = pd.Series({"centre": 0.0, "variance": 0.0, "df": 1.0, "n": math.inf})
+
+    def between(earlier: list[str], later: list[str]) -> list[dict[str, Any]]:
+        first, second = (ahead.reindex(each).reset_index(drop=True) for each in (later, earlier))
+        return phrases.records(gains.as_gains(statistics.subtract(first, second))[gains.GAIN])
+
+    labels, points = ([step[index] for step in steps] for index in (0, 1))
+    total = -ahead["centre"].get(points[0], math.nan)
+    levers = [
+        Lever(
+            lever=label,
+            share=math.log(row["gain"]) / total if row["gain"] and total > 0 else None,
+            **row,
+        )
+        for label, row in zip(labels[1:], between(points[:-1], points[1:]), strict=True)
+    ]
+    others = data.info.details["without"]
+    over_baseline = between(points[:1] * len(others), list(others.values()))
+    alternatives = [
+        Alternative(without=name, point=point, recipe=recipe_at(data, point), **row)
+        for (name, point), row in zip(others.items(), over_baseline, strict=True)
+    ]
+    return {"levers": levers, "alternatives": alternatives}
+
+
+def spelled(recipe: Recipe, with_toolchain: bool = True) -> str:
+    extras = [name for name, on in (("a profile", recipe.profile), ("BOLT", recipe.bolt)) if on]
+    text = f"{recipe.toolchain} {recipe.flags}" if with_toolchain else recipe.flags
+    return f"{text}, with {' and '.join(extras)}" if extras else text
+
+
+def describe(best: Answer) -> Iterator[str]:
+    """The lines that follow the answer's first."""
+    for held in best.hold_out:
+        yield f"on the held-out {held.dataset}: {phrases.ratio(*held.span.values())}"
+    if len(parts := [f"{e.lever} {e.share:.0%}" for e in best.levers if e.share is not None]) > 1:
+        yield f"shares of the gain: {', '.join(parts)}"
+    shown = {best.point}
+    for other in best.alternatives:
+        if other.point not in shown and other.gain:
+            shown.add(other.point)
+            what = other.without.replace("both", "either")
+            yield f"without {what}: about {other.gain:.2f}× from {spelled(other.recipe)}"

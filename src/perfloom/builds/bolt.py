@@ -1,0 +1,86 @@
+"""BOLT, which lays a linked program out anew by the counts of a training run."""
+
+import os
+import re
+import shlex
+import shutil
+from pathlib import Path
+
+from perfloom.builds.builder import Builder
+from perfloom.commands import run_command
+from perfloom.records import Build, digest
+
+MISSING = "llvm-bolt is missing (Debian's package: bolt-19)"
+# An instrumented file holds the path of its counts, so that is a descriptor of the run's shell.
+COUNTING = 'exec 9<"$PERFLOOM_OUT"'
+_LAYOUT = "-reorder-blocks=ext-tsp -reorder-functions=hfsort -split-functions -split-all-cold"
+
+
+def find() -> str:
+    """The newest one. Its real path, as it looks for its runtime beside that."""
+    folders = [Path(folder) for folder in os.get_exec_path() if Path(folder).is_dir()]
+    found = [
+        p
+        for f in folders
+        for p in f.glob("llvm-bolt*")
+        if re.fullmatch(r"llvm-bolt(-\d+)?", p.name)
+    ]
+    newest = max(found, key=lambda path: int(path.name[10:] or 999), default=None)
+    return str(newest.resolve()) if newest else ""
+
+
+def merge(runs: list[Path], into: Path) -> bool:
+    """Each process wrote a file for each library. BOLT adds up the lines that say the same."""
+    for path in sorted(path for run in runs for path in run.glob("*.fdata")):
+        with (into / f"{path.name.partition('.')[0]}.fdata").open("ab") as total:
+            total.write(path.read_bytes())
+    return any(path.stat().st_size for path in into.iterdir())
+
+
+def files_of(builder: Builder, build: Build) -> list[str]:
+    return [builder.plan.program.binary, *build.libraries]
+
+
+def script(tool: str, files: list[str], counts: Path | None) -> str:
+    """Rewrites the files in place: by the counts in the folder $1, or without any to count."""
+    lines = []
+    for number, name in enumerate(files):
+        options = f'-data="$1/{number}.fdata" {_LAYOUT}'
+        if counts is None:
+            options = f"-instrument -instrumentation-file=/proc/self/fd/9/{number}"
+            options += " -instrumentation-file-append-pid"
+        elif not ((path := counts / f"{number}.fdata").exists() and path.stat().st_size):
+            continue
+        real = shlex.quote(f"./{Path(name).parent}/.libs/{Path(name).name}")
+        lines += [
+            # libtool leaves a script in the program's place.
+            f"file={shlex.quote(f'./{name}')}; [ ! -f {real} ] || file={real}",
+            f'{shlex.quote(tool)} "$file" -o "$file.bolt" {options} >/dev/null',
+            'mv "$file.bolt" "$file"',
+        ]
+    return "\n".join(lines) + "\n"
+
+
+def rewritten(builder: Builder, tool: str, build: Build, counts: str = "") -> Build:
+    """The build laid out by the stored `counts`, or without any made to count."""
+    store, folder = builder.store, builder.store.root / "trees" / counts if counts else None
+    command = script(tool, files_of(builder, build), folder)
+    key = digest(build.tree, counts, command, Path(tool).stat().st_size)
+    known = store.get("builds", key, Build)
+    if known and (known.error or store.tree(known.tree)):
+        return known
+    with store.staging() as staged:
+        shutil.copytree(
+            store.root / "trees" / build.tree, staged, symlinks=True, dirs_exist_ok=True
+        )
+        command = f"set -- {shlex.quote(str(folder))}\n{command}"
+        done = run_command(command, staged, {}, builder.plan.program.build_timeout)
+        if done.status:
+            stripped = re.search(r"stripped|relocations|symbol table", done.message)
+            hint = "\nBOLT needs the symbols, so the build must not strip them." if stripped else ""
+            known = Build(error=f"BOLT failed: {done.message[-600:]}{hint}")
+        else:
+            seconds = {"compile_time": build.metrics["compile_time"] + done.seconds}
+            known = builder.describe(store.add_tree(staged), build.libraries, seconds)
+    store.put("builds", key, known)
+    return known

@@ -1,0 +1,103 @@
+"""Profile-guided optimisation with GCC and Clang: the flags, and turning counts into a profile."""
+
+import re
+import shlex
+import shutil
+import tempfile
+from fnmatch import fnmatchcase
+from pathlib import Path
+
+from perfloom.builds import compilers
+from perfloom.builds.recipes import Recipe
+from perfloom.commands import run_tool
+from perfloom.config.machines import Toolchain
+
+# Where a training run leaves its counts: a line for its shell.
+COUNTING = 'export GCOV_PREFIX="$PERFLOOM_OUT" LLVM_PROFILE_FILE="$PERFLOOM_OUT/%m.profraw"'
+# For the programs that a build runs of its own, whose counts are not wanted.
+NOT_COUNTING = {"GCOV_PREFIX": ".perfloom-counts", "LLVM_PROFILE_FILE": "/dev/null"}
+# In a profile's folder: GCC's counts of the objects that a build names by their full path.
+BY_FULL_PATH = "by-full-path"
+_THREADS = re.compile(rb"pthread_create|thrd_create|GOMP_|__kmpc_|_M_start_thread|tbb")
+# These act after the compiler has placed its counters, so they leave a profile valid.
+_LATE = """
+    -Wl,* -Wa,* -fuse-ld=* -f*lto* -f*plt -f*align-* -mtune=* -mprefer-* -mbranch*
+    -f*unroll-*loops --param=*unroll* --param=*peel* -f*vectorize -fvect-* -f*sched* -fira-*
+    -f*if-conversion* -f*tree-pre -f*tree-ter -f*tree-reassoc -f*ivopts -f*tracer -f*split-paths
+    -f*reorder-* -f*rename-registers -f*gcse* -f*code-hoisting -f*crossjumping -f*ipa-pta
+    -f*tree-dominator-opts -f*tree-loop-distribut* -f*prefetch-* -f*omit-frame-pointer
+    -fprofile-partial-training -fpatchable-function-entry=* -Wp,-mllvm,*
+""".split()  # noqa: SIM905
+
+
+def shaping(flags: str) -> str:
+    """The flags that a profile depends on. Recipes that agree in them share one."""
+    words = flags.split()
+    return " ".join(word for word in words if not any(fnmatchcase(word, late) for late in _LATE))
+
+
+def has_threads(tree: Path) -> bool:
+    return any(_THREADS.search(path.read_bytes()) for path in tree.rglob("*") if path.is_file())
+
+
+def wrapper_flags(compiler: str, recipe: Recipe) -> str:
+    """Words for the wrapper's shell, in which $profile is the profile's folder."""
+    if not (recipe.counts or recipe.profile):
+        return ""
+    # Atomic counters can make a training run ten times slower, so only threads get them.
+    atomic = " -fprofile-update=atomic" * (recipe.counts == "atomic")
+    if compilers.is_clang(compiler):
+        use = '-fprofile-use="$profile/clang.profdata" -Wno-backend-plugin'
+        use += " -Wno-profile-instr-unprofiled -Wno-profile-instr-out-of-date"
+        return f"-fprofile-generate{atomic}" if recipe.counts else use
+    # GCC finds counts by the object's path, and a static function's by its source's. The first
+    # flag takes the build folder out of the one, and the second numbers the functions instead.
+    anywhere = '-fprofile-prefix-path="$PERFLOOM_SOURCE" --param=profile-func-internal-id=1'
+    use = '-fprofile-use="$profile" -fprofile-correction -Wno-missing-profile'
+    use += " -Wno-coverage-mismatch"
+    return f"{anywhere} {f'-fprofile-generate=/counts{atomic}' if recipe.counts else use}"
+
+
+def obstacle(toolchain: Toolchain, compiler: str) -> str:
+    """Why this compiler cannot build with a profile, or nothing."""
+    is_clang = compilers.is_clang(compiler)
+    if is_clang and not compilers.program(compiler, "llvm-profdata"):
+        return "llvm-profdata is missing (Debian's package: llvm)"
+    flags = ["-fprofile-generate", *([] if is_clang else ["-fprofile-prefix-path=/"])]
+    with tempfile.TemporaryDirectory() as folder:
+        Path(folder, "probe.c").write_text("int main(void) { return 0; }\n")
+        words = [*shlex.split(compiler), *toolchain.flags.split(), *flags]
+        run_tool([*words, "probe.c", "-o", "probe"], Path(folder), check=False)
+        if Path(folder, "probe").exists():
+            return ""
+    if is_clang:
+        return "its profile runtime is missing (Debian's package: libclang-rt-dev)"
+    return "it needs GCC 11 or later, with libgcov"
+
+
+def merge(compiler: str, runs: list[Path], into: Path) -> bool:
+    """Fills a profile's folder from what the training runs wrote. False if they wrote nothing."""
+    if compilers.is_clang(compiler):
+        raw = [path for run in runs for path in run.glob("*.profraw") if path.stat().st_size]
+        merged, tool = into / "clang.profdata", str(compilers.program(compiler, "llvm-profdata"))
+        if raw:
+            run_tool([tool, "merge", "-o", merged, *raw])
+        # A program that ends without its exit handlers may leave counters that are all zero.
+        return bool(raw) and "Total count: 0\n" not in run_tool(
+            [tool, "show", "--detailed-summary", merged]
+        )
+    folders = [run / "counts" for run in runs if any(run.rglob("*.gcda"))]
+    if not folders:
+        return False
+    total, *others = folders
+    for other in others:
+        run_tool([compilers.gcov_tool(compiler), "merge", total, other, "-o", f"{other}.sum"])
+        total = Path(f"{other}.sum")
+    for path in total.rglob("*.gcda"):
+        # A name that holds the scratch folder is kept without it, and the wrapper links to it.
+        name = re.sub(
+            r"^.*?/perfloom-[^/]+/build/", f"{BY_FULL_PATH}/", f"/{path.relative_to(total)}"
+        )
+        (into / name.lstrip("/")).parent.mkdir(parents=True, exist_ok=True)
+        shutil.copy(path, into / name.lstrip("/"))
+    return True

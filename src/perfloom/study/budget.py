@@ -1,0 +1,109 @@
+"""Plans a study's wall time from what its builds and runs have cost so far."""
+
+import math
+import statistics
+from dataclasses import dataclass
+
+from perfloom.events import Event, emit
+from perfloom.records import is_noisy
+from perfloom.study import rows, standings
+from perfloom.study.bench import Bench
+from perfloom.study.rows import Row
+from perfloom.study.trials import Trials
+
+# Seconds for starting Snakemake and its jobs, and for the tables and the report.
+OVERHEAD = 7
+# The runs of a point in a race, and those of a round besides.
+_RUNS_A_POINT, _RUNS_A_ROUND = 5, 3
+# The runs after a search: of the run-off and the levers' shares, and of the shortest confirmation.
+_RUNS_TO_CHOOSE, _FEWEST_TO_END = 100, 50
+# The confirmation aims at a standard error of this share of the leader's gain, within these passes.
+_SHARE_OF_GAIN, _PASSES = 1 / 5, (60, 400)
+_MOST_TO_END = 0.45
+# A search's winner is reduced in this many builds, one after another, and this many runs.
+_BUILDS_TO_REDUCE, _RUNS_TO_REDUCE = 3, 30
+
+
+@dataclass(frozen=True)
+class Costs:
+    """In seconds."""
+
+    build: float
+    # Of one point on all its datasets.
+    run: float
+    jobs: int
+    # Of the confirmation.
+    passes: float
+
+    def of_round(self, points: int, profiled: bool) -> float:
+        # A profile takes a build of its own, and a slow run.
+        builds = math.ceil(points / self.jobs) * self.build * (2 if profiled else 1)
+        return builds + (points * (_RUNS_A_POINT + 3 * profiled) + _RUNS_A_ROUND) * self.run
+
+    def of_ending(self, budget: float) -> float:
+        wanted = (_RUNS_TO_CHOOSE + 2 * self.passes) * self.run * bool(self.passes)
+        return max(_FEWEST_TO_END * self.run, min(wanted, _MOST_TO_END * budget))
+
+    @property
+    def of_reduction(self) -> float:
+        return _BUILDS_TO_REDUCE * self.build + _RUNS_TO_REDUCE * self.run
+
+    def least_budget(self, profiled: bool) -> float:
+        """For the baseline, one round of levers, and a confirmation."""
+        levers = self.of_round(self.jobs, profiled)
+        return OVERHEAD + self.build + levers + _FEWEST_TO_END * self.run
+
+    def points_in(self, seconds: float, profiled: bool, most: int) -> int:
+        return max(n for n in range(most + 1) if not n or self.of_round(n, profiled) <= seconds)
+
+
+def costs_of(bench: Bench, history: list[Row]) -> Costs:
+    """The latest builds tell most of the next: the levers make a build slower than the baseline."""
+    jobs = bench.jobs
+    built = [row for row in history if "compile_time" in row.build.metrics]
+    latest = [row for row in built if row.role != "baseline"][-2 * jobs :] or built
+    seconds: dict[str, list[float]] = {}
+    for row in rows.baseline_of(history):
+        seconds.setdefault(row.dataset, []).extend(sample.seconds for sample in row.samples)
+    return Costs(
+        sum(row.build.metrics["compile_time"] for row in latest) / len(latest),
+        # With the laying out and the checking of each run.
+        sum(sum(each) / len(each) + 0.012 for each in seconds.values()),
+        jobs,
+        _passes(bench, history, seconds),
+    )
+
+
+def _passes(bench: Bench, history: list[Row], seconds: dict[str, list[float]]) -> float:
+    """A small gain on a noisy machine takes many."""
+    ranked = standings.ranking(history, bench.plan.objectives, standings.took_turns(history))
+    if not is_noisy(bench.plan.objectives):
+        return 0
+    gain = -math.log(ranked[0][0])
+    logs = [[*map(math.log, each)] for each in seconds.values() if len(each) > 1 and min(each)]
+    if gain <= 0 or not logs:
+        return _PASSES[0]
+    variance = 2 * statistics.fmean(map(statistics.variance, logs)) / len(logs)
+    return min(max(variance / (_SHARE_OF_GAIN * gain) ** 2, _PASSES[0]), _PASSES[1])
+
+
+def duration(seconds: float) -> str:
+    minutes, rest = divmod(round(seconds), 60)
+    return (
+        f"{minutes} min {rest} s".removeprefix("0 min ").removesuffix(" 0 s")
+        if seconds >= 10
+        else f"{seconds:.2g} s"
+    )
+
+
+def forecast(trials: Trials, first: list[Row]) -> None:
+    """Tells the user what fits, from the first round."""
+    budget, costs = trials.bench.plan.budget, costs_of(trials.bench, first)
+    least = costs.least_budget(bool(trials.bench.prepared.profiled))
+    points = costs.points_in(budget - OVERHEAD - costs.build - costs.of_ending(budget), False, 9999)
+    useful = f"The least useful budget is {duration(least)}."
+    text = f"A build takes {duration(costs.build)} and a run {duration(costs.run)}, so "
+    text += f"{duration(budget)} fits about {points} builds and a confirmation. {useful}"
+    emit(Event("note", text))
+    if least > budget:
+        trials.notes.warnings.append(f"The `budget` was too small to keep. {useful}")

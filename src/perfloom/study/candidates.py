@@ -1,0 +1,72 @@
+"""Where a flags study's points come from: its config, other studies, the levers and the search."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+
+from perfloom.config.studies import FlagsStudy
+from perfloom.records import Point
+from perfloom.study import budget, flag_search, rows
+from perfloom.study.bench import Bench
+from perfloom.study.levers import Levers
+from perfloom.study.rows import Proposal, Role, Row, flag_set
+
+_MOST_LEVERS_A_ROUND = 8
+
+
+@dataclass(frozen=True)
+class Candidates:
+    bench: Bench
+    study: FlagsStudy
+
+    def listed(self) -> list[Proposal]:
+        """Round 0. On a budget it is as small as can be, to learn what builds and runs cost."""
+        study = self.study
+        found = [flag_set(study.baseline, "baseline")]
+        found += [flag_set(flags, "listed") for flags in study.candidates]
+        if study.has_recipes and not study.budget:
+            found += _as("lever", Levers(self.bench, study).every())
+        return _new(found if study.budget else found + self._learned(), [])
+
+    def searched(self, history: list[Row], count: int) -> list[Point]:
+        base = rows.baseline_of(history)[0]
+        if self.study.has_recipes:
+            base = Levers(self.bench, self.study).base_for_search(history, history[-1].round)
+        return flag_search.flag_sets(self.bench, self.study, history, count, base)
+
+    def within(self, history: list[Row], seconds: float) -> list[Proposal]:
+        """A round that fits the time left: the big levers first, then flags on top of the best."""
+        jobs = self.bench.jobs
+        costs, is_first = (
+            budget.costs_of(self.bench, history),
+            not any(row.round for row in history),
+        )
+        spare = seconds - costs.of_ending(self.bench.plan.budget)
+        waiting = _as("lever", Levers(self.bench, self.study).pending(history))
+        if waiting := waiting or _new(self._learned(), history):
+            profiled = any("profile" in each.levers for each in waiting[:jobs])
+            # Few at a time, so that a slow build's cost is known before the budget is spent.
+            most = max(jobs, costs.points_in(spare / 2, profiled, _MOST_LEVERS_A_ROUND))
+            if count := max(costs.points_in(spare, profiled, most), jobs * is_first):
+                return waiting[:count]
+        count = costs.points_in(spare - costs.of_reduction, False, max(4, 2 * jobs))
+        return _as("proposed", self.searched(history, count)) if count >= min(jobs, 2) else []
+
+    def _learned(self) -> list[Proposal]:
+        if not self.study.learn_from:
+            return []
+        # Loads pandas, which no other point needs.
+        from perfloom.study.learning import learned_points
+
+        return _as("learned", learned_points(self.bench, self.study))
+
+
+def _as(role: Role, points: Iterable[Point]) -> list[Proposal]:
+    return [Proposal(parameters=dict(point), role=role) for point in points]
+
+
+def _new(proposals: list[Proposal], history: list[Row]) -> list[Proposal]:
+    """Each point once, in the role that it has first."""
+    known, found = {row.point for row in history}, dict[str, Proposal]()
+    for proposal in proposals:
+        found.setdefault(proposal.point, proposal)
+    return [proposal for point, proposal in found.items() if point not in known]
