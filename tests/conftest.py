@@ -13,6 +13,7 @@ from hypothesis import settings
 from perfloom import ROOT
 from perfloom.engine.driver import drive
 from perfloom.engine.preflight import checked_config
+from perfloom.measure import passes
 from perfloom.measure.boards import Board
 from perfloom.study import flag_search, turn_taking
 from perfloom.study.bench import Bench, prepare
@@ -80,6 +81,12 @@ def tools_compiled_once(compiled_tools, tmp_path_factory, monkeypatch, request):
     if not request.node.get_closest_marker("own_tools"):
         monkeypatch.setattr(Board, "compile", remembering)
         monkeypatch.setattr(flag_search, "probe_flags", probing)
+
+
+@pytest.fixture(autouse=True)
+def short_runs_once(monkeypatch):
+    """Most programs here are so short that each sample would be ten runs."""
+    monkeypatch.setattr(passes, "MOST_REPEATS", 1)
 
 
 @pytest.fixture

@@ -152,7 +152,18 @@ def identity(compiler: str) -> tuple[str, str] | None:
     words = shlex.split(compiler)
     if not (path := shutil.which(words[0])):
         return None
-    return run_tool([*words, "--version"], check=False), file_digest(Path(path))
+    return run_tool([*words, "--version"], check=False), tool_digest(path)
+
+
+def tool_digest(path: str) -> str:
+    """Every step asks for those of the same large files."""
+    state = Path(path).stat()
+    return _digest_at(path, state.st_size, state.st_mtime_ns, state.st_ctime_ns)
+
+
+@cache
+def _digest_at(path: str, *state: int) -> str:
+    return file_digest(Path(path))
 
 
 def cpu_name(cpuinfo: str) -> str:

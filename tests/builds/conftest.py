@@ -47,7 +47,8 @@ class Project:
 
     def winner(self, flags, folder="study/winner"):
         builder = self.builder()
-        builder.write_winner(recipe_of(builder.plan, {"flags": flags}), Path(folder))
+        recipe = recipe_of(builder.plan, {"flags": flags})
+        builder.write_winner(recipe, *builder.build_all([recipe]), Path(folder))
         return Path(folder).absolute()
 
     def printed(self, *sets):

@@ -8,7 +8,6 @@ import pytest
 
 from perfloom.errors import UserError
 from perfloom.estimator import Ratio
-from perfloom.measure import passes
 from perfloom.study import confirmation, flag_search, reduction
 from perfloom.study import folder as folder_module
 from perfloom.study.learning import speedups
@@ -228,7 +227,6 @@ def costly(tmp_path):
 def test_small_losses_of_a_reduction_do_not_add_up(run_study, costly, monkeypatch):
     monkeypatch.setattr(reduction, "PASSES", 2)
     monkeypatch.setattr(confirmation, "EFFECT_PASSES", 1)
-    monkeypatch.setattr(passes, "MOST_REPEATS", 1)
     whole = "-O1 " + " ".join(f"-DF{index}" for index in range(6))
     keys = {"search": {"rounds": 1, "points": 1}, "space": {"exclude": "*"}, "finalists": 1}
     answer = best(run_study(flags(costly, whole, minimize="cost", **keys)))
@@ -236,12 +234,10 @@ def test_small_losses_of_a_reduction_do_not_add_up(run_study, costly, monkeypatc
 
 
 def test_a_set_that_may_be_better_than_its_reduction_is_confirmed_too(begin, costly, monkeypatch):
-    monkeypatch.setattr(passes, "MOST_REPEATS", 1)
     trials, (_, whole) = begin(flags(costly, minimize="cost"), "-O1 -DF0")
-    study = trials.bench.plan.study
-    assert len(reduction.shrink_finalist(trials, study, whole, 0.9, False)) == 1
+    assert len(reduction.shrink_finalist(trials, whole, ["-O1"], 0.9, False)) == 1
     monkeypatch.setattr(Ratio, "error", 0.01)
-    reduced, kept = reduction.shrink_finalist(trials, study, whole, 0.9, False)
+    reduced, kept = reduction.shrink_finalist(trials, whole, ["-O1"], 0.9, False)
     assert (reduced.parameters["flags"], kept) == ("-O1", whole)
 
 
@@ -278,3 +274,58 @@ def test_a_finished_study_keeps_its_answer_when_the_method_changes(
     config["studies"]["s"]["search"]["rounds"] = 2
     monkeypatch.setattr(flag_search, "propose_flags", lambda *_: ["-O1 -DPADDED=9"])
     assert set(points(run_study(config)).index) == {*before[1].index, "-O1 -DPADDED=9"}
+
+
+def test_a_run_that_hangs_is_ended_long_before_the_timeout(run_study, toy):
+    table = points(run_study(flags(toy | {"timeout": 600}, "-O1 -DHANG", minimize="code_size")))
+    assert table.status["-O1 -DHANG"] == "timeout"
+    assert "many times the baseline's" in table.reason["-O1 -DHANG"]
+
+
+def test_the_answer_names_one_level_and_the_projects_own_flags(run_study, toy):
+    keys = {"minimize": "code_size", "search": {"rounds": 1, "points": 1}, "finalists": 1}
+    keys["space"] = {"exclude": "*", "add": "-Os"}
+    answer = best(run_study(flags(toy, baseline="-O0", **keys)))
+    assert answer["flags"] == answer["recipe"]["flags"] == "-Os"
+    assert answer["effects"][0]["gain"] == pytest.approx(answer["gain"])
+    own = toy | {"build": "gcc -O1 -g -fno-inline toy.c -o program"}
+    answer = best(run_study(flags(own, "-DLEAN", baseline="as-built", minimize="code_size")))
+    assert "over as-built (-O1 -fno-inline); use -DLEAN" in answer["answer"]
+
+
+def test_a_gain_from_work_that_was_removed_is_called_implausible(run_study, toy, monkeypatch):
+    # A loaded machine starts a process slowly.
+    monkeypatch.setattr("perfloom.analysis.flags.EMPTY_RUN", 0.02)
+    answer = best(run_study(flags(toy, "-DMILLISECONDS=0", baseline="-DMILLISECONDS=100")))
+    assert "implausible" in answer["answer"]
+    assert any("no longer than an empty program's" in each for each in answer["warnings"])
+
+
+def test_a_held_out_input_runs_only_for_the_winner_and_has_its_own_gain(
+    run_study, toy, tmp_path, logged
+):
+    for name in "ab":
+        (tmp_path / name).write_text(name)
+    program = toy | {"run": "$PROGRAM $(cat $DATASET)", "datasets": {"a": "a", "b": "b"}}
+    config = flags(program, "-DVARIANT=1", "-DVARIANT=2 -DMILLISECONDS=99", finalists=1)
+    config["studies"]["s"] |= {"baseline": "-DMILLISECONDS=60", "hold_out": "b"}
+    answer = best(run_study(config))
+    ((name, gain),) = ((each["dataset"], each["gain"]) for each in answer["hold_out"])
+    assert (name, gain > 1, [each["dataset"] for each in answer["datasets"]]) == ("b", True, ["a"])
+    runs = logged()
+    assert set(runs[runs.index("0 b") :]) == {"0 b", "1 b"}
+    assert "measured inputs only" not in answer["answer"]
+    config["studies"]["s"] |= {"hold_out": [], "datasets": "a"}
+    assert "for the measured inputs only" in best(run_study(config))["answer"]
+
+
+def test_a_flag_that_helps_only_where_the_code_happens_to_lie_is_dropped(begin, toy):
+    lucky = 'case "$CFLAGS" in *patchable*) ;; *-DLUCKY*) CFLAGS="$CFLAGS -DLESS=2";; esac'
+    real = 'case "$CFLAGS" in *-DREAL*) CFLAGS="$CFLAGS -DMORE=2";; esac'
+    program = toy | {
+        "build": f"{lucky}; {real}; echo 'int main() {{ usleep(80000 / LESS / MORE); }}' >u.c"
+    }
+    program["build"] += "; $CC -w -DLESS=1 -DMORE=1 $CFLAGS u.c -o program"
+    trials, (_, whole) = begin(flags(program), "-O1 -DLUCKY -DREAL")
+    reduced, *_ = reduction.shrink_finalist(trials, whole, ["-O1"], 0.25, False)
+    assert reduced.parameters["flags"] == "-O1 -DREAL"

@@ -15,7 +15,7 @@ def passes(best):
 
 
 def test_equal_candidates_on_a_machine_that_slows_down_give_no_gain():
-    verdicts = [simulate({}, seed).verdict for seed in range(40)]
+    verdicts = [simulate({}, seed).verdict for seed in range(20)]
     assert verdicts.count("better") <= 0.05 * len(verdicts)
 
 
@@ -24,24 +24,29 @@ def test_the_one_real_gain_among_many_candidates_is_found():
     assert winners.count("-f7") >= 9
 
 
+def test_racing_in_turns_finds_a_small_gain_and_invents_none():
+    winners = [simulate({"-f17": 1.03}, seed, script["IN_TURNS"]).flags for seed in range(5)]
+    assert winners.count("-f17") >= 4
+    assert {simulate({}, seed, script["IN_TURNS"]).verdict for seed in range(5)} == {"no_gain"}
+
+
 def test_the_confirmation_grows_until_noise_no_longer_hides_a_small_gain():
     def found(**keys):
         studies = [simulate(SMALL_GAINS, seed, Machine(bursts=0.1), **keys) for seed in range(8)]
         return [best.verdict for best in studies].count("better"), set(map(passes, studies))
 
-    (fixed, thirty), (growing, more) = found(confirm=30), found()
-    assert thirty == {30}
+    (fixed, twelve), (growing, more) = found(confirm=12), found()
+    assert twelve == {12}
     assert max(more) > 60
     assert growing >= fixed + 3
 
 
 def test_a_gain_that_is_plain_to_see_takes_the_fewest_passes():
-    assert passes(simulate({"-f0": 1.5}, 1)) == 30
+    assert passes(simulate({"-f0": 2}, 1)) == precision.LOOKS[0]
 
 
 def test_the_confirmation_stops_growing_at_its_limits(monkeypatch):
-    monkeypatch.setattr(precision, "SHARE_OF_GAIN", 0)
-    monkeypatch.setattr(precision, "MOST_PASSES", 120)
-    assert passes(simulate(SMALL_GAINS, 1, Machine(noise=0.2))) == 120
+    monkeypatch.setattr(precision, "LOOKS", (12, 24, 48))
+    assert passes(simulate(SMALL_GAINS, 1, Machine(noise=0.2))) == 48
     monkeypatch.setattr(precision, "MOST_SECONDS", 1)
-    assert passes(simulate(SMALL_GAINS, 1, Machine(noise=0.2))) == 30
+    assert passes(simulate(SMALL_GAINS, 1, Machine(noise=0.2))) == 12

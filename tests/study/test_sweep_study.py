@@ -314,3 +314,13 @@ def test_other_programs_that_keep_the_cores_busy_are_warned_of(run_study):
             process.kill()
             process.wait()
     assert any("Other programs kept" in warning for warning in answer["warnings"])
+
+
+def test_a_sample_of_a_short_program_is_the_median_of_several_runs(
+    run_study, tmp_path, monkeypatch
+):
+    monkeypatch.setattr("perfloom.measure.passes.MOST_REPEATS", 3)
+    monkeypatch.setattr("perfloom.measure.passes.SHORTEST_SAMPLE", 100)
+    count = f"echo >>{tmp_path}/count; echo score $(wc -l <{tmp_path}/count)"
+    # The first run warms up.
+    assert list(points(run_study(sweep(SCORED | {"run": count}))).score) == [3]

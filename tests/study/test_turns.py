@@ -67,7 +67,7 @@ def test_the_two_are_alive_at_once_on_one_core_in_folders_of_their_own(begin, to
     program = toy | {"run": run, "datasets": {"a": "a", "b": "b"}}
     trials, searched = begin(config(program), TWICE_AS_FAST, f"{BASELINE} -DUNUSED")
     log.write_text("")
-    half = [pytest.approx(0.5, rel=0.1)] * turns.SEARCH_PAIRS
+    half = [pytest.approx(0.5, rel=0.1)] * 2
     taken = turns.rank(trials, searched)
     assert ratios(taken) == {(TWICE_AS_FAST, "a"): half, (TWICE_AS_FAST, "b"): half}
     first, second, *ends = (line.split() for line in log.read_text().splitlines()[:4])

@@ -239,9 +239,16 @@ $defs:
       toolchain:
         anyOf:
         - type: string
+        - items:
+            type: string
+          minItems: 1
+          type: array
         - type: 'null'
         default: null
-        description: 'What builds it. Default: the program''s.'
+        description: 'What builds it. Default: the program''s. A flags study takes
+          a list, such as `[gcc, clang]`,
+
+          whose first builds the baseline.'
         title: Toolchain
       target:
         default: local
@@ -255,7 +262,8 @@ $defs:
           type: array
         - type: string
         default: []
-        description: 'Which of the program''s datasets to use. Default: all.'
+        description: 'Which of the program''s datasets to measure. Default: all but
+          `train` and `hold_out`.'
         title: Datasets
       samples:
         anyOf:
@@ -390,9 +398,16 @@ $defs:
       toolchain:
         anyOf:
         - type: string
+        - items:
+            type: string
+          minItems: 1
+          type: array
         - type: 'null'
         default: null
-        description: 'What builds it. Default: the program''s.'
+        description: 'What builds it. Default: the program''s. A flags study takes
+          a list, such as `[gcc, clang]`,
+
+          whose first builds the baseline.'
         title: Toolchain
       target:
         default: local
@@ -406,7 +421,8 @@ $defs:
           type: array
         - type: string
         default: []
-        description: 'Which of the program''s datasets to use. Default: all.'
+        description: 'Which of the program''s datasets to measure. Default: all but
+          `train` and `hold_out`.'
         title: Datasets
       samples:
         anyOf:
@@ -450,6 +466,37 @@ $defs:
         description: 'Whole flag strings that are always tried. With `rounds: 0`,
           nothing else is.'
         title: Candidates
+      train:
+        anyOf:
+        - type: boolean
+        - items:
+            type: string
+          type: array
+        - type: string
+        default: []
+        description: 'Datasets whose runs make a profile, which switches on PGO and
+          BOLT. `true` trains on what is
+
+          measured, as a program without datasets must.'
+        title: Train
+      hold_out:
+        anyOf:
+        - items:
+            type: string
+          type: array
+        - type: string
+        default: []
+        description: Datasets that are never run before the winner is chosen. Their
+          gain is reported apart.
+        title: Hold Out
+      budget:
+        anyOf:
+        - type: number
+        - type: string
+        - type: 'null'
+        default: null
+        description: The study's whole wall time, such as `5m`, in place of `search.rounds`.
+        title: Budget
       search:
         $ref: '#/$defs/Search'
         default:
@@ -497,7 +544,8 @@ $defs:
         type: integer
       finalists:
         default: 2
-        description: How many of the best flag sets are reduced and confirmed.
+        description: How many of the best flag sets are reduced and confirmed. On
+          a `budget`, one is.
         maximum: 10
         minimum: 1
         title: Finalists
@@ -510,9 +558,10 @@ $defs:
         - type: 'null'
         default: null
         description: 'Fresh samples of each finalist, from which the reported gain
-          comes. Default: 30, doubled up
+          comes. Default: 12, doubled up
 
-          to 480 while noise would hide the gain that the search saw.'
+          to 384 until the interval is narrow enough, or what the `budget` leaves
+          time for.'
         title: Confirm
       turns:
         default: true
@@ -1363,9 +1412,16 @@ $defs:
       toolchain:
         anyOf:
         - type: string
+        - items:
+            type: string
+          minItems: 1
+          type: array
         - type: 'null'
         default: null
-        description: 'What builds it. Default: the program''s.'
+        description: 'What builds it. Default: the program''s. A flags study takes
+          a list, such as `[gcc, clang]`,
+
+          whose first builds the baseline.'
         title: Toolchain
       target:
         default: local
@@ -1379,7 +1435,8 @@ $defs:
           type: array
         - type: string
         default: []
-        description: 'Which of the program''s datasets to use. Default: all.'
+        description: 'Which of the program''s datasets to measure. Default: all but
+          `train` and `hold_out`.'
         title: Datasets
       samples:
         anyOf:

@@ -106,7 +106,9 @@ def first_gain(table: pd.DataFrame) -> dict[str, Any]:
 
 def _exact_finalists(sets: pd.DataFrame) -> pd.Index:
     reduced = (sets["role"] == "reduced") & (sets["status"] == "ok")
-    reduced |= (sets["role"] == "lever") & bool(reduced.any())
+    if reduced.any() and (sets["role"] == "lever").any():
+        # Among recipes, only those that the search made up are reduced.
+        reduced |= sets["role"].isin(["lever", "listed", "learned"])
     return sets.index[reduced if reduced.any() else sets["role"] != "without"]
 
 

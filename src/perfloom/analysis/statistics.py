@@ -116,6 +116,7 @@ def differences(samples: pd.DataFrame, pairs: pd.DataFrame) -> pd.DataFrame:
     under two blocks are compared as independent samples, and `paired` is false.
     """
     keys = ["point", "reference", "dataset"]
+    samples = samples[["point", "dataset", "block", "value"]]
     blocks = samples[samples["block"] != ""].groupby(["point", "dataset", "block"], as_index=False)
     blocked = blocks[["value"]].median()
     both = pairs.merge(blocked, on="point").merge(
@@ -124,6 +125,8 @@ def differences(samples: pd.DataFrame, pairs: pd.DataFrame) -> pd.DataFrame:
     )
     paired = trimmed_means(both.assign(value=both["other"] - both["value"]), keys, paired=True)
     paired = borrow_noise(paired[paired["n"] > 1])
+    if len(paired) == len(pairs) * samples["dataset"].nunique():
+        return paired.assign(paired=True).reset_index()
 
     alone = borrow_noise(trimmed_means(samples, ["point", "dataset"])).reset_index()
     own = pairs.merge(alone, on="point")

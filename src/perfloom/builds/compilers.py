@@ -7,11 +7,10 @@ from functools import cache
 from itertools import takewhile
 from pathlib import Path
 
-from perfloom.commands import identity, run_tool
+from perfloom.commands import identity, run_tool, tool_digest
 from perfloom.config.machines import Toolchain
 from perfloom.config.programs import Language, Program
 from perfloom.records import digest
-from perfloom.store import file_digest
 
 _SUFFIXES: dict[Language, set[str]] = {
     "c": {".c"},
@@ -94,5 +93,5 @@ def fingerprint(toolchain: Toolchain) -> str:
     paths += [shutil.which(f"ld.{name}") for name in ("bfd", "gold", "lld", "mold")]
     return digest(
         [identity(compiler) for compiler in toolchain.compilers().values()],
-        [path and file_digest(Path(path)) for path in paths],
+        [path and tool_digest(path) for path in paths],
     )

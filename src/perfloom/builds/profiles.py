@@ -16,8 +16,6 @@ from perfloom.config.machines import Toolchain
 COUNTING = 'export GCOV_PREFIX="$PERFLOOM_OUT" LLVM_PROFILE_FILE="$PERFLOOM_OUT/%m.profraw"'
 # For the programs that a build runs of its own, whose counts are not wanted.
 NOT_COUNTING = {"GCOV_PREFIX": ".perfloom-counts", "LLVM_PROFILE_FILE": "/dev/null"}
-# In a profile's folder: GCC's counts of the objects that a build names by their full path.
-BY_FULL_PATH = "by-full-path"
 _THREADS = re.compile(rb"pthread_create|thrd_create|GOMP_|__kmpc_|_M_start_thread|tbb")
 # These act after the compiler has placed its counters, so they leave a profile valid.
 _LATE = """
@@ -49,7 +47,10 @@ def wrapper_flags(compiler: str, recipe: Recipe) -> str:
     if compilers.is_clang(compiler):
         use = '-fprofile-use="$profile/clang.profdata" -Wno-backend-plugin'
         use += " -Wno-profile-instr-unprofiled -Wno-profile-instr-out-of-date"
-        return f"-fprofile-generate{atomic}" if recipe.counts else use
+        # In Clang 14, that flag does not reach these counters.
+        count = "-fprofile-generate" + " -mllvm -instrprof-atomic-counter-update-all" * bool(atomic)
+        # Else a static function's counts are found only under its source's full path.
+        return f"-mllvm -static-func-full-module-prefix=false {count if recipe.counts else use}"
     # GCC finds counts by the object's path, and a static function's by its source's. The first
     # flag takes the build folder out of the one, and the second numbers the functions instead.
     anywhere = '-fprofile-prefix-path="$PERFLOOM_SOURCE" --param=profile-func-internal-id=1'
@@ -93,11 +94,5 @@ def merge(compiler: str, runs: list[Path], into: Path) -> bool:
     for other in others:
         run_tool([compilers.gcov_tool(compiler), "merge", total, other, "-o", f"{other}.sum"])
         total = Path(f"{other}.sum")
-    for path in total.rglob("*.gcda"):
-        # A name that holds the scratch folder is kept without it, and the wrapper links to it.
-        name = re.sub(
-            r"^.*?/perfloom-[^/]+/build/", f"{BY_FULL_PATH}/", f"/{path.relative_to(total)}"
-        )
-        (into / name.lstrip("/")).parent.mkdir(parents=True, exist_ok=True)
-        shutil.copy(path, into / name.lstrip("/"))
+    shutil.copytree(total, into, dirs_exist_ok=True)
     return True

@@ -76,9 +76,10 @@ fi
 if [ -n "$profile_flags" ] && [ -n "$works" ]; then
     profile=${0%/*}/perfloom-profile
     : "${PERFLOOM_SOURCE:?must name the top of the source, or the profile is not found}"
-    if [ -d "$profile/by-full-path" ] && [ ! -e "$profile$PERFLOOM_SOURCE" ]; then
+    # GCC looks there for the counts of an object that the build names by its full path.
+    if [ -d "$profile" ] && [ ! -e "$profile$PERFLOOM_SOURCE" ]; then
         mkdir -p "$profile${PERFLOOM_SOURCE%/*}"
-        ln -sfn "$profile/by-full-path" "$profile$PERFLOOM_SOURCE" 2>/dev/null
+        ln -sn "$profile" "$profile$PERFLOOM_SOURCE" 2>/dev/null
     fi
     [ -n "$untouched" ] || flags="$flags $profile_flags"
 fi

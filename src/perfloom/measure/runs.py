@@ -14,7 +14,7 @@ from perfloom.config.programs import Check
 from perfloom.errors import UserError
 from perfloom.measure import checks, machine, outputs
 from perfloom.measure.boards import Board
-from perfloom.measure.samples import Reading, Sample, Subject
+from perfloom.measure.samples import Instrument, Reading, Sample, Subject
 from perfloom.measure.session import LinkLost
 from perfloom.measure.timings import Timing, read_timings, statuses_of, usage_of
 from perfloom.records import Status
@@ -41,9 +41,12 @@ class Traces(NamedTuple):
 
 
 def tracing(board: Board) -> str:
-    """One script for all of them, as each round trip adds to every run."""
-    printers = ["cat whole", "cat times", checks.summing(board.plan), "df -Pk ."]
-    return f"; {_NEXT}; ".join([*printers, f"tail -c {MESSAGE_BYTES} stderr"])
+    """One script with few processes, as each round trip and each process adds to every run."""
+    whole, times = (
+        f'while read -r line; do echo "$line"; done <{name}' for name in ("whole", "times")
+    )
+    stderr = f"[ ! -s stderr ] || tail -c {MESSAGE_BYTES} stderr"
+    return f"; {_NEXT}; ".join([whole, times, checks.summing(board.plan), "df -Pk .", stderr])
 
 
 def run(board: Board, subject: Subject) -> Sample:
@@ -127,7 +130,9 @@ def set_up(board: Board, subject: Subject) -> tuple[str, str]:
         values["OMP_NUM_THREADS"] = subject.variables["threads"]
     setup = [
         f"cd {shlex.quote(board.scratch)}",
-        f"rm -rf run out; mkdir out; cp -RPp {shlex.quote(files)} run; : >times; : >whole",
+        f"[ ! -e run ] && [ ! -e out ] || rm -rf run out; cp -RPp {shlex.quote(files)} run",
+        "mkdir out" if instrument != Instrument() else "",
+        ": >times; : >whole",
         f"printf '%s\\n' {shlex.quote(launcher)} >bin/perfloom-program",
         "[ -x bin/perfloom-program ] || chmod +x bin/perfloom-program",
     ]

@@ -6,7 +6,6 @@ from dataclasses import dataclass, replace
 
 from perfloom.answers import Answer
 from perfloom.config.studies import FlagsStudy
-from perfloom.search.flags.words import LEVEL, knob, with_one_level
 from perfloom.search.reduce import without
 from perfloom.study import budget, levers, precision, race, reduction, rows, standings, turn_taking
 from perfloom.study.rows import Proposal, Row, flag_set
@@ -93,7 +92,7 @@ class Ending:
                 forms = self._reduced(row, cost)[: 1 if self.study.budget else 2]
             for form, build in zip(forms, bench.build(forms), strict=True):
                 # Two may have shrunk to one binary, or to the baseline's.
-                finalists.setdefault(build.binary, self._tidy(form))
+                finalists.setdefault(build.binary, form)
         finalists.pop(bench.build([self.baseline])[0].binary, None)
         return list(finalists.values()), added
 
@@ -102,12 +101,6 @@ class Ending:
         if self.study.has_recipes:
             fixed += reduction.words_of(levers.base_of(row, self.searched))
         return reduction.shrink_finalist(self.trials, row, fixed, cost, self.in_turns)
-
-    def _tidy(self, point: Proposal) -> Proposal:
-        """The search puts its level after the baseline's, and the answer names only the one."""
-        flags = with_one_level(str(point.parameters["flags"]))
-        is_kept = flags == point.parameters["flags"] or point.role == "listed"
-        return point if is_kept else point.with_flags(flags, "reduced")
 
     def _run_off(self, count: int, most: int) -> tuple[Leaders, list[Row]]:
         """The best points in their final order, and the rows that it took to find that order."""
@@ -157,11 +150,11 @@ class Ending:
 
     def _effects(self, winner: Proposal) -> list[Row]:
         flags, fixed = reduction.words_of(winner), reduction.fixed_words(self.study)
-        parts = []
-        for flag in (flag for flag in dict.fromkeys(flags) if flag not in fixed):
-            # Without its own level, the winner has the baseline's.
-            level = [each for each in fixed if knob(each) == LEVEL == knob(flag)]
-            parts.append(flag_set(" ".join([*level, *without(flags, [flag])]), "without", flag))
+        parts = [
+            flag_set(reduction.spelled(without(flags, [flag]), flags, fixed), "without", flag)
+            for flag in dict.fromkeys(flags)
+            if flag not in fixed
+        ]
         what = "each flag's effect"
         return turn_taking.compare(
             self.trials, winner, parts, what, EFFECT_PASSES, self.in_turns, "effect"

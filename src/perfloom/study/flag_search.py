@@ -12,7 +12,7 @@ from perfloom.records import Point, digest, is_noisy
 from perfloom.search.flags.probe import PROBE_VERSION, CompilerFlags, probe_flags
 from perfloom.search.flags.propose import FlagTrial, propose_flags
 from perfloom.search.flags.space import MAX_CHANGES, FlagSpace
-from perfloom.search.flags.words import knob, split_flags
+from perfloom.search.flags.words import builds_on, knob, split_flags, with_one_level
 from perfloom.study import rows, standings
 from perfloom.study.bench import Bench
 from perfloom.study.rows import Row
@@ -29,7 +29,7 @@ def flag_sets(
     in_turns, trials, unranked = standings.took_turns(history), [], set()
     for own in rows.by_point(history).values():
         flags = str(own[0].parameters["flags"])
-        if own[0].levers != base.levers or (study.has_recipes and not flags.startswith(start)):
+        if own[0].levers != base.levers or (study.has_recipes and not builds_on(flags, start)):
             unranked |= {flags} if own[0].levers == base.levers else set()
             continue
         costs = standings.costs(own, plan.objectives, baseline, in_turns)
@@ -59,7 +59,7 @@ def is_in_space(bench: Bench, study: FlagsStudy, flags: str) -> bool:
     choices = choices_of(bench.plan, study)
     space = FlagSpace(compiler_flags(bench), choices, study.baseline, bench.plan.objectives)
     changes = space.changes(flags)
-    return space.text(changes) == flags and space.flags.issuperset(changes)
+    return space.text(changes) == with_one_level(flags) and space.flags.issuperset(changes)
 
 
 def choices_of(plan: Plan, study: FlagsStudy) -> FlagChoices:

@@ -12,7 +12,7 @@ from perfloom.builds import compilers
 from perfloom.config.studies import FlagsStudy
 from perfloom.records import EXACT_METRICS, Point, Value, point_id
 from perfloom.search.flags.probe import Language, accepted_flags
-from perfloom.search.flags.words import LEVEL, knob, matches, split_flags, with_one_level
+from perfloom.search.flags.words import LEVEL, builds_on, knob, matches, split_flags, with_one_level
 from perfloom.study import flag_search, standings
 from perfloom.study.bench import Bench
 from perfloom.study.rows import Proposal, Row
@@ -156,12 +156,12 @@ def is_native(point: Proposal) -> bool:
 
 def base_of(point: Proposal, history: list[Row]) -> Row:
     """The mixture of levers that a search added this point's other flags to."""
-    own = set(split_flags(str(point.parameters["flags"])))
+    flags = str(point.parameters["flags"])
 
     def fit(row: Row) -> tuple[bool, int]:
-        words = set(split_flags(str(row.parameters["flags"])))
-        is_part = all(word in own or knob(word) == LEVEL for word in words)
-        return is_part and row.levers == point.levers, len(words & own)
+        base = str(row.parameters["flags"])
+        shared = len({*base.split()} & {*flags.split()})
+        return builds_on(flags, base) and row.levers == point.levers, shared
 
     return max((row for row in history if row.role in ("lever", "baseline")), key=fit)
 

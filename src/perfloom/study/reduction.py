@@ -7,7 +7,7 @@ from itertools import repeat
 from perfloom.config.studies import FlagsStudy
 from perfloom.estimator import Ratio
 from perfloom.records import EXACT_METRICS, TURN_METRICS, Objective
-from perfloom.search.flags.words import split_flags
+from perfloom.search.flags.words import LEVEL, knob, split_flags, with_one_level
 from perfloom.search.reduce import Flags, reduce_failure, reduce_gain, without
 from perfloom.study import rows, standings, turn_taking
 from perfloom.study.rows import Proposal, Row, flag_set
@@ -32,6 +32,12 @@ def fixed_words(study: FlagsStudy) -> list[str]:
     return list(split_flags(" ".join([study.baseline, *study.space.pin])))
 
 
+def spelled(part: Flags, whole: Flags, fixed: Sequence[str]) -> str:
+    """A part of a set that has lost the set's -O level gets that of the fixed flags back."""
+    levels = [[flag for flag in each if knob(flag) == LEVEL] for each in (part, whole, fixed)]
+    return with_one_level(" ".join([*(levels[2] if levels[1] and not levels[0] else []), *part]))
+
+
 def _proposals(sets: Sequence[Flags]) -> list[Proposal]:
     return [flag_set(" ".join(flags), "reduced") for flags in sets]
 
@@ -50,7 +56,10 @@ def shrink_finalist(
     )
 
     def variants(sets: Sequence[Flags]) -> list[Proposal]:
-        return [finalist.with_flags(" ".join([*flags, *moved]), "reduced") for flags in sets]
+        return [
+            finalist.with_flags(spelled((*flags, *moved), whole, fixed), "reduced")
+            for flags in sets
+        ]
 
     if moved:
         # With the first trials, as builds run side by side.
@@ -85,7 +94,7 @@ def shrink_finalist(
 
     flags = reduce_gain(whole, fixed, losses)
     may_lose = at_risk.get(trials.bench.build(variants([flags]))[0].binary, 0) > NOISY_LOSS
-    reduced = finalist.with_flags(" ".join(flags), "reduced")
+    reduced = finalist.with_flags(spelled(flags, whole, fixed), "reduced")
     return [reduced, finalist] if may_lose else [reduced]
 
 

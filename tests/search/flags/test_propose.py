@@ -63,7 +63,9 @@ def words(sets):
 def test_sets_are_new_short_safe_and_start_from_the_baseline(tune, probed, strategy):
     sets = tune(strategy=strategy, baseline="-O3 -DN=1", metrics=["time", "code_size"])
     assert len(set(sets)) == 30
-    assert all(flags.startswith("-O3 -DN=1 ") and len(flags.split()) <= 13 for flags in sets)
+    # A level of its own takes the baseline's place.
+    assert all(flags.startswith(("-O3 -DN=1 ", "-DN=1 -O")) for flags in sets)
+    assert all(flags.count("-O", 0, 13) == 1 and len(flags.split()) <= 13 for flags in sets)
     assert words(sets) <= {"-DN=1", *probed("gcc").safe}
 
 

@@ -9,7 +9,7 @@ from perfloom.records import EXACT_METRICS, Objective
 from perfloom.search.flags import catalog
 from perfloom.search.flags.catalog import Goal, Tier
 from perfloom.search.flags.probe import CompilerFlags
-from perfloom.search.flags.words import LEVEL, knob, matches, settings, split_flags
+from perfloom.search.flags.words import LEVEL, knob, matches, settings, split_flags, with_one_level
 
 # The flags that a set has beyond the baseline and the pins, sorted.
 Changes = tuple[str, ...]
@@ -68,7 +68,7 @@ class FlagSpace:
 
     def text(self, changes: Changes) -> str:
         level_first = sorted(changes, key=lambda flag: knob(flag) != LEVEL)
-        return " ".join([self.start, *level_first]).strip()
+        return with_one_level(" ".join([self.start, *level_first]).strip())
 
     def changes(self, text: str) -> Changes:
         """How any flag string, such as a user's candidate, differs from the baseline."""

@@ -53,3 +53,8 @@ def with_one_level(text: str) -> str:
         if overridden
         else text
     )
+
+
+def builds_on(text: str, base: str) -> bool:
+    """Whether it has all of another set's flags, but perhaps for the level."""
+    return all(flag in split_flags(text) or knob(flag) == LEVEL for flag in split_flags(base))

@@ -101,7 +101,9 @@ class Flags(Kind):
                 "Recipes were ranked on the inputs that their profiles are from, which flatters "
                 "them. Give the program a dataset that is not under `train`."
             )
-        bolted = [row for row in measured if "bolt" in row.levers]
-        if bolted and all(row.status != "ok" for row in bolted):
-            data.info.warnings.append(f"No recipe with BOLT works: {bolted[0].reason}")
+        levers = [("toolchain", name, name) for name in self.plan.others]
+        for key, value, name in [*levers, ("profile", True, "a profile"), ("bolt", True, "BOLT")]:
+            own = [row for row in measured if row.levers.get(key) == value]
+            if own and all(row.status != "ok" for row in own):
+                data.info.warnings.append(f"No recipe with {name} works: {own[0].reason}")
         return data

@@ -1,0 +1,249 @@
+"""Profiles, BOLT, several toolchains and budgets, with the real tools."""
+
+import json
+import shutil
+import subprocess
+from pathlib import Path
+
+import pandas as pd
+import pytest
+
+from perfloom.builds import bolt, profiles
+from perfloom.builds.binaries import inspect
+from perfloom.builds.export import export
+from perfloom.engine.preflight import checked_config
+from perfloom.errors import UserError
+from perfloom.study import budget
+from perfloom.study.bench import Bench, prepare
+from perfloom.study.learning import learned_points
+from perfloom.study.reproduction import reproduce
+from perfloom.study.rows import Proposal
+
+needs_clang = pytest.mark.needs("clang", "llvm-profdata")
+needs_bolt = pytest.mark.needs("llvm-bolt-19")
+MAIN = """#include <pthread.h>
+#include <stdio.h>
+#include <sys/wait.h>
+#include <unistd.h>
+void *work(void *);
+int main(void) {
+    pthread_t thread;
+    pid_t child = fork();
+    pthread_create(&thread, 0, work, 0);
+    work(0);
+    pthread_join(thread, 0);
+    if (child) waitpid(child, 0, 0), puts("done"), fflush(stdout);
+#ifdef ABRUPT
+    _exit(0);
+#endif
+}"""
+WORK = """volatile unsigned sum;
+__attribute__((noinline)) static void step(unsigned i) { if (i % 97) sum += i; else sum ^= i; }
+void *work(void *unused) { for (unsigned i = 0; i < 100003; i++) step(i); return 0; }"""
+# With full paths, as CMake gives them.
+MAKEFILE = """app: main.c libwork.so
+\t$(CC) -O1 $(CURDIR)/main.c -L. -lwork -lpthread -o $(CURDIR)/app $(STRIP)
+libwork.so: work.c
+\t$(CC) -O1 -fPIC -c $(CURDIR)/work.c -o work.o
+\t$(CC) -shared work.o -o $@
+"""
+
+
+@pytest.fixture
+def config(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    Path("src").mkdir()
+    for name, text in {"src/main.c": MAIN, "src/work.c": WORK, "src/Makefile": MAKEFILE}.items():
+        Path(name).write_text(text)
+    for name in "abc":
+        Path(name).write_text(name)
+
+    def make(program=None, **keys):
+        own = {"source": "src", "build": "make", "binary": "app", "datasets": {n: n for n in "abc"}}
+        study = {"kind": "flags", "program": "p", "baseline": "as-built", "train": ["a", "b"]}
+        return {"programs": {"p": own | (program or {})}, "studies": {"s": study | keys}}
+
+    return make
+
+
+def bench_of(raw):
+    plan = checked_config(raw).plan("s")
+    return Bench(plan, prepare(plan), 2)
+
+
+def lever(flags="-O2", **levers):
+    return Proposal(parameters={"flags": flags, **levers}, role="lever")
+
+
+def winner_of(bench, point):
+    bench.write_winner(point)
+    return bench.plan.folder.absolute() / "winner"
+
+
+def code(folder):
+    return [
+        inspect(next(folder.glob(name))).code
+        for name in ("libwork.so", "app.bin" if (folder / "app.bin").exists() else "app")
+    ]
+
+
+@pytest.mark.parametrize("toolchain", ["gcc", pytest.param("clang", marks=needs_clang)])
+def test_a_profile_holds_every_process_thread_library_and_input(config, toolchain):
+    winner = winner_of(bench_of(config(toolchain=toolchain)), lever(profile=True))
+    profile = winner / "perfloom-profile"
+    dump = ["llvm-profdata", "show", "--all-functions", "--counts", profile / "clang.profdata"]
+    if toolchain == "gcc":
+        dump = ["gcov-dump", "-l", profile / "work.gcda"]
+    # Two threads in each of two processes, on two inputs.
+    counts = subprocess.check_output(dump, text=True)
+    assert str(100003 * 8) in counts
+    assert "/work.c" not in counts
+
+    # Another folder gives the same code, and an empty profile does not: so the profile is found.
+    def rebuilt(name):
+        subprocess.run([winner / "build.sh"], cwd=shutil.copytree("src", name), check=True)
+        return code(Path(name))
+
+    assert rebuilt("elsewhere") == code(winner)
+    if toolchain == "gcc":
+        for path in profile.rglob("*.gcda"):
+            path.unlink()
+        assert not set(rebuilt("without")) & set(code(winner))
+
+
+@needs_bolt
+def test_an_export_makes_a_bolted_winner_and_survives_a_change_of_the_source(config):
+    bench = bench_of(config())
+    winner = winner_of(bench, lever(profile=True, bolt=True))
+    assert b".bolt.org.text" in (winner / "libwork.so").read_bytes()
+    assert subprocess.check_output([winner / "app"]) == b"done\n"
+    command = export(bench.plan.folder, "make", Path("my export"))
+    assert "renew" in command
+    subprocess.run(command, shell=True, cwd=shutil.copytree("src", "same"), check=True)
+    assert code(Path("same")) == code(winner)
+    Path("src/work.c").write_text(
+        "static int added(int x) { return x; }\n" + WORK.replace("i % 97", "i % 5 && added(i)")
+    )
+    subprocess.run(command, shell=True, cwd="src", check=True)
+    assert subprocess.check_output("LD_LIBRARY_PATH=. ./app", shell=True, cwd="src") == b"done\n"
+
+
+@pytest.mark.parametrize("toolchain", ["gcc", pytest.param("clang", marks=needs_clang)])
+def test_a_training_run_that_writes_no_profile_is_an_error(config, toolchain):
+    bench = bench_of(config(toolchain=toolchain))
+    with pytest.raises(UserError, match=r"wrote no profile.*_exit"):
+        bench.build([lever("-O2 -DABRUPT", profile=True)])
+
+
+@needs_bolt
+def test_a_stripped_binary_costs_only_its_recipes_with_bolt(config):
+    bench = bench_of(config({"build": "make STRIP='; strip app'"}))
+    plain, bolted = bench.build([lever(), lever(bolt=True)])
+    assert not plain.error
+    assert "must not strip" in bolted.error
+
+
+def test_a_profile_is_shared_by_flags_that_act_after_it_and_by_later_runs(config, tmp_path):
+    raw = config({"run": f"echo >>{tmp_path}/runs; $PROGRAM"}, train="a")
+    for _ in range(2):
+        sets = ("-O2", "-O2 -funroll-loops -flto", "-O2 -fno-inline")
+        assert not any(b.error for b in bench_of(raw).build([lever(f, profile=True) for f in sets]))
+    assert Path("runs").read_text() == "\n" * 2
+
+
+@pytest.mark.needs("arm-linux-gnueabihf-gcc", "qemu-arm")
+def test_a_profile_is_collected_under_an_emulator(config):
+    raw = config(toolchain="arm", target="qemu", train="a")
+    raw["toolchains"] = {"arm": {"cc": "arm-linux-gnueabihf-gcc"}}
+    raw["targets"] = {"qemu": {"emulator": "qemu-arm -L /usr/arm-linux-gnueabihf"}}
+    bench = bench_of(raw)
+    assert (winner_of(bench, lever(profile=True)) / "perfloom-profile/work.gcda").exists()
+    assert "No recipes with BOLT" in bench.prepared.warnings[0]
+
+
+def test_a_missing_tool_costs_its_recipes_and_names_its_package(config, monkeypatch):
+    monkeypatch.setattr(bolt, "find", lambda: "")
+    raw = config(toolchain=["gcc", "absent"]) | {"toolchains": {"absent": {"cc": "clang-3"}}}
+    prepared = bench_of(raw).prepared
+    assert (prepared.toolchains, prepared.profiled) == (["gcc"], ["gcc"])
+    assert [
+        "package: clang-3" in prepared.warnings[0],
+        "package: bolt" in prepared.warnings[1],
+    ] == [True, True]
+    assert profiles.shaping("-O3 -flto -DX -Wl,-s") == "-O3 -DX"
+
+
+@needs_clang
+def test_a_study_of_recipes_names_its_levers_and_teaches_another(config, run_study, monkeypatch):
+    monkeypatch.setattr(bolt, "find", lambda: "")
+    # A cost that each lever lowers by a known factor.
+    Path("src/cost.sh").write_text(
+        'cost=1000; [ "$CC" != clang ] || cost=500\n'
+        '[ ! -e "$(command -v "$CC" | xargs dirname)/perfloom-profile" ] || cost=$((cost / 4))\n'
+        """echo "int main() { __builtin_printf(\\"cost $cost\\"); }" >cost.c\n"""
+    )
+    program = {"build": "sh cost.sh; $CC cost.c -o app", "metrics": {"cost": r"cost (\d+)"}}
+    keys = {"toolchain": ["gcc", "clang"], "search": {"rounds": 0}, "confirm": 8, "finalists": 1}
+    raw = config(program, minimize="cost", space={"exclude": ["-flto", "*=native"]}, **keys)
+    folder = run_study(raw)
+    answer = json.loads((folder / "best.json").read_text())
+    assert (answer["recipe"]["toolchain"], answer["recipe"]["profile"]) == ("clang", True)
+    assert answer["gain"] == pytest.approx(8)
+    assert [each["share"] for each in answer["levers"]] == pytest.approx([1 / 3, 2 / 3])
+    plain = next(each for each in answer["alternatives"] if each["without"] == "a profile")
+    assert (plain["recipe"]["profile"], plain["gain"]) == (False, pytest.approx(2))
+    assert [each["dataset"] for each in answer["datasets"]] == ["c"]
+    assert all(finding.agrees for finding in reproduce(folder, answer["point"], 3))
+
+    raw["studies"]["s"] |= {"learn_from": str(folder), "learn_sets": 1}
+    (point,) = learned_points(bench := bench_of(raw), bench.plan.study)
+    assert (point["toolchain"], point["profile"]) == ("clang", True)
+
+
+def test_a_budget_tries_levers_first_and_a_larger_one_goes_on(run_study, toy, monkeypatch):
+    # Rounds are planned at a second each, so that the machine's speed decides nothing.
+    monkeypatch.setattr(budget, "OVERHEAD", 0)
+    monkeypatch.setattr(budget, "costs_of", lambda *_: budget.Costs(1, 0, 2, 0))
+    monkeypatch.setattr(
+        "perfloom.study.loop.Study._seconds_left",
+        lambda study, rounds: study.plan.budget - len(rounds),
+    )
+
+    def tried(seconds):
+        study = {"kind": "flags", "program": "toy", "minimize": "code_size", "reduce": False}
+        folder = run_study(
+            {"programs": {"toy": toy}, "studies": {"s": study | {"budget": seconds}}}
+        )
+        return pd.read_parquet(folder / "points.parquet").query("role != 'reduced'")
+
+    small, large = tried("2s"), tried("7 sec")
+    assert list(small.role) == ["baseline", "lever", "lever"]
+    assert list(large.point[:3]) == list(small.point)
+    assert len(large) > 3 and set(large.role[3:]) == {"proposed"}
+
+
+def test_a_slow_build_still_gets_the_big_levers_and_its_confirmation():
+    costs = budget.Costs(build=60, run=0.3, jobs=2, passes=60)
+    spare = 300 - budget.OVERHEAD - costs.build - costs.of_ending(300)
+    assert costs.points_in(spare, True, 8) == 2
+    assert costs.least_budget(profiled=True) < 300
+
+
+@pytest.mark.parametrize(
+    ("keys", "message"),
+    [
+        ({"budget": "soon"}, "budget: .*not a time"),
+        ({"budget": "5m", "search": {"rounds": 3}}, "takes the place of"),
+        ({"train": "z"}, 'train: the program has no dataset named "z"'),
+        ({"hold_out": "a"}, "no other use"),
+        ({"toolchain": ["gcc", "icc"]}, 'no toolchain named "icc"'),
+    ],
+)
+def test_mistakes_in_the_keys_of_recipes_are_named(config, keys, message):
+    with pytest.raises(UserError, match=message):
+        checked_config(config(**keys))
+
+
+@pytest.mark.parametrize("text", ["90s", "1m30s", "1.5 min", "1 Minute 30 seconds", 90])
+def test_a_budget_is_read_as_people_write_it(config, text):
+    assert checked_config(config(budget=text)).plan("s").budget == 90
