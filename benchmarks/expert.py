@@ -153,7 +153,7 @@ def main() -> None:
         cells = [shown(*gain(judged["baseline"] - judged[who])) for who in ("expert", "ours")]
         cells += [shown(*gain(leads[-1])), shown(ours["gain"], ours["gain_low"], ours["gain_high"])]
         cells += [shown(*gain(again["baseline"] - again["ours"])), f"{ours['seconds']:.0f}"]
-        cells += [f"{ours['busy']:.1%}", f"{recipe}; {ours['recipe']}"]
+        cells += [f"{ours['busy']:.1%}", f"{recipe}; {ours['verdict']}: {ours['recipe']}"]
         print(f"| {name} | {' | '.join(cells)} |", flush=True)
     print(f"perfloom over the expert, geometric mean: {shown(*gain(*leads))}")
 

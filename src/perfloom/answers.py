@@ -8,7 +8,7 @@ from pydantic import BaseModel, ConfigDict
 from perfloom.records import Value
 
 GroupVerdict = Literal["clear", "tied", "too_few_samples", "alone"]
-Verdict = Literal["better", "no_gain", "unranked", "skipped", "failed"] | GroupVerdict
+Verdict = Literal["better", "likely", "no_gain", "unranked", "skipped", "failed"] | GroupVerdict
 
 
 class _Part(BaseModel):
@@ -126,6 +126,8 @@ class Answer(Gain):
     datasets: list[DatasetGain] = []
     front: list[str] = []
     recipe: Recipe | None = None
+    # With the verdict `likely`: the gain in CPU time, from fresh turns with the baseline.
+    in_turns: Gain | None = None
     levers: list[Lever] = []
     alternatives: list[Alternative] = []
     hold_out: list[DatasetGain] = []

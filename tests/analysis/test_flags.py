@@ -127,3 +127,26 @@ def test_an_objective_that_is_sampled_once_shows_no_gain_and_says_why():
 def test_equal_binaries_everywhere_blame_the_build_command(rng):
     data = flags_study({"a": {"flags": "-O0", "binary": "base"}}, passes(rng, {"base": 1}, 3))
     assert "$CFLAGS" in summarise(data).answer.as_json()["warnings"][0]
+
+
+@pytest.mark.parametrize(
+    ("whole", "turns", "verdict"),
+    [
+        (0.99, 1.04, "likely"),
+        (0.99, 1.005, "no_gain"),
+        (1.2, 1.04, "no_gain"),
+        (0.8, 1.04, "better"),
+    ],
+)
+def test_a_gain_that_only_turns_can_show_is_likely_and_no_more(rng, whole, turns, verdict):
+    ratios = loose({"base": rng.normal(turns, 0.002, 12)}).assign(
+        metric="turn_ratio", phase="effect"
+    )
+    runs = passes(rng, {"base": 1, "a": whole}, 12, "confirm")
+    data = flags_study({"a": "-O2"}, runs, ratios)
+    data.info.details = {"toolchain": "gcc", "looks": 3, "ladder": [["", "base"], ["all", "a"]]}
+    answer = summarise(data).answer
+    assert (answer.verdict, answer.point) == (verdict, "base" if verdict == "no_gain" else "a")
+    if verdict == "likely":
+        assert answer.gain_low < 1 < answer.in_turns.gain_low
+        assert "too noisy to confirm" in answer.answer

@@ -13,6 +13,8 @@ from perfloom.tables import StudyData
 
 NO_GAIN: dict[str, Any] = dict.fromkeys(GAIN, 1.0)
 MOST_LISTED = 10
+# Two builds that share a core share its caches, so a smaller gain in turns may not be real.
+TURN_BIAS = 1.01
 # Flags seldom gain more than the first, even over -O0, or the second if next to nothing is left.
 IMPLAUSIBLE_GAIN, IMPLAUSIBLE_IF_EMPTY = 25, 3
 # Seconds in which a process starts and ends.
@@ -30,13 +32,13 @@ def flag_sets(data: StudyData) -> pd.DataFrame:
 
 def flags_answer(data: StudyData, lead: Costs, baseline: str) -> Answer:
     sets = flag_sets(data)
-    best = confirm(lead, baseline, sets)
+    best = _if_likely(data, lead, confirm(lead, baseline, sets))
     failures = sets.loc[sets["role"] == "failure", ["flags", "status", "reason"]]
     if (own := data.info.details.get("as_built")) is not None:
         best = best.but(as_built=own)
     if "toolchain" in data.info.details:
         best = best.but(recipe=recipes.recipe_at(data, str(best.point)))
-    if best.verdict == "better":
+    if best.point != baseline:
         best = best.but(**recipes.shares(data, lead, best))
         held = lead.during("hold_out")
         if not lead.exact and len(held.samples):
@@ -81,6 +83,25 @@ def confirm(lead: Costs, baseline: str, sets: pd.DataFrame) -> Answer:
         finalists=listed(finalists),
         datasets=dataset_gains(each, winner, lead.looks),
     )
+
+
+def _if_likely(data: StudyData, lead: Costs, best: Answer) -> Answer:
+    """A budget may end before noisy whole runs can show a gain that fresh turns show plainly.
+
+    The finalist is then the one to use, unless the whole runs speak against it.
+    """
+    steps, turns = data.info.details.get("ladder"), gains.in_turns(data, "effect")
+    if best.verdict != "no_gain" or not (steps and best.finalists and len(turns)):
+        return best
+    finalist, behind = best.finalists[0], gains.overall(turns).reindex([steps[0][1]])
+    seen = Gain(**first_gain(gains.as_gains(behind.assign(centre=-behind["centre"]), lead.looks)))
+    least = seen.gain_low or 0
+    if finalist.point != steps[-1][1] or not TURN_BIAS < least < (finalist.gain_high or 0):
+        return best
+    each = gains.by_dataset(lead.during("confirm"), steps[0][1])
+    datasets = dataset_gains(each, finalist.point, lead.looks)
+    chosen = {"point": finalist.point, "flags": finalist.flags, "datasets": datasets}
+    return best.but(verdict="likely", in_turns=seen, **chosen, **finalist.span)
 
 
 def named(sets: pd.DataFrame, point: str) -> dict[str, Any]:
@@ -165,12 +186,17 @@ def describe_gain(lead: Costs, best: Answer, has_recipes: bool = False) -> str:
     metric, baseline = lead.objective.metric, best.baseline.flags or "the baseline"
     if best.as_built is not None:
         baseline += f" ({best.as_built or 'no optimisation flags'})"
-    if best.verdict == "better":
+    if best.verdict in ("better", "likely"):
         datasets = len(best.datasets)
         mean = f", as the geometric mean of {datasets} datasets" if datasets > 1 else ""
         is_narrow = best.recipe and not (best.hold_out or lead.exact)
         scope = ", for the measured inputs only" if is_narrow else ""
         use = recipes.spelled(best.recipe, has_recipes) if best.recipe else best.flags or best.point
+        if best.in_turns:
+            return (
+                f"likely gain in {metric} over {baseline}{scope}: {worded(best.in_turns)} in "
+                f"turns, but whole runs were too noisy to confirm it, at {worded(best)}; use {use}"
+            )
         return f"gain of {worded(best)} in {metric} over {baseline}{mean}{scope}; use {use}"
     closest = f"; the closest was {worded(best.finalists[0])}" if best.finalists else ""
     return f"no gain in {metric} over {baseline}{closest}"

@@ -43,7 +43,7 @@ def shares(data: StudyData, lead: Costs, best: Answer) -> dict[str, Any]:
         )
         for label, row in zip(labels[1:], between(points[:-1], points[1:]), strict=True)
     ]
-    others = data.info.details["without"]
+    others = data.info.details.get("without", {})
     over_baseline = between(points[:1] * len(others), list(others.values()))
     alternatives = [
         Alternative(without=name, point=point, recipe=recipe_at(data, point), **row)

@@ -1,6 +1,8 @@
 """The charts and tables of a flags study."""
 
+import shlex
 from collections.abc import Sequence
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -10,6 +12,7 @@ from pydantic import BaseModel
 from perfloom.analysis.costs import costs_of, pool_repeats
 from perfloom.analysis.flags import flags_front, relative_costs
 from perfloom.analysis.gains import GAIN
+from perfloom.analysis.recipes import spelled
 from perfloom.analysis.summary import Summary
 from perfloom.answers import Answer
 from perfloom.records import Objective
@@ -30,6 +33,17 @@ def flag_charts(data: StudyData, summary: Summary) -> list[Chart]:
     ]
 
 
+def flag_snippets(best: Answer, folder: Path) -> dict[str, str]:
+    if not best.flags or best.verdict not in ("better", "likely", "no_gain"):
+        return {}
+    if best.verdict == "no_gain":
+        return {"Keep the baseline": best.flags}
+    if not (best.recipe and best.levers):
+        return {"Flags to use": best.flags}
+    export = f"perfloom export {shlex.quote(str(folder))} --to make"
+    return {"Recipe to use": spelled(best.recipe), "To use it in your build": export}
+
+
 def flag_tables(best: Answer) -> list[Table]:
     datasets = best.datasets if len(best.datasets) > 1 else []
     return [
@@ -39,6 +53,30 @@ def flag_tables(best: Answer) -> list[Table]:
             best.origin,
             _frame(datasets),
             {"gain": "gain (×)"},
+        ),
+        *tables(
+            "Gain on held-out inputs",
+            "These were first run after the winner was chosen.",
+            best.origin,
+            _frame(best.hold_out),
+            {"gain": "gain (×)"},
+        ),
+        *tables(
+            "Each lever's share",
+            "What each adds to those above it, from fresh comparisons with the winner.",
+            best.origin,
+            _frame(best.levers),
+            {"gain": "gain (×)"},
+        ),
+        *tables(
+            "Recipes that are easier to ship",
+            "The best that were tried without -march=native or a profile. They are not confirmed.",
+            best.origin,
+            pd.DataFrame(
+                {"without": each.without, "recipe": spelled(each.recipe), **each.span}
+                for each in best.alternatives
+            ),
+            {"gain": "estimate (×)"},
         ),
         *tables(
             "Smallest failing flag sets",
@@ -52,7 +90,7 @@ def flag_tables(best: Answer) -> list[Table]:
 def _frame(parts: Sequence[BaseModel]) -> pd.DataFrame:
     table = pd.DataFrame(part.model_dump() for part in parts)
     # What a row is about comes before its figures.
-    return table[sorted(table.columns, key=lambda name: name != "dataset")]
+    return table[sorted(table.columns, key=lambda name: name not in ("dataset", "lever"))]
 
 
 def _gain_title(best: Answer) -> str:
@@ -64,7 +102,7 @@ def _gain_against_noise(best: Answer) -> list[Chart]:
         return []
     rows = _frame(best.finalists)
     names = rows["flags"].fillna(rows["point"])
-    won = rows["point"].eq(str(best.point)) & (best.verdict == "better")
+    won = rows["point"].eq(str(best.point)) & (best.verdict in ("better", "likely"))
     # What they all start with would fill the narrow labels.
     short = names.str.removeprefix(f"{best.baseline.flags} ")
     short = short.where(short == names, "+ " + short).mask(won, "winner")
@@ -108,7 +146,7 @@ def _trade_off(data: StudyData, summary: Summary) -> list[Chart]:
     x, y = sorted((goal.metric for goal in goals), key=lambda name: not name.endswith("_size"))
     traces = charts.trade_off(rows, x, y)
     named = {"baseline": baseline} | (
-        {"winner": str(best.point)} if best.verdict == "better" else {}
+        {"winner": str(best.point)} if best.verdict in ("better", "likely") else {}
     )
     for (name, point), symbol in zip(named.items(), ("square-open", "star-open"), strict=False):
         row = rows[rows.index == point]

@@ -9,7 +9,7 @@ from perfloom.analysis import phrases
 from perfloom.analysis.summary import Summary, read_summary, usable
 from perfloom.records import StudyInfo
 from perfloom.report.charts import Chart, label, shorten
-from perfloom.report.flags import flag_charts, flag_tables
+from perfloom.report.flags import flag_charts, flag_snippets, flag_tables
 from perfloom.report.flow import flow_charts
 from perfloom.report.scaling import RESPONSES, scaling_charts
 from perfloom.report.sections import Section, Table, tables
@@ -30,7 +30,6 @@ def study_section(folder: Path) -> Section:
         charts, answers = sweep_charts(info, summary), sweep_tables(info, summary)
     if best.verdict == "unranked" or (info.kind == "counters" and best.groups):
         charts = scaling_charts(info, summary)
-    flags = {"better": "Flags to use", "no_gain": "Keep the baseline"}.get(best.verdict)
     processors = sorted({str(machine["cpu"]) for machine in info.machines if "cpu" in machine})
     return Section(
         anchor=f"study-{info.name}",
@@ -38,9 +37,9 @@ def study_section(folder: Path) -> Section:
         subject=", ".join(filter(None, [KINDS[info.kind], info.program])),
         origin=_all_origins(summary),
         verdict=best.verdict,
-        answers=[best.answer],
+        answers=best.answer.splitlines(),
         warnings=best.warnings,
-        snippets={flags: best.flags} if flags and best.flags else {},
+        snippets=flag_snippets(best, folder),
         charts=charts + flow_charts(folder, best.origin),
         tables=[*answers, *_failed(info, summary.points), *_all_points(info, summary)],
         facts={

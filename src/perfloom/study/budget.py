@@ -15,11 +15,11 @@ from perfloom.study.trials import Trials
 OVERHEAD = 7
 # The runs of a point in a race, and those of a round besides.
 _RUNS_A_POINT, _RUNS_A_ROUND = 5, 3
-# The runs after a search: of the run-off and the levers' shares, and of the shortest confirmation.
-_RUNS_TO_CHOOSE, _FEWEST_TO_END = 100, 50
+# The runs after a search: of the run-off and the steps in turns, and of the shortest ending.
+_RUNS_TO_CHOOSE, _FEWEST_TO_END = 120, 50
 # The confirmation aims at a standard error of this share of the leader's gain, within these passes.
-_SHARE_OF_GAIN, _PASSES = 1 / 5, (60, 400)
-_MOST_TO_END = 0.45
+_SHARE_OF_GAIN, _PASSES = 1 / 5, (40, 400)
+_MOST_TO_END = 0.35
 # A search's winner is reduced in this many builds, one after another, and this many runs.
 _BUILDS_TO_REDUCE, _RUNS_TO_REDUCE = 3, 30
 
@@ -42,6 +42,9 @@ class Costs:
 
     def of_ending(self, budget: float) -> float:
         wanted = (_RUNS_TO_CHOOSE + 2 * self.passes) * self.run * bool(self.passes)
+        if wanted > _MOST_TO_END * budget:
+            # Whole runs cannot show so small a gain in time, which is better spent on a larger one.
+            wanted = (_RUNS_TO_CHOOSE + 2 * _PASSES[0]) * self.run
         return max(_FEWEST_TO_END * self.run, min(wanted, _MOST_TO_END * budget))
 
     @property

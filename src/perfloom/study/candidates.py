@@ -25,6 +25,10 @@ class Candidates:
         found += [flag_set(flags, "listed") for flags in study.candidates]
         if study.has_recipes and not study.budget:
             found += _as("lever", Levers(self.bench, study).every())
+        elif study.budget:
+            # For the cores that the baseline's build leaves idle.
+            plain = [p for p in Levers(self.bench, study).first() if "profile" not in p]
+            found += _as("lever", plain[: max(0, self.bench.jobs - len(found))])
         return _new(found if study.budget else found + self._learned(), [])
 
     def searched(self, history: list[Row], count: int) -> list[Point]:

@@ -16,6 +16,7 @@ RUNOFF_POINTS, RUNOFF_POINTS_ON_A_BUDGET = 8, 4
 RUNOFF_PASSES = 10
 EFFECT_PASSES, LEVER_PASSES = 8, 6
 HOLD_OUT_PASSES = 30
+CONFIRMING_PAIRS = 12
 # Of the time that a budget leaves for fresh whole runs.
 HOLD_OUT_SHARE = 0.25
 # A timeout is not reduced, as each step would wait for it again.
@@ -73,12 +74,18 @@ class Ending:
         rivals = [self.baseline, *finalists]
         if finalists and deadline - time.monotonic() > 80 * costs.run:
             added += self._shares(finalists[0])
+        if finalists and self.in_turns:
+            pair, what = (finalists[0], [self.baseline]), "confirming"
+            added += turn_taking.compare(trials, *pair, what, 2 * CONFIRMING_PAIRS, True, "effect")
+            trials.notes.details.setdefault(
+                "ladder", [["", self.baseline.point], ["all", finalists[0].point]]
+            )
         if study.confirm or not finalists or not trials.is_noisy:
             added += trials.run_afresh(rivals, "confirming", study.confirm or 12, "confirm")
         else:
             kept = HOLD_OUT_SHARE * (deadline - time.monotonic()) if study.hold_out else 0
             added += precision.until(trials, rivals, deadline - kept, hold_out=False)
-        if study.hold_out and self.judge(added).verdict == "better" and (held := self._held_out()):
+        if study.hold_out and self.judge(added).verdict != "no_gain" and (held := self._held_out()):
             added += precision.until(held, rivals, deadline, hold_out=True)
         return added
 

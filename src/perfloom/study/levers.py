@@ -119,17 +119,11 @@ class Levers:
         ]
         # With the best of each toolchain too, as BOLT can fail on one compiler's code.
         bests = dict(reversed([*zip(names, ranked, strict=True)]))
-        chosen = [
-            ranked[0],
-            *(row for name, row in bests.items() if name != names[0]),
-            *ranked[1:2],
-        ]
-        bolted = self.with_bolt(row.parameters for row in chosen[:2])
+        rivals = [row for name, row in bests.items() if name != names[0]] or ranked[1:]
+        is_new = not any("bolt" in row.levers for row in history)
+        bolted = self.with_bolt(row.parameters for row in [ranked[0], *rivals[:is_new]])
         more = untried(self.more(names[0]), history)
-        # BOLT waits for the last of the others, and then shares a round with it.
-        return untried(
-            [*more, *(bolted[:1] if more else bolted)] if len(more) < 2 else more, history
-        )
+        return untried([*bolted, *more] if is_new else [*more, *bolted], history)
 
     def ranking(self, history: list[Row]) -> list[tuple[float, Row]]:
         """The points that no search has added flags to, the best first."""
