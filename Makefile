@@ -14,9 +14,10 @@ setup: .venv/.installed
 test: .venv/.installed
 	$(PYTEST)
 
-# Leaves out what needs a server, a browser or a Snakemake process, and the solver's slow builds.
+# Leaves out what needs a server, a browser or a Snakemake process, and the slowest others.
 quick: .venv/.installed
-	$(PYTEST) --ignore tests/workflow --ignore tests/report/test_browser.py --ignore tests/programs/lbm
+	$(PYTEST) --dist worksteal -m 'not slow' --ignore tests/workflow --ignore tests/report/test_browser.py \
+		--ignore tests/programs/lbm
 
 lint: .venv/.installed
 	$(BIN)/ruff check

@@ -110,6 +110,26 @@ def measure(
     return {name: np.log(each) for name, each in json.loads(path.read_bytes()).items()}
 
 
+def in_turns(case: dict[str, Any], folder: Path, pairs: int, *programs: str) -> np.ndarray:
+    """The log of the first's CPU time over the second's, with both on one core at once.
+
+    Where whole runs are too noisy to tell the two apart, this still can.
+    """
+    core, logs = max(os.sched_getaffinity(0)), []
+    for number in range(pairs):
+        started = {
+            program: subprocess.Popen(
+                ["taskset", "-c", str(core), "sh", "-c", f"{case['run']} >/dev/null"],
+                cwd=folder,
+                env=os.environ | {"PROGRAM": program, "DATASET": "judge"},
+            )
+            for program in programs[:: 1 if number % 2 else -1]
+        }
+        first, second = (sum(os.wait4(started[each].pid, 0)[2][:2]) for each in programs)
+        logs.append(np.log(first / second))
+    return np.array(logs)
+
+
 def gain(*programs: np.ndarray) -> tuple[float, float, float]:
     """The geometric mean of the programs' median ratios, with a 95% bootstrap interval."""
 
@@ -136,8 +156,8 @@ def main() -> None:
     parser.add_argument("--budget", default="5m")
     parser.add_argument("--passes", type=int, default=100)
     given = parser.parse_args()
-    print("| Program | Expert | perfloom | Ratio | Reported | Again | Seconds | Busy | Recipes |")
-    leads = []
+    print("| Program | Expert | perfloom | Ratio | In turns | Reported | Again | s | Busy | Won |")
+    leads, turns = [], []
     for name in given.programs:
         case, folder = CASES[name], given.keep.resolve() / name
         folder.mkdir(parents=True, exist_ok=True)
@@ -150,12 +170,18 @@ def main() -> None:
         judged = measure(case, folder, "judge", given.passes, expert="expert/program", **pair)
         again = measure(case, folder, "choose", given.passes // 2, **pair)
         leads.append(judged["expert"] - judged["ours"])
+        turns.append(in_turns(case, folder, 30, "expert/program", pair["ours"]))
         cells = [shown(*gain(judged["baseline"] - judged[who])) for who in ("expert", "ours")]
-        cells += [shown(*gain(leads[-1])), shown(ours["gain"], ours["gain_low"], ours["gain_high"])]
+        cells += [
+            shown(*gain(leads[-1])),
+            shown(*gain(turns[-1])),
+            shown(ours["gain"], ours["gain_low"], ours["gain_high"]),
+        ]
         cells += [shown(*gain(again["baseline"] - again["ours"])), f"{ours['seconds']:.0f}"]
         cells += [f"{ours['busy']:.1%}", f"{recipe}; {ours['verdict']}: {ours['recipe']}"]
         print(f"| {name} | {' | '.join(cells)} |", flush=True)
     print(f"perfloom over the expert, geometric mean: {shown(*gain(*leads))}")
+    print(f"The same in turns: {shown(*gain(*turns))}")
 
 
 if __name__ == "__main__":

@@ -26,6 +26,7 @@ settings.load_profile("seeded")
 
 def pytest_configure(config):
     config.addinivalue_line("markers", "needs(*tools): skipped, by name, where a tool is missing")
+    config.addinivalue_line("markers", "slow: takes some seconds, so `make quick` leaves it out")
     config.addinivalue_line("markers", "own_tools: compiles perfloom's tools into its own store")
 
 

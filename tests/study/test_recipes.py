@@ -143,6 +143,31 @@ def test_a_stripped_binary_costs_only_its_recipes_with_bolt(config):
     assert "must not strip" in bolted.error
 
 
+@needs_bolt
+def test_bolt_leaves_alone_a_function_that_it_cannot_move(config):
+    Path("src/work.c").write_text(
+        """volatile unsigned sum;
+        void *work(void *unused) {
+            static void *const next[] = {&&even, &&odd, &&end};
+            unsigned i = 0;
+            even: sum += 2; i++; goto *next[i > 999 ? 2 : (sum >> 1) & 1];
+            odd: sum ^= i; i++; goto *next[i > 999 ? 2 : i & 1];
+            end: return 0;
+        }"""
+    )
+    winner = winner_of(bench_of(config()), lever(bolt=True))
+    assert subprocess.check_output([winner / "app"]) == b"done\n"
+    assert (winner / "perfloom-layout/skipped").read_text() == "work.*"
+
+
+@needs_clang
+def test_llvms_own_options_reach_a_command_that_passes_the_flags_once(config):
+    build = "$CC $CFLAGS main.c work.c -lpthread -o app"
+    bench = bench_of(config({"build": build}, toolchain="clang"))
+    (made,) = bench.build([lever("-O2 -Wp,-mllvm,-enable-pre=false -mllvm -unroll-count=4")])
+    assert not made.error
+
+
 def test_a_profile_is_shared_by_flags_that_act_after_it_and_by_later_runs(config, tmp_path):
     raw = config({"run": f"echo >>{tmp_path}/runs; $PROGRAM"}, train="a")
     for _ in range(2):

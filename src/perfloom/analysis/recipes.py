@@ -62,8 +62,9 @@ def describe(best: Answer) -> Iterator[str]:
     """The lines that follow the answer's first."""
     for held in best.hold_out:
         yield f"on the held-out {held.dataset}: {phrases.ratio(*held.span.values())}"
-    if len(parts := [f"{e.lever} {e.share:.0%}" for e in best.levers if e.share is not None]) > 1:
-        yield f"shares of the gain: {', '.join(parts)}"
+    parts = [f"{e.lever} {e.gain:.3f}× ({e.share:.0%})" for e in best.levers if e.share is not None]
+    if len(parts) > 1:
+        yield f"estimated shares: {', '.join(parts)}"
     shown = {best.point}
     for other in best.alternatives:
         if other.point not in shown and other.gain:

@@ -7,12 +7,17 @@ import shutil
 from pathlib import Path
 
 from perfloom.builds.builder import Builder
-from perfloom.commands import run_command
+from perfloom.commands import run_command, tool_digest
 from perfloom.records import Build, digest
 
 MISSING = "llvm-bolt is missing (Debian's package: bolt-19)"
 # An instrumented file holds the path of its counts, so that is a descriptor of the run's shell.
 COUNTING = 'exec 9<"$PERFLOOM_OUT"'
+# BOLT names a function that it cannot move, such as an interpreter's with computed gotos.
+_UNMOVABLE = re.compile(r"in function ([\w.$]+)\S* Consider adding this function to --skip-funcs")
+_MOST_SKIPPED = 10
+# Beside the counts: the functions to leave alone.
+SKIPPED = "skipped"
 _LAYOUT = "-reorder-blocks=ext-tsp -reorder-functions=hfsort -split-functions -split-all-cold"
 
 
@@ -29,21 +34,23 @@ def find() -> str:
     return str(newest.resolve()) if newest else ""
 
 
-def merge(runs: list[Path], into: Path) -> bool:
+def merge(skipped: str, runs: list[Path], into: Path) -> bool:
     """Each process wrote a file for each library. BOLT adds up the lines that say the same."""
     for path in sorted(path for run in runs for path in run.glob("*.fdata")):
         with (into / f"{path.name.partition('.')[0]}.fdata").open("ab") as total:
             total.write(path.read_bytes())
-    return any(path.stat().st_size for path in into.iterdir())
+    (into / SKIPPED).write_text(skipped)
+    return any(path.stat().st_size for path in into.glob("*.fdata"))
 
 
 def files_of(builder: Builder, build: Build) -> list[str]:
     return [builder.plan.program.binary, *build.libraries]
 
 
-def script(tool: str, files: list[str], counts: Path | None) -> str:
+def script(tool: str, files: list[str], counts: Path | None, skipped: str = "") -> str:
     """Rewrites the files in place: by the counts in the folder $1, or without any to count."""
-    lines = []
+    lines, skipped = [], (counts / SKIPPED).read_text() if counts else skipped
+    skip = f" {shlex.quote(f'-skip-funcs={skipped}')}" if skipped else ""
     for number, name in enumerate(files):
         options = f'-data="$1/{number}.fdata" {_LAYOUT}'
         if counts is None:
@@ -55,30 +62,44 @@ def script(tool: str, files: list[str], counts: Path | None) -> str:
         lines += [
             # libtool leaves a script in the program's place.
             f"file={shlex.quote(f'./{name}')}; [ ! -f {real} ] || file={real}",
-            f'{shlex.quote(tool)} "$file" -o "$file.bolt" {options} >/dev/null',
+            f'{shlex.quote(tool)} "$file" -o "$file.bolt" {options}{skip} >/dev/null',
             'mv "$file.bolt" "$file"',
         ]
     return "\n".join(lines) + "\n"
 
 
-def rewritten(builder: Builder, tool: str, build: Build, counts: str = "") -> Build:
-    """The build laid out by the stored `counts`, or without any made to count."""
-    store, folder = builder.store, builder.store.root / "trees" / counts if counts else None
-    command = script(tool, files_of(builder, build), folder)
-    key = digest(build.tree, counts, command, Path(tool).stat().st_size)
+def counting(builder: Builder, tool: str, build: Build) -> tuple[Build, str]:
+    """The build made to count, and the patterns of the functions that BOLT had to leave alone."""
+    skipped: list[str] = []
+    while True:
+        command = script(tool, files_of(builder, build), None, ",".join(skipped))
+        made = _rewritten(builder, tool, build, command, "")
+        if not (found := _UNMOVABLE.search(made.error or "")) or len(skipped) == _MOST_SKIPPED:
+            return made, ",".join(skipped)
+        skipped.append(f"{re.escape(found[1])}.*")
+
+
+def laid_out(builder: Builder, tool: str, build: Build, counts: str) -> Build:
+    command = script(tool, files_of(builder, build), builder.store.root / "trees" / counts)
+    return _rewritten(builder, tool, build, command, counts)
+
+
+def _rewritten(builder: Builder, tool: str, build: Build, command: str, counts: str) -> Build:
+    store, trees = builder.store, builder.store.root / "trees"
+    key = digest(build.tree, counts, command, tool_digest(tool))
     known = store.get("builds", key, Build)
     if known and (known.error or store.tree(known.tree)):
         return known
     with store.staging() as staged:
-        shutil.copytree(
-            store.root / "trees" / build.tree, staged, symlinks=True, dirs_exist_ok=True
-        )
-        command = f"set -- {shlex.quote(str(folder))}\n{command}"
+        shutil.copytree(trees / build.tree, staged, symlinks=True, dirs_exist_ok=True)
+        command = f"set -- {shlex.quote(str(trees / counts))}\n{command}"
         done = run_command(command, staged, {}, builder.plan.program.build_timeout)
         if done.status:
-            stripped = re.search(r"stripped|relocations|symbol table", done.message)
+            errors = [line for line in done.message.splitlines() if "BOLT-WARNING" not in line]
+            cause = "\n".join(errors)[-600:]
+            stripped = re.search(r"stripped|relocations|symbol table", cause)
             hint = "\nBOLT needs the symbols, so the build must not strip them." if stripped else ""
-            known = Build(error=f"BOLT failed: {done.message[-600:]}{hint}")
+            known = Build(error=f"BOLT failed: {cause}{hint}")
         else:
             seconds = {"compile_time": build.metrics["compile_time"] + done.seconds}
             known = builder.describe(store.add_tree(staged), build.libraries, seconds)

@@ -124,6 +124,9 @@ def procedure_for(
 
     # Through $CFLAGS they would reach the exempt files too.
     offered = "" if wrapper and plan.names_flags and program.exempt else recipe.added_flags
+    if wrapper and plan.names_flags:
+        # The wrapper adds them again, and LLVM takes none of its own options twice.
+        offered = " ".join(re.sub(r"-Wp,-mllvm,\S+|-mllvm \S+", "", offered).split())
     uncounted = profiles.NOT_COUNTING if recipe.counts else {}
     probing = {"PERFLOOM_SETUP": "1"} if wrapper else {}
     return Procedure(

@@ -72,9 +72,18 @@ def measure(
         share = [each for each in samples if not each.instrument.exact][board::boards]
         return [(each, obtain(each, f"{schedule.series} warm", board, "warm")) for each in share]
 
+    def slot_of(subject: Subject, index: int) -> str:
+        if partner := schedule.partners.get(subject.group):
+            return f"{digest('turns', schedule.series, partner.key)} {index}"
+        return f"{schedule.series} {index}"
+
+    def has_more(subject: Subject, index: int) -> bool:
+        """What an earlier search has paid for counts, even if this one would have stopped."""
+        is_search = bool(baselines or schedule.partners)
+        return is_search and sampler.stored(subject, slot_of(subject, index)) is not None
+
     def in_turns(subject: Subject, index: int) -> Sample:
-        partner = schedule.partners[subject.group]
-        slot = f"{digest('turns', schedule.series, partner.key)} {index}"
+        partner, slot = schedule.partners[subject.group], slot_of(subject, index)
         sample = sampler.stored(subject, slot)
         sample = sample or sampler.take_turns(subject, partner, slot, index % boards, not index % 2)
         emit(Event("sampled"))
@@ -113,7 +122,11 @@ def measure(
             for taken in list(pool.map(one_pass, wave)):
                 accept(taken, True)
             enough, racing = after_pass(samples), len(active)
-            active[:] = [subject for subject in active if subject not in enough]
+            active[:] = [
+                subject
+                for subject in active
+                if subject not in enough or has_more(subject, wave.stop)
+            ]
             if schedule.objectives and wave.stop >= schedule.fewest:
                 active[:] = _contenders(active, samples, schedule.objectives)
             if not active and len(samples) > len(baselines):

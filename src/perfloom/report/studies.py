@@ -45,7 +45,7 @@ def study_section(folder: Path) -> Section:
         facts={
             name: _in_one_line(value)
             for name, value in info.details.items()
-            if value and name != "reproduce"
+            if value and name not in ("reproduce", "ladder", "without", "looks")
         }
         | ({"processor": ", ".join(processors)} if processors else {}),
     )

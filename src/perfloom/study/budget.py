@@ -22,6 +22,8 @@ _SHARE_OF_GAIN, _PASSES = 1 / 5, (40, 400)
 _MOST_TO_END = 0.35
 # A search's winner is reduced in this many builds, one after another, and this many runs.
 _BUILDS_TO_REDUCE, _RUNS_TO_REDUCE = 3, 30
+# A winner for size has many more flags, and takes about this many builds in all.
+_BUILDS_TO_REDUCE_A_SIZE = 25
 
 
 @dataclass(frozen=True)
@@ -32,7 +34,7 @@ class Costs:
     # Of one point on all its datasets.
     run: float
     jobs: int
-    # Of the confirmation.
+    # Of the confirmation, which a size does not need.
     passes: float
 
     def of_round(self, points: int, profiled: bool) -> float:
@@ -49,7 +51,8 @@ class Costs:
 
     @property
     def of_reduction(self) -> float:
-        return _BUILDS_TO_REDUCE * self.build + _RUNS_TO_REDUCE * self.run
+        builds = _BUILDS_TO_REDUCE if self.passes else _BUILDS_TO_REDUCE_A_SIZE / self.jobs
+        return builds * self.build + _RUNS_TO_REDUCE * self.run
 
     def least_budget(self, profiled: bool) -> float:
         """For the baseline, one round of levers, and a confirmation."""

@@ -46,6 +46,10 @@ def flag_sets(
         # Its flags hold the pins already.
         pinned = [knob(flag) for flag in split_flags(" ".join(choices.pin))]
         choices = choices.model_copy(update={"pin": [], "exclude": [*choices.exclude, *pinned]})
+    if study.has_recipes and is_noisy(plan.objectives):
+        # The levers have settled these.
+        settled = ["-flto", "-march=*", "-mcpu=*"]
+        choices = choices.model_copy(update={"exclude": [*choices.exclude, *settled]})
     most = CHANGES_ON_A_BUDGET if plan.budget and is_noisy(plan.objectives) else MAX_CHANGES
     way = (plan.seed, study.search.strategy, baseline[0].build.own_flags, most)
     sets = propose_flags(

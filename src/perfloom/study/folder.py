@@ -6,6 +6,7 @@ from pathlib import Path
 
 from perfloom.analysis.summary import summarise, write_summary
 from perfloom.answers import Answer
+from perfloom.commands import busy_machine
 from perfloom.errors import UserError
 from perfloom.importers.t4 import write_t4
 from perfloom.measure.sampler import Sampler
@@ -22,7 +23,8 @@ def write_measured(bench: Bench, kind: Kind, rounds: list[Round]) -> None:
     if data.info.skipped:
         write(folder, data)
         return
-    answer = write(folder, kind.finish(bench, measured, data))
+    with busy_machine():
+        answer = write(folder, kind.finish(bench, measured, data))
     _copy_kept_files(bench, measured, folder / "files")
     if answer.baseline:
         bench.write_winner(next(row for row in measured if row.point == answer.point))

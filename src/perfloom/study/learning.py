@@ -50,8 +50,9 @@ def _usable(
     compiler = shlex.split(compilers.compiler_for(plan.toolchains[toolchain], language))
     assert language != "cuda"
     flags = usable_flags(compiler, language, permitted_flags(known, choices, flags))
-    # A learned set has its own -O level, but not the baseline's defines, nor the pins.
-    kept = [word for word in study.baseline.split() if not word.startswith("-O")]
+    # A learned set has not the baseline's defines, nor the pins, and may have no -O level.
+    has_level = any(word.startswith("-O") for word in flags.split())
+    kept = [word for word in study.baseline.split() if not (has_level and word.startswith("-O"))]
     extra = [word for word in (*kept, *study.space.pin) if word not in flags.split()]
     words = sorted([flags, *extra], key=lambda word: word != AS_BUILT)
     levers: Point = {

@@ -11,6 +11,7 @@ Snakemake job on a cluster's node, or `perfloom.run`.
 
 from collections.abc import Iterator
 from contextlib import contextmanager
+from functools import partial
 from typing import NamedTuple
 
 from perfloom.answers import Answer
@@ -98,9 +99,7 @@ class Study:
             # Loads pandas, which building and measuring do without.
             from perfloom.study.folder import write_measured
 
-            rounds = self.all_rounds()
-            with busy_machine():
-                write_measured(self.bench, self.kind, rounds)
+            write_measured(self.bench, self.kind, rounds := self.all_rounds())
             if all(each.settled for each in rounds):
                 self.decisions.keep(self.plan.folder)
         places.enable_reproduction(self.bench)
@@ -135,9 +134,8 @@ class Study:
         rounds = self._rounds(number - _builds_ahead(self.plan, number))
         if skipped := next((each for each in rounds if each.skipped), None):
             return skipped
-        return self.decisions.once(
-            ["proposed", number], lambda: self._propose(number, rounds), True
-        )
+        propose = partial(self._propose, number, rounds)
+        return self.decisions.once(["proposed", number], propose, retry=True)
 
     def _propose(self, number: int, rounds: list[Round]) -> Round:
         history, kind = rows.rows_of(rounds), self.kind
@@ -173,9 +171,8 @@ class Study:
             if not self.plan.study.optional:
                 raise
             return Round(skipped=str(error), settled=False)
-        result.settled = self.kind.is_final and not any(
-            lacks_command(r.reason) for r in result.rows
-        )
+        may_mend = any(lacks_command(row.reason) for row in result.rows)
+        result.settled = self.kind.is_final and not may_mend
         return result
 
     def _confirm(self, rounds: list[Round]) -> Round:

@@ -42,11 +42,9 @@ def until_precise(trials: Trials, points: Sequence[Proposal]) -> list[Row]:
         best = min(ratios, key=lambda each: each.centre)
         is_narrow = best.margin(comparisons) <= max(FINEST, -SHARE_OF_GAIN * best.centre)
         is_futile = all(each.centre - each.margin(comparisons) > -WORTHWHILE for each in ratios)
-        # A finalist that is only a little behind may be a gain that the leader's interval hides.
-        shows_gain = best.centre + best.margin(comparisons) < 0
         seconds = sum(sample.seconds for row in taken for sample in row.samples)
         is_over = not looks or 2 * seconds > MOST_SECONDS
-        return everyone if is_narrow or (is_futile and not shows_gain) or is_over else set()
+        return everyone if is_narrow or is_futile or is_over else set()
 
     return trials.run_afresh(points, "confirming", LOOKS[-1], "confirm", settled)
 

@@ -4,6 +4,7 @@ import shutil
 import tempfile
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 from pathlib import Path
 
 from perfloom import events
@@ -86,10 +87,7 @@ class Trainer:
     def _profile(self, recipe: Recipe) -> Counts:
         builder = self.builder
         compiler = compilers.compiler_for(recipe.toolchain, builder.language)
-
-        def merge(folders: list[Path], into: Path) -> bool:
-            return profiles.merge(compiler, folders, into)
-
+        merge = partial(profiles.merge, compiler)
         name = builder.key(recipe)
         return self._stored(name) or self._train(
             name, builder.build_all([recipe])[0], profiles.COUNTING, merge
@@ -99,12 +97,12 @@ class Trainer:
         if made.build.error:
             return made
         name = digest("bolt", made.build.binary)
-        counts = self._stored(name) or self._train(
-            name, bolt.rewritten(self.builder, self.bolt, made.build), bolt.COUNTING, bolt.merge
-        )
+        if not (counts := self._stored(name)):
+            counting, skipped = bolt.counting(self.builder, self.bolt, made.build)
+            counts = self._train(name, counting, bolt.COUNTING, partial(bolt.merge, skipped))
         if counts.error:
             return replace(made, build=Build(error=f"with BOLT's counters, {counts.error}"))
-        build = bolt.rewritten(self.builder, self.bolt, made.build, counts.tree)
+        build = bolt.laid_out(self.builder, self.bolt, made.build, counts.tree)
         return Made(made.recipe, build, counts.tree)
 
     def _key(self, name: str) -> str:
