@@ -8,7 +8,9 @@ import argparse
 import math
 import random
 from collections.abc import Mapping, Sequence
+from concurrent.futures import ProcessPoolExecutor
 from dataclasses import dataclass
+from functools import partial
 from types import SimpleNamespace
 from typing import Any
 
@@ -134,8 +136,10 @@ def main() -> None:
     ]
     for label, gains, machine, confirm in cases:
         better = found = covered = passes = 0
-        for seed in range(count):
-            best = simulate(gains, seed, machine, confirm=confirm)
+        with ProcessPoolExecutor() as pool:
+            one = partial(simulate, gains, machine=machine, confirm=confirm)
+            studies = list(pool.map(one, range(count)))
+        for best in studies:
             leader = best.finalists[0]
             better += best.verdict == "better"
             passes += leader.samples

@@ -13,6 +13,7 @@ def in_a_folder(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
 
 
+@pytest.mark.slow
 def test_the_manuals_examples_run():
     page = (perfloom.ROOT / "docs/python.md").read_text()
     names = {}

@@ -37,6 +37,7 @@ def case(files, program, *tools):
         ),
     ],
 )
+@pytest.mark.slow
 def test_the_flags_reach_every_language_and_build_system(run_study, tmp_path, files, program):
     (source := tmp_path / "my source").mkdir()
     for name, text in files.items():

@@ -68,6 +68,7 @@ def measured(run_study, project, *candidates):
 
 
 @pytest.mark.parametrize("name", [pytest.param(n, marks=needs(*n.split())) for n in SYSTEMS])
+@pytest.mark.slow
 def test_a_project_is_configured_once_tuned_with_its_library_and_exported(sample, tmp_path, name):
     files, keys = SYSTEMS[name]
     setup = f"echo >>{tmp_path}/setups; {keys.get('setup', '')}"
@@ -108,6 +109,7 @@ def test_a_project_is_configured_once_tuned_with_its_library_and_exported(sample
         ),
     ],
 )
+@pytest.mark.slow
 def test_an_exported_file_is_enough_by_itself(sample, system, use):
     files, keys = SYSTEMS[system]
     project = sample(files | {"named.c": ""}, **keys)

@@ -14,6 +14,7 @@ from perfloom.store import Store
 RATE = {"rate": Metric(pattern=r"rate: (\S+)$")}
 
 
+@pytest.mark.slow
 def test_gigabytes_that_are_not_text_are_checked_in_bounded_memory(tmp_path):
     path = tmp_path / "stdout"
     with path.open("wb") as file:

@@ -29,6 +29,7 @@ def points(folder):
     return pd.read_parquet(folder / "points.parquet").set_index("flags")
 
 
+@pytest.mark.slow
 def test_a_real_gain_is_confirmed_on_fresh_samples(run_study, toy):
     config = flags(toy, "-O1 -DMILLISECONDS=21", baseline="-O1 -DMILLISECONDS=120", confirm=12)
     folder = run_study(config)
@@ -42,6 +43,7 @@ def test_a_real_gain_is_confirmed_on_fresh_samples(run_study, toy):
     assert not blocks["confirm"] & blocks["search"]
 
 
+@pytest.mark.slow
 def test_each_kind_of_failure_is_a_row_and_never_the_winner(run_study, toy, logged):
     faults = {"WRONG": "wrong_output", "CRASH": "crashed", "BROKEN": "build_failed"}
     faults["HANG"] = "timeout"
@@ -98,6 +100,7 @@ def test_a_build_that_ignores_the_flags_is_warned_of(run_study, toy):
     assert any("CFLAGS" in warning for warning in best(folder)["warnings"])
 
 
+@pytest.mark.slow
 def test_a_new_candidate_costs_no_search_samples_of_the_old_ones(run_study, toy, logged):
     slow = "-O1 -DVARIANT=1 -DMILLISECONDS=200"
     run_study(flags(toy, slow, "-O1 -DVARIANT=2", finalists=1, reduce=False))
@@ -110,6 +113,7 @@ def test_a_new_candidate_costs_no_search_samples_of_the_old_ones(run_study, toy,
     assert list(after.query(own).value) == list(before.query(own).value)
 
 
+@pytest.mark.slow
 def test_the_winner_and_the_failures_are_reduced_to_the_flags_that_matter(run_study, toy, tmp_path):
     crash = 'case "$CFLAGS" in *-DUP*-DDOWN*) echo internal compiler error; exit 4;; esac'
     program = toy | {"build": f"{crash}; {toy['build']}"}
@@ -133,6 +137,7 @@ def test_the_winner_and_the_failures_are_reduced_to_the_flags_that_matter(run_st
     assert (tmp_path / "toy/program").read_bytes() == (reduced / "winner/program").read_bytes()
 
 
+@pytest.mark.slow
 def test_a_point_is_reproduced_from_nothing(run_study, toy, logged, tmp_path):
     folder = run_study(flags(toy, "-O1 -DLEAN", minimize="code_size"))
     logged(), logged("builds.log")
@@ -150,6 +155,7 @@ def test_a_point_is_reproduced_from_nothing(run_study, toy, logged, tmp_path):
         reproduce(folder, "p0", 3)
 
 
+@pytest.mark.slow
 def test_each_dataset_has_its_own_gain_and_a_regression_is_shown(run_study, tmp_path):
     (tmp_path / "src").mkdir()
     (tmp_path / "src/cost.c").write_text(
@@ -167,6 +173,7 @@ def test_each_dataset_has_its_own_gain_and_a_regression_is_shown(run_study, tmp_
     assert each == {"a": (pytest.approx(4), False), "b": (pytest.approx(0.8), True)}
 
 
+@pytest.mark.slow
 def test_flag_sets_are_learned_from_a_table_and_from_a_study(run_study, toy, tmp_path):
     lean = "-O2 -fdata-sections -Wl,--gc-sections"
     (tmp_path / "speedups.csv").write_text(
@@ -178,6 +185,7 @@ def test_flag_sets_are_learned_from_a_table_and_from_a_study(run_study, toy, tmp
     assert best(run_study(config, "next"))["flags"] == lean
 
 
+@pytest.mark.slow
 def test_the_same_seed_gives_the_same_candidates_and_binaries_in_another_folder(
     run_study, toy, tmp_path, monkeypatch
 ):
@@ -224,6 +232,7 @@ def costly(tmp_path):
     return program | {"metrics": {"cost": r"(\S+)"}}
 
 
+@pytest.mark.slow
 def test_small_losses_of_a_reduction_do_not_add_up(run_study, costly, monkeypatch):
     monkeypatch.setattr(reduction, "PASSES", 2)
     monkeypatch.setattr(confirmation, "EFFECT_PASSES", 1)
@@ -255,6 +264,7 @@ def test_learning_trusts_a_confirmed_gain_over_any_figure_of_the_search(tmp_path
     assert learned.idxmax() == "-winner"
 
 
+@pytest.mark.slow
 def test_a_finished_study_keeps_its_answer_when_the_method_changes(
     run_study, toy, logged, monkeypatch
 ):
@@ -276,12 +286,14 @@ def test_a_finished_study_keeps_its_answer_when_the_method_changes(
     assert set(points(run_study(config)).index) == {*before[1].index, "-O1 -DPADDED=9"}
 
 
+@pytest.mark.slow
 def test_a_run_that_hangs_is_ended_long_before_the_timeout(run_study, toy):
     table = points(run_study(flags(toy | {"timeout": 600}, "-O1 -DHANG", minimize="code_size")))
     assert table.status["-O1 -DHANG"] == "timeout"
     assert "many times the baseline's" in table.reason["-O1 -DHANG"]
 
 
+@pytest.mark.slow
 def test_the_answer_names_one_level_and_the_projects_own_flags(run_study, toy):
     keys = {"minimize": "code_size", "search": {"rounds": 1, "points": 1}, "finalists": 1}
     keys["space"] = {"exclude": "*", "add": "-Os"}
@@ -293,6 +305,7 @@ def test_the_answer_names_one_level_and_the_projects_own_flags(run_study, toy):
     assert "over as-built (-O1 -fno-inline); use -DLEAN" in answer["answer"]
 
 
+@pytest.mark.slow
 def test_a_gain_from_work_that_was_removed_is_called_implausible(run_study, toy, monkeypatch):
     # A loaded machine starts a process slowly.
     monkeypatch.setattr("perfloom.analysis.flags.EMPTY_RUN", 0.02)
@@ -301,6 +314,7 @@ def test_a_gain_from_work_that_was_removed_is_called_implausible(run_study, toy,
     assert any("no longer than an empty program's" in each for each in answer["warnings"])
 
 
+@pytest.mark.slow
 def test_a_held_out_input_runs_only_for_the_winner_and_has_its_own_gain(
     run_study, toy, tmp_path, logged
 ):
@@ -319,6 +333,7 @@ def test_a_held_out_input_runs_only_for_the_winner_and_has_its_own_gain(
     assert "for the measured inputs only" in best(run_study(config))["answer"]
 
 
+@pytest.mark.slow
 def test_a_flag_that_helps_only_where_the_code_happens_to_lie_is_dropped(begin, toy):
     lucky = 'case "$CFLAGS" in *patchable*) ;; *-DLUCKY*) CFLAGS="$CFLAGS -DLESS=2";; esac'
     real = 'case "$CFLAGS" in *-DREAL*) CFLAGS="$CFLAGS -DMORE=2";; esac'

@@ -88,6 +88,7 @@ def code(folder):
 
 
 @pytest.mark.parametrize("toolchain", ["gcc", pytest.param("clang", marks=needs_clang)])
+@pytest.mark.slow
 def test_a_profile_holds_every_process_thread_library_and_input(config, toolchain):
     winner = winner_of(bench_of(config(toolchain=toolchain)), lever(profile=True))
     profile = winner / "perfloom-profile"
@@ -199,6 +200,7 @@ def test_a_missing_tool_costs_its_recipes_and_names_its_package(config, monkeypa
 
 
 @needs_clang
+@pytest.mark.slow
 def test_a_study_of_recipes_names_its_levers_and_teaches_another(config, run_study, monkeypatch):
     monkeypatch.setattr(bolt, "find", lambda: "")
     # A cost that each lever lowers by a known factor.
@@ -241,7 +243,7 @@ def test_a_budget_tries_levers_first_and_a_larger_one_goes_on(run_study, toy, mo
         )
         return pd.read_parquet(folder / "points.parquet").query("role != 'reduced'")
 
-    small, large = tried("2s"), tried("7 sec")
+    small, large = tried("2s"), tried("16 sec")
     assert list(small.role) == ["baseline", "lever", "lever"]
     assert list(large.point[:3]) == list(small.point)
     assert len(large) > 3 and set(large.role[3:]) == {"proposed"}

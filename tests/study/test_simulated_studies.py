@@ -2,6 +2,8 @@
 
 import runpy
 
+import pytest
+
 from perfloom import ROOT
 from perfloom.study import precision
 
@@ -14,22 +16,26 @@ def passes(best):
     return best.finalists[0].samples
 
 
+@pytest.mark.slow
 def test_equal_candidates_on_a_machine_that_slows_down_give_no_gain():
     verdicts = [simulate({}, seed).verdict for seed in range(20)]
     assert verdicts.count("better") <= 0.05 * len(verdicts)
 
 
+@pytest.mark.slow
 def test_the_one_real_gain_among_many_candidates_is_found():
     winners = [simulate({"-f7": 1.1}, seed).flags for seed in range(10)]
     assert winners.count("-f7") >= 9
 
 
+@pytest.mark.slow
 def test_racing_in_turns_finds_a_small_gain_and_invents_none():
     winners = [simulate({"-f17": 1.03}, seed, script["IN_TURNS"]).flags for seed in range(5)]
     assert winners.count("-f17") >= 4
     assert {simulate({}, seed, script["IN_TURNS"]).verdict for seed in range(5)} == {"no_gain"}
 
 
+@pytest.mark.slow
 def test_the_confirmation_grows_until_noise_no_longer_hides_a_small_gain():
     def found(**keys):
         studies = [simulate(SMALL_GAINS, seed, Machine(bursts=0.1), **keys) for seed in range(8)]

@@ -45,6 +45,7 @@ def test_a_new_value_runs_only_the_new_points(run_study, toy, logged):
     assert list(table.samples) == [3, 3, 3]
 
 
+@pytest.mark.slow
 def test_a_changed_source_dataset_or_compiler_redoes_only_what_depends_on_it(
     run_study, toy, logged, tmp_path
 ):
@@ -122,6 +123,7 @@ def test_values_stay_text_and_an_unset_variable_is_an_error(run_study, tmp_path)
         ({"command": 'grep -q "^a" "$OUTPUT"'}, "echo $x $$", "a_1", "b_1"),
     ],
 )
+@pytest.mark.slow
 def test_every_form_of_check(run_study, check, run, right, wrong):
     program = {"run": run, "check": check}
     program["metrics"] = {"took": {"pattern": r"took (\d+)", "optional": True}}
@@ -131,6 +133,7 @@ def test_every_form_of_check(run_study, check, run, right, wrong):
     assert list(table.status) == ["ok", "ok", failure]
 
 
+@pytest.mark.slow
 def test_only_the_program_is_timed_and_its_own_memory_is_reported(run_study, toy):
     program = toy | {"run": 'sleep 1; cd /; "$PROGRAM" | cat; $PROGRAM'}
     (row,) = points(run_study(sweep(program))).itertuples()
@@ -213,6 +216,7 @@ def test_a_full_disk_fails_the_job_and_is_no_points_result(run_study, toy, tmp_p
 
 @pytest.mark.own_tools
 @pytest.mark.parametrize("shelf", ["samples", "builds", "trees", "tools", "decisions", "answers"])
+@pytest.mark.slow
 def test_a_damaged_store_entry_is_redone(run_study, toy, tmp_path, shelf):
     config = sweep(toy | {"metrics": {"answer": r"^(\d+)$"}})
     run_study(config)

@@ -30,6 +30,7 @@ def ratios(taken):
     }
 
 
+@pytest.mark.slow
 def test_a_search_ranks_reduces_and_weighs_in_turns_and_confirms_on_whole_runs(
     run_study, toy, logged
 ):
@@ -91,6 +92,7 @@ def test_the_two_are_alive_at_once_on_one_core_in_folders_of_their_own(begin, to
         ),
     ],
 )
+@pytest.mark.slow
 def test_a_study_that_turns_would_mislead_takes_none(
     begin, toy, tmp_path, monkeypatch, program, study, why
 ):
@@ -117,6 +119,7 @@ def test_a_point_whose_cpu_time_is_not_its_time_keeps_its_whole_runs(begin, toy)
 @pytest.mark.parametrize(
     ("fault", "status"), [("WRONG", "wrong_output"), ("CRASH", "crashed"), ("HANG", "timeout")]
 )
+@pytest.mark.slow
 def test_a_failure_in_turns_is_judged_by_a_whole_run(begin, toy, logged, fault, status):
     trials, (baseline,) = begin(config(toy | {"timeout": 1}))
     points = [flag_set(f"{BASELINE} -D{fault}", "reduced")]
@@ -144,12 +147,14 @@ def turns_note(folder):
     return json.loads((folder / "study.json").read_text())["details"]["turns"]
 
 
+@pytest.mark.slow
 def test_turns_can_be_switched_off(run_study, toy):
     folder = run_study(search(toy, turns=False, reduce=False))
     assert turns_note(folder) == "not taken, as `turns` is false"
     assert "turn_gain" not in pd.read_parquet(folder / "points.parquet")
 
 
+@pytest.mark.slow
 def test_a_point_that_waits_meets_the_others_on_whole_runs_and_the_study_says_so(run_study, toy):
     waits = "-O1 -DMILLISECONDS=45"
     folder = run_study(search(toy, TWICE_AS_FAST, waits, finalists=1, reduce=False))

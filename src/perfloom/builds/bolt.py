@@ -14,7 +14,7 @@ MISSING = "llvm-bolt is missing (Debian's package: bolt-19)"
 # An instrumented file holds the path of its counts, so that is a descriptor of the run's shell.
 COUNTING = 'exec 9<"$PERFLOOM_OUT"'
 # BOLT names a function that it cannot move, such as an interpreter's with computed gotos.
-_UNMOVABLE = re.compile(r"in function ([\w.$]+)\S* Consider adding this function to --skip-funcs")
+_UNMOVABLE = re.compile(r"in function ([\w$]+)\S* Consider adding this function to --skip-funcs")
 _MOST_SKIPPED = 10
 # Beside the counts: the functions to leave alone.
 SKIPPED = "skipped"

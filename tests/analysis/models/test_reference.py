@@ -35,6 +35,7 @@ def imported(reference_data):
         ),
     ],
 )
+@pytest.mark.slow
 def test_power_on_unseen_workloads(imported, trained, path, config):
     assert trained(imported("csv", path), **config)["responses"][0]["mape"] <= 3.3
 
@@ -49,6 +50,7 @@ def test_nekbone_s_runtime_is_predictable_and_its_power_is_not(imported, trained
     assert any("cannot be trusted" in warning["message"] for warning in summary["warnings"])
 
 
+@pytest.mark.slow
 def test_the_p100_sweep_is_predicted_at_unseen_sizes(imported, trained):
     summary = trained(imported("mlups", "published/lbm-p100.txt"), predict="mlups", hold_out="size")
     assert summary["responses"][0]["verdict"] == "useful"

@@ -22,6 +22,7 @@ def has_counters():
     ("collector", "events"),
     [("perf", SOFTWARE), ("papi", SOFTWARE), ("cachegrind", ["PAPI_TOT_INS", "PAPI_L1_DCM"])],
 )
+@pytest.mark.slow
 def test_the_solver_is_counted_under_open_mpi(study, collector, events):
     space = {"size": 16, "ranks": [1, 2], "threads": [1, 2]}
     done = study("cg_mpi", space=space, collector=collector, events=events, oversubscribe=True)
@@ -36,6 +37,7 @@ def test_the_solver_is_counted_under_open_mpi(study, collector, events):
 
 
 @pytest.mark.needs("valgrind")
+@pytest.mark.slow
 def test_cachegrind_counts_a_known_loop_and_sees_a_stride(study):
     space = {"steps": [100_000, 200_000, 400_000], "stride": [1, 64]}
     where = "stride == 1 or steps == 100000"

@@ -39,6 +39,7 @@ def spending(amounts, steps=1, wrap=RANGE):
     return SPEND + f"for step in $(seq {steps}); do {step}; sleep 0.02; done"
 
 
+@pytest.mark.slow
 def test_rapl_is_summed_over_several_wraps_with_each_joule_counted_once(study, rapl):
     joules_a_step = {
         rapl("intel-rapl:0", "package-0"): 1.0,

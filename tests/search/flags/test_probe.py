@@ -23,6 +23,7 @@ MEANING_ABI_OR_HARDENING = """
 
 
 @pytest.mark.parametrize("compiler", COMPILERS)
+@pytest.mark.slow
 def test_the_safe_space_has_levels_lto_and_linker_collection_and_nothing_unsafe(probed, compiler):
     flags = probed(compiler)
     assert {"-O2", "-Os", "-flto", "-Wl,--gc-sections"} <= set(flags.safe)
@@ -55,6 +56,7 @@ def test_a_cross_compiler_has_its_own_machine_flags_and_conflicts(probed):
 
 
 @pytest.mark.parametrize("compiler", COMPILERS)
+@pytest.mark.slow
 def test_proposed_sets_build(probed, compiler, tmp_path):
     (tmp_path / "main.c").write_text("int main(int n, char **v) { while (--n) *v[n] += n; }")
     objectives = [Objective(metric="time"), Objective(metric="binary_size")]
@@ -65,6 +67,7 @@ def test_proposed_sets_build(probed, compiler, tmp_path):
 
 
 @pytest.mark.needs("gfortran")
+@pytest.mark.slow
 def test_a_toolchains_own_flags_are_never_overridden(probed):
     flags = probed("gfortran", "fortran", "-mtune=generic -fno-omit-frame-pointer -w")
     assert "-funroll-loops" in flags.safe
