@@ -27,7 +27,7 @@ def shares(data: StudyData, lead: Costs, best: Answer) -> dict[str, Any]:
     each = turns if len(turns) else gains.by_dataset(lead.during("effect"), steps[-1][1])
     # Each point's log gain over the winner.
     ahead = gains.overall(each)
-    ahead.loc[best.point] = pd.Series({"centre": 0.0, "variance": 0.0, "df": 1.0, "n": math.inf})
+    ahead.loc[best.point] = pd.Series({"centre": 0.0, "variance": 0.0, "df": 1.0, "n": 1})
 
     def between(earlier: list[str], later: list[str]) -> list[dict[str, Any]]:
         first, second = (ahead.reindex(each).reset_index(drop=True) for each in (later, earlier))

@@ -28,6 +28,8 @@ def job(written: object, step: Step, log: str, jobs: int) -> None:
         if mistakes:
             raise UserError(" ".join(mistakes))
         run.perform(config, raw, step, jobs)
+    except KeyboardInterrupt:
+        os._exit(130)
     except (UserError, OSError) as error:
         key = run.subject(step)
         message = f"{key}: {str(error).removeprefix(f'{key}: ')}\n"

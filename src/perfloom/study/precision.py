@@ -14,10 +14,10 @@ LOOKS = (12, 24, 48, 96, 192, 384)
 # Passes are not doubled beyond this many seconds of runs.
 MOST_SECONDS = 600
 # As log ratios: an interval is narrow enough at this share of the gain or at FINEST, and a gain
-# that is surely below WORTHWHILE is not waited for.
+# that is FUTILE standard errors below WORTHWHILE is not waited for.
 SHARE_OF_GAIN = 0.5
 FINEST = 0.005
-WORTHWHILE = 0.01
+WORTHWHILE, FUTILE = 0.01, 1.5
 # A budget gives one look, at its end. It is as strict as this many, to keep false winners under 1%.
 LOOKS_ON_A_BUDGET = 3
 FEWEST_PASSES, MOST_PASSES = 8, 1000
@@ -41,7 +41,8 @@ def until_precise(trials: Trials, points: Sequence[Proposal]) -> list[Row]:
             return everyone
         best = min(ratios, key=lambda each: each.centre)
         is_narrow = best.margin(comparisons) <= max(FINEST, -SHARE_OF_GAIN * best.centre)
-        is_futile = all(each.centre - each.margin(comparisons) > -WORTHWHILE for each in ratios)
+        # Giving up makes no false winner, so it needs no correction for the looks.
+        is_futile = all(each.centre - FUTILE * each.error > -WORTHWHILE for each in ratios)
         seconds = sum(sample.seconds for row in taken for sample in row.samples)
         is_over = not looks or 2 * seconds > MOST_SECONDS
         return everyone if is_narrow or is_futile or is_over else set()

@@ -39,8 +39,8 @@ def against_leader(
             point
             for point, each in ratios.items()
             if point in racing and each.n >= fewest and len(objectives) == 1
-            # Of two whole runs, one may have stalled.
-            if each.centre - max(2 * noise / math.sqrt(each.n), each.error * (each.n == 2)) > bar
+            # A point whose own runs stalled is known less well than the others.
+            if each.centre - 2 * max(noise / math.sqrt(each.n), each.error) > bar
         }
 
     return hopeless
