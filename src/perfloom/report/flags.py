@@ -158,6 +158,8 @@ def _trade_off(data: StudyData, summary: Summary) -> list[Chart]:
     caption = "The front holds the points that no other beats in both."
     if rows.loc[rows.index != baseline, f"{y}_low"].isna().all():
         caption += f" Each {y} is a single sample, so small differences may be noise."
+    elif "turn_gain" in summary.points and len(info.objectives) == 1:
+        caption += " Turns ranked this search, so most times here are single runs, and noisy."
     elif info.origin != "imported":
         caption += " Drift is taken out by way of the baseline."
     return [Chart(f"{y} against {x}", caption, best.origin, traces, layout)]
