@@ -34,7 +34,7 @@ def main() -> None:
             subject = trials.establish(study.kind.baseline)[0]
             board = trials.sampler.boards[0]
             for _ in range(arguments.pairs):
-                first, second = (runs.run(board, subject).metrics["time"] for _ in range(2))
+                first, second = (runs.run(board, subject)[0].metrics["time"] for _ in range(2))
                 whole.append(first / second)
                 in_turns.append(turns.run(board, subject, subject, True).metrics[TURN_RATIO])
     errors = [statistics.fmean(math.log(r) ** 2 for r in each) ** 0.5 for each in (whole, in_turns)]

@@ -86,7 +86,7 @@ def tools_compiled_once(compiled_tools, tmp_path_factory, monkeypatch, request):
 
 @pytest.fixture(autouse=True)
 def short_runs_once(monkeypatch):
-    """Most programs here are so short that each sample would be ten runs."""
+    """Most programs here are so short that each sample would be five runs."""
     monkeypatch.setattr(passes, "MOST_REPEATS", 1)
 
 

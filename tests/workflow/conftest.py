@@ -17,7 +17,7 @@ import pytest
 class Sshd:
     """A board: an sshd whose sessions have their own /tmp and lock, and no Python or compiler."""
 
-    UTILITIES = "sh cat chmod cksum cp df grep head ln mkdir mv rm sed sleep sync tail tar"
+    UTILITIES = "sh cat chmod grep head mkdir mv rm sed sleep sync tail tar"
     UTILITIES += " timeout uname wc"
 
     def __init__(self, folder, keys, wait_for):

@@ -17,7 +17,7 @@ from perfloom.records import Objective, digest
 
 # A shorter program is repeated within a sample, but only so often, as each start has its cost.
 SHORTEST_SAMPLE = 0.02
-MOST_REPEATS = 10
+MOST_REPEATS = 5
 # How far a subject's best sample must lie behind another's worst.
 BEHIND = 0.05
 

@@ -5,6 +5,12 @@
  *   runner supervise LOCK SECONDS CORES FILE COMMAND...
  *       Does the same with the machine to itself, pinned to CORES ("0,1", or "" for any), and
  *       leaves no process behind. It gives up when descriptor 3, the link to perfloom, closes.
+ *   runner lay BUILD DATASET NAME HOW
+ *       Makes the folder "run" anew, from a build and a dataset.
+ *   runner trace COMPARED...
+ *       Prints what a run left in this folder, with a checksum of each compared file.
+ *   runner run REPEATS BUILD DATASET NAME HOW LOCK SECONDS CORES SCRIPT COMPARED...
+ *       Lays out, supervises a shell script and traces, again and again until one fails.
  *
  * A status is the exit status, or minus the signal, or one of the words in supervise().
  */
@@ -38,6 +44,8 @@ static void fail(const char *what) {
     fprintf(stderr, "perfloom: %s: %s\n", what, strerror(errno));
     exit(OUR_FAILURE);
 }
+
+#include "chores.h"
 
 static double now(void) {
     struct timespec t;
@@ -131,12 +139,12 @@ static int floods(int descriptor) {
     return fstat(descriptor, &file) == 0 && file.st_size > MOST_OUTPUT;
 }
 
-static int supervise(const char *lock, double seconds, char *cores, const char *path,
-                     char **command) {
+/* Runs the command in `folder`, with these two as its output. Returns whether it succeeded. */
+static int supervise(const char *lock, double seconds, const char *path, const char *folder,
+                     int out, int err, char **command) {
     mkdir(lock, 0755);
     int held = open(lock, O_RDONLY | O_CLOEXEC);
     if (held < 0 || flock(held, LOCK_EX)) fail(lock);
-    pin(cores);
     prctl(PR_SET_CHILD_SUBREAPER, 1);
 
     /* Blocked outside ppoll, so that none arrives between the check and the wait. */
@@ -156,7 +164,10 @@ static int supervise(const char *lock, double seconds, char *cores, const char *
         struct rlimit no_core = {0, 0};
         setrlimit(RLIMIT_CORE, &no_core);
         setsid();
+        dup2(out, 1);
+        dup2(err, 2);
         close(LINK);
+        if (chdir(folder)) fail(folder);
         sigprocmask(SIG_SETMASK, &original, NULL);
         execute(command);
     }
@@ -168,19 +179,39 @@ static int supervise(const char *lock, double seconds, char *cores, const char *
         struct pollfd link = {LINK, POLLIN, 0};
         struct timespec nap = {0, 250000000};
         if (now() > start + seconds) word = "timeout";
-        else if (floods(1) || floods(2)) word = "flood";
+        else if (floods(out) || floods(err)) word = "flood";
         else if (ppoll(&link, 1, &nap, &original) > 0 || interrupted) word = "interrupted";
     }
     double end = now();
     end_descendants(child);
     record(path, start, end, &use, status, word);
-    return 0;
+    sigprocmask(SIG_SETMASK, &original, NULL);
+    close(held);
+    return !word && !status;
+}
+
+static void run(int repeats, char **layout, char **words) {
+    pin(words[2]);
+    for (int fine = 1; fine && repeats--;) {
+        lay(layout);
+        int out = create("stdout"), err = create("stderr");
+        char *command[] = {"sh", "-euc", words[3], NULL};
+        fine = supervise(words[0], atof(words[1]), "whole", "run", out, err, command);
+        close(out);
+        close(err);
+        trace(words + 4);
+        fflush(stdout);
+    }
 }
 
 int main(int argc, char **argv) {
     if (argc > 3 && !strcmp(argv[1], "time")) return time_command(argv[2], argv + 3);
-    if (argc > 6 && !strcmp(argv[1], "supervise"))
-        return supervise(argv[2], atof(argv[3]), argv[4], argv[5], argv + 6);
-    puts("perfloom runner");
+    if (argc > 6 && !strcmp(argv[1], "supervise")) {
+        pin(argv[4]);
+        supervise(argv[2], atof(argv[3]), argv[5], ".", 1, 2, argv + 6);
+    } else if (argc == 6 && !strcmp(argv[1], "lay")) lay(argv + 2);
+    else if (argc > 1 && !strcmp(argv[1], "trace")) trace(argv + 2);
+    else if (argc > 10 && !strcmp(argv[1], "run")) run(atoi(argv[2]), argv + 3, argv + 7);
+    else puts("perfloom runner");
     return 0;
 }

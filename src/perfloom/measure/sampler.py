@@ -89,10 +89,7 @@ class Sampler:
     def take(self, subject: Subject, slot: str, board: int, block: str, repeats: int) -> Sample:
         machine = self.boards[board]
         self._builds_run.add(subject.build.tree)
-        taken = [runs.run(machine, subject)]
-        while len(taken) < repeats and taken[-1].status == "ok":
-            taken.append(runs.run(machine, subject))
-        sample = _labelled(median_sample(taken), block, machine)
+        sample = _labelled(median_sample(runs.run(machine, subject, repeats)), block, machine)
         may_mend = subject in self.baselines or runs.lacks_command(sample.reason)
         if sample.status == "ok" or not may_mend:
             self.store.put("samples", digest(subject.key, machine.key, slot), sample)

@@ -1,6 +1,7 @@
-"""The lines that the runner writes: one for each start of a program."""
+"""What the runner writes: a timing for each start of a program, and a trace for each run."""
 
 import signal
+from collections import defaultdict
 from dataclasses import dataclass
 from itertools import pairwise
 
@@ -19,6 +20,45 @@ class Timing:
 def read_timings(text: str) -> list[Timing]:
     rows = (line.split() for line in text.strip().splitlines())
     return [Timing(float(a), float(b), float(c), float(d), status) for a, b, c, d, status in rows]
+
+
+@dataclass(frozen=True)
+class Trace:
+    # None if the run ended the process that timed it.
+    whole: Timing | None
+    times: list[Timing]
+    # The checksums of the compared files, and why any of them could not be read.
+    sums: str
+    missing: str
+    # The bytes left on the disk, if its file system tells.
+    free: int | None
+    stderr: str
+
+    @property
+    def outcome(self) -> tuple[object, ...]:
+        """Equal for runs that ended alike."""
+        return self.whole and self.whole.status, statuses_of(self.times), self.sums, self.missing
+
+
+def read_traces(text: str) -> list[Trace]:
+    found: list[defaultdict[str, str]] = []
+    for line in text.split("\n"):
+        name, _, rest = line.partition(" ")
+        if name == "trace":
+            found.append(defaultdict(str))
+        elif found:
+            found[-1][name] += f"{rest}\n"
+    return [
+        Trace(
+            next(iter(read_timings(each["whole"])), None),
+            read_timings(each["times"]),
+            each["sum"].strip(),
+            each["missing"].strip(),
+            int(each["free"]) if each["free"] else None,
+            each["stderr"].strip(),
+        )
+        for each in found
+    ]
 
 
 def usage_of(timings: list[Timing]) -> dict[str, float]:

@@ -7,12 +7,15 @@ every few milliseconds, so both meet the same changes, and the ratio is nearly f
 import copy
 import re
 import shlex
+from functools import lru_cache
 
 from perfloom.config.programs import Check
-from perfloom.measure import outputs, runs
+from perfloom.measure import checks, outputs, runs
 from perfloom.measure.boards import Board
+from perfloom.measure.layout import Layout, layout_of, supervised
 from perfloom.measure.samples import Sample, Subject
-from perfloom.measure.session import LinkLost
+from perfloom.measure.session import LinkLost, Session
+from perfloom.measure.timings import read_timings, read_traces
 from perfloom.records import TURN_RATIO
 
 # The runner's 8 GiB, in blocks of 512 bytes. It does not see the seats' output files.
@@ -45,50 +48,49 @@ def run(board: Board, subject: Subject, partner: Subject, goes_first: bool) -> S
 
 def _run(board: Board, pair: list[Subject]) -> list[Sample]:
     seats = [_seat(board, number) for number in range(len(pair))]
-    exports, setups = zip(*map(runs.set_up, seats, pair), strict=True)
+    layouts, runner = list(map(layout_of, seats, pair)), shlex.quote(board.runner)
     here, limit = f"cd {shlex.quote(board.scratch)}", board.plan.program.timeout * len(pair)
-    both = "".join(f"({_start(*each)}) &\n" for each in zip(seats, exports, strict=True)) + "wait"
+    both = "".join(f"({_start(*each)}) &\n" for each in zip(seats, layouts, strict=True)) + "wait"
+    folders = shlex.join(["run", *(f"{seat.scratch}/bin" for seat in seats)])
+    traced = f"{runner} trace {shlex.join(checks.compared(board.plan))}"
     script = [
-        f"{here}; rm -rf run; : >whole",
-        shlex.join(["mkdir", "-p", *(f"{seat.scratch}/bin" for seat in seats)]),
-        *setups,
-        f"{here}; ({runs.supervised(board, both, limit, 'stdout', [_core(board)])}); cat whole",
+        f"{here}; : >whole; [ -d run ] && [ -d seat-0 ] || mkdir -p {folders}",
+        *(f"{each.script}; {runner} lay {each.words}" for each in layouts),
+        f"{here}; ({supervised(board, both, limit, 'stdout', [_core(board)])})",
+        'read -r line <whole; echo "$line"',
+        *(f"cd {shlex.quote(seat.scratch)}; {traced}" for seat in seats),
     ]
-    status = board.session.require("\n".join(script)).split()[-1]
+    timing, _, traces = board.session.require("\n".join(script)).partition("\n")
+    status = read_timings(timing)[0].status
     if status == "interrupted":
         raise LinkLost("the run was interrupted")
     if status != "0":
         reason = f"the two did not end within twice the `timeout` ({status})."
         return [Sample(status="timeout", reason=reason, timeout=board.plan.program.timeout)] * 2
-    return list(map(_conclude, seats, pair, exports))
+    ended = zip(seats, pair, layouts, read_traces(traces), strict=True)
+    return [runs.conclude(seat, own, laid.exports, trace)[0] for seat, own, laid, trace in ended]
 
 
 def _seat(board: Board, number: int) -> Board:
     """The same board and connection, with a scratch folder of its own."""
     seat = copy.copy(board)
-    seat.scratch = f"{board.scratch}/run/{number}"
+    seat.scratch = f"{board.scratch}/seat-{number}"
     return seat
 
 
 def _core(board: Board) -> int:
     """The last that we may use, as the first tends to serve the interrupts."""
-    if board.plan.target.cores:
-        return board.plan.target.cores[-1]
-    allowed = board.session.require("grep Cpus_allowed_list /proc/self/status")
-    return int(re.findall(r"\d+", allowed)[-1])
+    return board.plan.target.cores[-1] if board.plan.target.cores else _last_core(board.session)
 
 
-def _start(seat: Board, exports: str) -> str:
+@lru_cache(maxsize=64)
+def _last_core(session: Session) -> int:
+    return int(re.findall(r"\d+", session.require("grep Cpus_allowed_list /proc/self/status"))[-1])
+
+
+def _start(seat: Board, layout: Layout) -> str:
     timed = [seat.runner, "time", f"{seat.scratch}/whole", "sh", "-euc", seat.plan.program.run]
     return (
-        f"cd {shlex.quote(seat.scratch)}; {exports}; cd run; ulimit -f {_MOST_OUTPUT} || :\n"
+        f"cd {shlex.quote(seat.scratch)}; {layout.exports}; cd run; ulimit -f {_MOST_OUTPUT} || :\n"
         f"exec {shlex.join(timed)} >../stdout 2>../stderr"
     )
-
-
-def _conclude(seat: Board, subject: Subject, exports: str) -> Sample:
-    text = seat.session.require(f"cd {shlex.quote(seat.scratch)}; {runs.tracing(seat)}")
-    traces = runs.Traces(*runs.parts(text, 5))
-    if not traces.whole:
-        return Sample(status="crashed", reason="it ended the process that timed it.")
-    return runs.conclude(seat, subject, exports, traces)[0]

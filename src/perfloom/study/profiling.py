@@ -128,7 +128,9 @@ class Trainer:
 
             way = Instrument("train", script=script, read=keep, slowdown=_SLOWDOWN)
             for dataset in self.inputs():
-                sample = runs.run(sampler.boards[0], sampler.subject({}, build, dataset, way, ""))
+                (sample,) = runs.run(
+                    sampler.boards[0], sampler.subject({}, build, dataset, way, "")
+                )
                 if sample.status != "ok":
                     error = f'the training run on "{dataset.name}" failed: {sample.reason}'
                     break

@@ -1,0 +1,88 @@
+"""The shell scripts and words that set a run up on a board, and have the runner start it."""
+
+import re
+import shlex
+from collections.abc import Mapping, Sequence
+from typing import NamedTuple
+
+from perfloom.commands import DEFAULT_LOCK
+from perfloom.measure.boards import Board
+from perfloom.measure.samples import Instrument, Subject
+
+# A dataset up to this size is copied for each run, so a program may change or remove it.
+COPIED_BYTES = 64 * 2**20
+LOCK = f'"${{PERFLOOM_LOCK:-{DEFAULT_LOCK}}}"'
+
+
+class Layout(NamedTuple):
+    # A script that enters the scratch folder, and writes what `$PROGRAM` stands for.
+    script: str
+    # A script that exports the run's variables.
+    exports: str
+    # What `runner lay` takes.
+    words: str
+
+
+def layout_of(board: Board, subject: Subject) -> Layout:
+    plan, instrument, dataset = board.plan, subject.instrument, subject.dataset
+    build = board.store.root / "trees" / subject.build.tree
+    files = board.put({".": build}, subject.build.tree)
+    tools = board.put(instrument.tools) if instrument.tools else f"{board.scratch}/bin"
+    words = [
+        *instrument.outer,
+        *(board.runner, "time", f"{board.scratch}/times"),
+        *instrument.inner,
+        *shlex.split(plan.target.emulator or ""),
+        f"{board.scratch}/run/{plan.program.binary_name}",
+    ]
+    # One word on the PATH, so that it works in quotes and after a `cd`.
+    libraries = _library_path(board, subject)
+    launcher = f'#!/bin/sh\n{libraries}exec {shlex.join(words)} "$@"'
+    values = {"PERFLOOM_TOOLS": tools, "PERFLOOM_OUT": f"{board.scratch}/out"}
+    if plan.program.runs_binary:
+        values["PROGRAM"] = "perfloom-program"
+    if subject.variables.get("threads", "").isdigit():
+        values["OMP_NUM_THREADS"] = subject.variables["threads"]
+    script = [
+        f"cd {shlex.quote(board.scratch)}",
+        "rm -rf out; mkdir out" if instrument != Instrument() else ":",
+        # Over the old text, as truncating a file makes ext4 write it to the disk.
+        f"printf '%s\\n' {shlex.quote(launcher)} 1<>bin/perfloom-program",
+        "[ -x bin/perfloom-program ] || chmod +x bin/perfloom-program",
+    ]
+    laid = [files, "", "", "none"]
+    if dataset.path:
+        # Some programs go by the suffix.
+        suffix = re.search(r"(\.[A-Za-z0-9]+)*$", dataset.path.name)
+        values["DATASET"] = name = f"dataset{suffix[0] if suffix else ''}"
+        copy = f"{board.put({'dataset': dataset.path}, dataset.content, True)}/dataset"
+        size = sum(path.stat().st_size for path in (dataset.path, *dataset.path.rglob("*")))
+        laid[1:] = copy, f"run/{name}", "copy" if size <= COPIED_BYTES else "link"
+    exports = _exports({**subject.variables, **values, **instrument.variables})
+    if not re.search(r"\$\{?PROGRAM\b", plan.program.run):
+        # Otherwise the command's other tools keep the system's libraries.
+        exports = libraries + exports
+    exports += f' PATH="$PWD/bin":{shlex.quote(tools)}:"$PATH"'
+    return Layout("\n".join(script), exports, shlex.join(laid))
+
+
+def _library_path(board: Board, subject: Subject) -> str:
+    """A line that puts the build's own libraries before any others of their names."""
+    folders = ":".join(f"{board.scratch}/run/{each}" for each in subject.build.library_folders)
+    others = '"${LD_LIBRARY_PATH:+:$LD_LIBRARY_PATH}"'
+    return f"export LD_LIBRARY_PATH={shlex.quote(folders)}{others}\n" if folders else ""
+
+
+def _exports(values: Mapping[str, str]) -> str:
+    return "export " + " ".join(f"{name}={shlex.quote(value)}" for name, value in values.items())
+
+
+def supervised(
+    board: Board, command: str, timeout: float, stdout: str, cores: Sequence[int] = ()
+) -> str:
+    pinned = ",".join(map(str, cores or board.plan.target.cores))
+    arguments = shlex.join([str(timeout), pinned, f"{board.scratch}/whole", "sh", "-euc", command])
+    return (
+        f"cd run; {shlex.quote(board.runner)} supervise {LOCK} {arguments} "
+        f">../{stdout} 2>../stderr || {{ status=$?; tail -c 500 ../stderr; exit $status; }}"
+    )
