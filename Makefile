@@ -1,5 +1,6 @@
 PYTHON ?= python3
 CORES ?= all
+CONFIG ?= config/config.yaml
 BIN := .venv/bin
 PYTEST := $(BIN)/pytest --numprocesses 2 --dist loadfile --no-loadscope-reorder
 
@@ -7,7 +8,7 @@ PYTEST := $(BIN)/pytest --numprocesses 2 --dist loadfile --no-loadscope-reorder
 
 # CONFIG=my.yaml runs that config in place of the default one.
 run: .venv/.installed
-	$(BIN)/snakemake --cores $(CORES) $(if $(CONFIG),--configfile "$(CONFIG)")
+	@$(BIN)/perfloom run --cores $(CORES) --configfile "$(CONFIG)"
 
 setup: .venv/.installed
 

@@ -12,7 +12,7 @@ import pandas as pd
 
 from perfloom.answers import Answer, read_answer
 from perfloom.config.load import read_file
-from perfloom.engine import driver
+from perfloom.engine import driver, outcome
 from perfloom.errors import UserError
 from perfloom.events import Event
 from perfloom.records import StudyInfo
@@ -79,10 +79,7 @@ def run(
 
 def load(folder: str | os.PathLike[str] = "results") -> Results:
     """Every finished study and model in a results folder."""
-    studies, models = (
-        [path.parent.name for path in sorted(Path(folder).glob(pattern))]
-        for pattern in ("studies/*/best.json", "models/*/model.json")
-    )
+    studies, models = outcome.finished(Path(folder))
     if not studies:
         raise UserError(
             f"{Path(folder).absolute()} holds no finished study. Give the folder that a config's "

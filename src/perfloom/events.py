@@ -9,7 +9,9 @@ from typing import Literal
 
 from perfloom.records import Value
 
-Kind = Literal["began", "built", "sampled", "dropped", "leader", "waiting", "note", "warning"]
+Kind = Literal[
+    "began", "built", "sampled", "dropped", "leader", "waiting", "note", "warning", "ended"
+]
 
 
 @dataclass(frozen=True)

@@ -21,12 +21,14 @@ def or_stop(action, *arguments):
     try:
         return action(*arguments)
     except (UserError, OSError) as error:
-        print(error, file=sys.stderr, flush=True)
+        VOICE.error(str(error))
         os._exit(1)
 
 
+VOICE = announce.Voice()
 save_thread_settings()
 CONFIG = or_stop(checked_config, config, workflow.configfiles)
+VOICE.describe(CONFIG)
 WIRING = Wiring(CONFIG)
 STAMPS = {name: or_stop(WIRING.stamp, name) for name in CONFIG.studies}
 RESULTS = or_stop(lambda: WIRING.results)

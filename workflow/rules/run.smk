@@ -4,11 +4,13 @@ STARTED = time.time()
 
 onstart:
     HELD.append(or_stop(announce.start, CONFIG))
+    VOICE.tell(started=True)
     os.environ[RUN_VARIABLE] = f"{socket.gethostname()}:{os.getpid()}"
 
 
 onsuccess:
-    print(announce.answers(CONFIG), flush=True)
+    VOICE.tell(finished=True)
+    or_stop(VOICE.answers, CONFIG)
     # The scheduler leaves timers behind, and the exit would wait a second for them.
     for thread in threading.enumerate():
         if isinstance(thread, threading.Timer):
@@ -17,12 +19,13 @@ onsuccess:
         # Else the next run would have nothing to do, and succeed.
         for name in failed:
             mark_done(Path(WIRING.output(Step("measure", name))))
-        sys.exit(f"No point gave a result in: {', '.join(failed)}")
+        VOICE.error(f"No point gave a result in: {', '.join(failed)}")
+        sys.exit(1)
 
 
 onerror:
-    print(announce.answers(CONFIG, STARTED), flush=True)
-    print(announce.errors(CONFIG), file=sys.stderr, flush=True)
+    VOICE.answers(CONFIG, STARTED)
+    VOICE.error(announce.errors(CONFIG))
 
 
 rule remember:

@@ -55,6 +55,11 @@ def export(study: Path, system: System, folder: Path) -> str:
     return command + _RENEWING * bool(procedure.profile or procedure.bolt)
 
 
+def system_of(procedure: Procedure) -> str:
+    commands = f"{procedure.setup.command}\n{procedure.build.command}"
+    return next((name for name, words in _CONFIGURES.items() if re.search(words, commands)), "make")
+
+
 def _is_plain(command: str) -> bool:
     """Whether it means the same in a chain of `&&` as in a shell of its own."""
     return not re.search(r"[\n;#]|\|\||(?<![\w/-])(cd|export)\s", command)

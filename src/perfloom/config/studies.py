@@ -23,14 +23,16 @@ def _choices(values: list[Value]) -> list[Value]:
     return list(dict.fromkeys(numbers))
 
 
-def _seconds(given: object) -> object:
-    if not isinstance(given, str):
-        return given
+def seconds_of(text: str) -> float:
     units = {"h": 3600, "m": 60, "s": 1}
     part = r"(\d+(?:\.\d+)?)\s*(h(?:ours?|rs?)?|m(?:in(?:ute)?s?)?|s(?:ec(?:ond)?s?)?)\s*"
-    if not re.fullmatch(rf"\s*({part})+", given, re.I):
-        raise ValueError(f'"{given}" is not a time. Write it as in 90s, 5m or 1h30m.')
-    return sum(float(n) * units[unit[0]] for n, unit in re.findall(part, given.lower()))
+    if not re.fullmatch(rf"\s*({part})+", text, re.I):
+        raise ValueError(f'"{text}" is not a time. Write it as in 90s, 5m or 1h30m.')
+    return sum(float(n) * units[unit[0]] for n, unit in re.findall(part, text.lower()))
+
+
+def _seconds(given: object) -> object:
+    return seconds_of(given) if isinstance(given, str) else given
 
 
 Duration = Annotated[

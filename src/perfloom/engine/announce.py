@@ -1,15 +1,50 @@
 """The start and the end of a run: one run a folder, and the answers or the errors."""
 
 import json
-import textwrap
+import os
+import sys
 from pathlib import Path
 
 from filelock import FileLock, Timeout
 
-from perfloom.answers import Answer, read_answer
+from perfloom.answers import read_answer
 from perfloom.config.model import Config
+from perfloom.engine.jobs import exit_with
+from perfloom.engine.outcome import gather
 from perfloom.errors import UserError
-from perfloom.records import Value
+
+# "PID:FILE" of the `perfloom run` that prints in the workflow's place.
+LISTENER = "PERFLOOM_LISTENER"
+
+
+class Voice:
+    """How the workflow speaks: to its listener if it has one, or else to the terminal."""
+
+    def __init__(self) -> None:
+        # Taken away, as a cluster's jobs read the workflow again.
+        pid, _, self._file = os.environ.pop(LISTENER, "").partition(":")
+        if pid:
+            exit_with(int(pid))
+
+    def tell(self, **facts: object) -> None:
+        if self._file:
+            with Path(self._file).open("a") as file:
+                print(json.dumps(facts), file=file)
+
+    def describe(self, config: Config) -> None:
+        studies = {n: getattr(study, "budget", 0) or 0 for n, study in config.studies.items()}
+        self.tell(
+            results=str(Path(config.results).absolute()), studies=studies, models=[*config.models]
+        )
+
+    def answers(self, config: Config, since: float = 0) -> None:
+        if not self._file:
+            found = gather(Path(config.results), config.studies, config.models, since)
+            print(f"\n{found.text()}", flush=True)
+
+    def error(self, message: str) -> None:
+        self.tell(error=message)
+        print(message, file=sys.stderr, flush=True)
 
 
 def start(config: Config) -> FileLock:
@@ -28,44 +63,6 @@ def start(config: Config) -> FileLock:
         if log.stat().st_size:
             log.unlink()
     return lock
-
-
-def answers(config: Config, since: float = 0) -> str:
-    """After a failure, only files written `since` the start are known to be of this config."""
-
-    def is_current(path: Path) -> bool:
-        return path.exists() and path.stat().st_mtime >= since
-
-    results = Path(config.results)
-    lines = []
-    for name in config.studies:
-        if is_current(config.folder(name) / "best.json"):
-            lines += _study_lines(name, read_answer(config.folder(name)))
-        elif is_current(path := config.folder(name) / "progress.json"):
-            lines += (_unfinished(name, best) for best in json.loads(path.read_bytes())["best"][:8])
-    for name in config.models:
-        if is_current(path := results / "models" / name / "model.json"):
-            model = json.loads(path.read_bytes())
-            cautions = [" ".join(each.values()) for each in model["warnings"]]
-            lines += _lines(f"model {name}", model["answer"].splitlines(), cautions)
-    if is_current(results / "report.html"):
-        lines.append(f"Report: {(results / 'report.html').absolute()}")
-    return "\n".join(["", *lines])
-
-
-def _unfinished(name: str, best: dict[str, Value]) -> str:
-    shown = (f"{k}={v:.4g}" if isinstance(v, float) else f"{k}={v}" for k, v in best.items())
-    return f"{name}: unfinished, and the same command goes on. Unconfirmed best: {', '.join(shown)}"
-
-
-def _study_lines(name: str, found: Answer) -> list[str]:
-    groups = [each.answer for each in found.groups if each.answer and found.origin != "imported"]
-    return _lines(name, [*found.answer.splitlines(), *groups], found.warnings)
-
-
-def _lines(name: str, answer: list[str], warnings: list[str]) -> list[str]:
-    more = [*answer[1:], *(f"warning: {textwrap.shorten(text, 300)}" for text in warnings)]
-    return [f"{name}: {answer[0]}", *(f"    {line}" for line in more)]
 
 
 def failed(config: Config) -> list[str]:

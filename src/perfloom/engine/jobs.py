@@ -20,7 +20,7 @@ def job(written: object, step: Step, log: str, jobs: int) -> None:
     """`written` is Snakemake's config. The run repeats the log when it fails."""
     host, _, pid = os.environ.get(RUN_VARIABLE, "").rpartition(":")
     if host == socket.gethostname():
-        threading.Thread(target=_exit_with, args=(int(pid),), daemon=True).start()
+        exit_with(int(pid))
     Path(log).write_text("")
     try:
         raw = json.loads(json.dumps(written, default=str))
@@ -41,8 +41,12 @@ def job(written: object, step: Step, log: str, jobs: int) -> None:
             os._exit(1)
 
 
-def _exit_with(pid: int) -> None:
-    """After a kill of Snakemake alone, its jobs would otherwise race those of the next run."""
-    while Path(f"/proc/{pid}").exists():
-        time.sleep(0.5)
-    os._exit(1)
+def exit_with(pid: int) -> None:
+    """After a kill of one process alone, those that it started would race the next run."""
+
+    def watch() -> None:
+        while Path(f"/proc/{pid}").exists():
+            time.sleep(0.5)
+        os._exit(1)
+
+    threading.Thread(target=watch, daemon=True).start()

@@ -15,7 +15,7 @@ from perfloom.config.imports import ImportStudy
 from perfloom.config.model import Config, Plan
 from perfloom.engine.readers import reading
 from perfloom.errors import MissingTool
-from perfloom.events import Reader
+from perfloom.events import Event, Reader, emit
 from perfloom.files import write_json, write_text
 from perfloom.records import digest
 from perfloom.store import file_digest, tree_digest
@@ -89,6 +89,7 @@ def _of_study(plan: Plan, step: Step, jobs: int) -> None:
     study = Study(Bench(plan, prepared, jobs))
     if step.rule == "summarise":
         study.summarise()
+        emit(Event("ended"))
         return
     if not study.decisions.is_finished:
         match step.rule:

@@ -1,0 +1,103 @@
+"""What the commands share: how they fail, their common options, and how they print answers."""
+
+import json
+import math
+import os
+from collections.abc import Iterable
+from pathlib import Path
+from typing import IO, Any
+
+import click
+
+from perfloom.errors import UserError
+
+CONFIG = Path("perfloom.yaml")
+INTERRUPTED = 130
+
+
+class Command(click.Command):
+    """Ends a user's mistake with its message and the status 2, as 1 may be an answer."""
+
+    failure = 2
+
+    def invoke(self, ctx: click.Context) -> Any:
+        try:
+            return super().invoke(ctx)
+        except BrokenPipeError:
+            raise
+        except (UserError, OSError) as error:
+            click.echo(error, err=True)
+            ctx.exit(self.failure)
+        except KeyboardInterrupt:
+            ctx.exit(INTERRUPTED)
+
+
+class Workflow(Command):
+    """Fails with 1, as Snakemake does."""
+
+    failure = 1
+
+
+def _percentage(text: str) -> float:
+    value = float(str(text).strip().removesuffix("%"))
+    if not 0 <= value < math.inf:
+        raise ValueError(f"{text} is not a percentage of 0 or more.")
+    return value
+
+
+def seconds(text: str) -> float:
+    from perfloom.config.studies import seconds_of
+
+    return float(text) if text.replace(".", "", 1).isdigit() else seconds_of(text)
+
+
+threshold_option = click.option(
+    "--threshold",
+    type=_percentage,
+    default="5",
+    metavar="PERCENT",
+    help="A change counts only if it is certainly larger than this. Default: 5.",
+)
+json_option = click.option(
+    "--json",
+    "json_file",
+    type=click.File("w", encoding="utf-8", lazy=True),
+    is_flag=False,
+    flag_value="-",
+    metavar="[FILE]",
+    help="Write the answer as JSON: to this file, or else in place of the text.",
+)
+markdown_option = click.option("--markdown", is_flag=True, help="Print it for a pull request.")
+
+
+def answer(text: str, content: object, json_file: IO[str] | None) -> None:
+    if not (json_file and json_file.name in ("-", "<stdout>")):
+        click.echo(text)
+    if json_file:
+        click.echo(json.dumps(content, indent=2, ensure_ascii=False), json_file)
+
+
+def print_answers(
+    results: Path,
+    studies: Iterable[str],
+    models: Iterable[str] = (),
+    json_file: IO[str] | None = None,
+    since: float = 0,
+) -> None:
+    from perfloom.engine import outcome
+
+    found = outcome.gather(results, studies, models, since)
+    if (text := found.text()) or json_file:
+        answer(text, found.as_json(), json_file)
+
+
+def cores() -> int:
+    return len(os.sched_getaffinity(0))
+
+
+def status_of(command: click.Command, arguments: list[str] | None) -> int:
+    try:
+        command(arguments, help_option_names=["-h", "--help"])
+    except SystemExit as end:
+        return int(end.code or 0)
+    return 0

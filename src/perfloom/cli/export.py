@@ -1,0 +1,38 @@
+"""`perfloom export`: a study's winner, for the project's own build."""
+
+from pathlib import Path
+from typing import IO, Any
+
+import click
+
+from perfloom.cli.common import Workflow, answer, json_option
+
+
+@click.command("export", cls=Workflow, short_help="Put a winner into the project's own build.")
+@click.argument("study", type=click.Path(path_type=Path))
+@click.option("--to", "system", required=True, type=click.Choice(["make", "cmake", "meson"]))
+@click.option(
+    "--output",
+    type=click.Path(file_okay=False, path_type=Path),
+    help="A folder to keep. Default: perfloom-export/NAME.",
+)
+@json_option
+def command(study: Path, system: Any, output: Path | None, json_file: IO[str] | None) -> None:
+    """Writes what a project's own build needs to make the winner of STUDY, and prints the command.
+
+    STUDY is a study's folder, or its name under results/studies. The build then needs no perfloom.
+
+    \b
+    Examples:
+      perfloom export results/studies/lua --to make
+      perfloom export lua --to cmake --output tuning
+    """
+    from perfloom.builds.export import export
+    from perfloom.builds.folders import EXPORTS
+
+    if not (study / "best.json").exists() and (named := Path("results/studies", study)).is_dir():
+        study = named
+    folder = output or Path(EXPORTS, study.resolve().name)
+    line = export(study, system, folder)
+    text = f"Wrote {folder}. At the top of a clean copy of the source, run:\n\n{line}"
+    answer(text, {"folder": str(folder), "command": line}, json_file)

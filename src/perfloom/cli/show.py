@@ -1,0 +1,37 @@
+"""`perfloom show`: the answers of a finished run."""
+
+from pathlib import Path
+from typing import IO
+
+import click
+
+from perfloom.cli.common import Command, answer, json_option, markdown_option
+from perfloom.errors import UserError
+
+
+@click.command("show", cls=Command, short_help="Print the answers of a finished run.")
+@click.argument("results", type=click.Path(path_type=Path), default="results")
+@markdown_option
+@json_option
+def command(results: Path, markdown: bool, json_file: IO[str] | None) -> None:
+    """Prints the answers in a results folder, or in one study's folder.
+
+    \b
+    Examples:
+      perfloom show
+      perfloom show results/studies/lua --markdown
+      perfloom show --json | jq .studies.lua.gain
+    """
+    from perfloom.engine import outcome
+    from perfloom.engine.markdown import as_markdown
+
+    studies, models = outcome.finished(results)
+    if (results / "best.json").exists():
+        studies, results = [results.resolve().name], results.resolve().parents[1]
+    if not studies:
+        raise UserError(
+            f"{results.absolute()} holds no finished study. Give the folder that a config's "
+            "`results` names, after `perfloom run`."
+        )
+    found = outcome.gather(results, studies, models)
+    answer(as_markdown(found) if markdown else found.text(), found.as_json(), json_file)

@@ -1,0 +1,151 @@
+"""`perfloom tune`: a faster build of the project in this folder, with no config to write."""
+
+import itertools
+import re
+import shlex
+import time
+from pathlib import Path
+from typing import IO, Any
+
+import click
+
+from perfloom.cli.common import CONFIG, Workflow, cores, json_option, print_answers
+from perfloom.errors import UserError
+
+_INPUT = click.Path(exists=True)
+_HEADER = "# Written by `perfloom tune`. `perfloom run {}` runs it again.\n"
+
+
+@click.command("tune", cls=Workflow, short_help="Find a faster build of this project.")
+@click.option("--build", required=True, metavar="CMD", help="The project's own build command.")
+@click.option("--binary", required=True, metavar="PATH", help="The program that it makes.")
+@click.option(
+    "--run",
+    metavar="CMD",
+    help="How to run it, in single quotes. $PROGRAM is the binary and $DATASET an input. "
+    "Default: '$PROGRAM $DATASET'.",
+)
+@click.option("--train", multiple=True, type=_INPUT, help="An input to make profiles from.")
+@click.option("--dataset", multiple=True, type=_INPUT, help="An input to rank the builds on.")
+@click.option("--hold-out", multiple=True, type=_INPUT, help="An input for the winner alone.")
+@click.option("--budget", default="5m", metavar="TIME", help="The whole wall time. Default: 5m.")
+@click.option("--setup", metavar="CMD", help="What comes once before it, such as ./configure.")
+@click.option(
+    "--toolchain",
+    multiple=True,
+    type=click.Choice(["gcc", "clang", "mpi"]),
+    help="Default: GCC and Clang, where installed. The first builds the baseline.",
+)
+@click.option("--size", is_flag=True, help="Look for the smallest code, not the fastest.")
+@click.option(
+    "--check",
+    type=click.Choice(["stdout", "exit"]),
+    help="What must equal the baseline's. Default: stdout.",
+)
+@json_option
+def command(json_file: IO[str] | None, **given: Any) -> None:
+    """Tunes the project in this folder: compilers, LTO, profiles, BOLT and flags.
+
+    The folder is copied, and its own files stay as they are. The gain is over the project as it is
+    built today, and is confirmed on fresh runs. The config is saved as perfloom.yaml, and the
+    results go into results/. Inputs may be repeated.
+
+    \b
+    Examples:
+      perfloom tune --build "make linux" --binary src/lua --train a.lua --dataset b.lua
+      perfloom tune --setup "cmake -B out" --build "cmake --build out" --binary out/app \\
+          --run '$PROGRAM --level 9 < $DATASET' --dataset in.txt --budget 10m
+    """
+    from perfloom.engine import announce, driver
+    from perfloom.engine.preflight import checked_config
+    from perfloom.engine.progress import Progress
+
+    raw, began = config_of(**given), time.time()
+    config = checked_config(raw)
+    ((name, plan),) = config.plans.items()
+    click.echo(f"{name}: the config is {_save(raw)}", err=True)
+    try:
+        with Progress() as progress:
+            driver.drive(raw, [], cores(), lambda study: progress.reader(study, plan.budget))
+    finally:
+        print_answers(Path(config.results), [name], [], json_file, began)
+    if announce.failed(config):
+        raise UserError(f"No point gave a result in: {name}")
+
+
+def config_of(
+    build: str,
+    binary: str,
+    run: str | None,
+    train: tuple[str, ...],
+    dataset: tuple[str, ...],
+    hold_out: tuple[str, ...],
+    budget: str,
+    setup: str | None,
+    toolchain: tuple[str, ...],
+    size: bool,
+    check: str | None,
+) -> dict[str, Any]:
+    from perfloom.builds.projects import installed_toolchains, study_name
+
+    inputs = list(dict.fromkeys([*train, *dataset, *hold_out]))
+    short = [Path(path).name for path in inputs]
+    names = dict(zip(inputs, short if len({*short}) == len(inputs) else inputs, strict=True))
+    run = "$PROGRAM" + " $DATASET" * bool(inputs) if run is None else run
+    _check_run(run, binary, bool(inputs))
+    program = {"source": ".", "setup": setup, "build": build, "binary": str(Path(binary))}
+    program |= {"run": run, "check": check}
+    more = {"files": _files_named(run, binary), "datasets": {n: path for path, n in names.items()}}
+    name = study_name(binary)
+    study = {"kind": "flags", "program": name, "baseline": "as-built"}
+    keys = {
+        "toolchain": [*toolchain] or installed_toolchains(),
+        "train": not size and ([names[path] for path in train] or True),
+        "datasets": [names[path] for path in dataset],
+        "hold_out": [names[path] for path in hold_out],
+        "minimize": size and "code_size",
+        "budget": float(budget) if re.fullmatch(r"\d+(\.\d+)?", budget) else budget,
+    }
+    return {
+        "programs": {name: {key: value for key, value in (program | more).items() if value}},
+        "studies": {name: study | {key: value for key, value in keys.items() if value}},
+    }
+
+
+def _check_run(run: str, binary: str, has_inputs: bool) -> None:
+    if not (re.search(r"\$\{?PROGRAM\b", run) or str(Path(binary)) in run):
+        raise UserError(
+            f'--run: "{run}" never starts the program. Write $PROGRAM for it, and put the command '
+            "in single quotes, or your shell replaces that word first."
+        )
+    if has_inputs != bool(re.search(r"\$\{?DATASET\b", run)):
+        raise UserError(
+            "--run: it never reads the inputs. Write $DATASET where it takes one."
+            if has_inputs
+            else "--run: it uses $DATASET. Give an input with --dataset."
+        )
+
+
+def _files_named(run: str, binary: str) -> list[str]:
+    """A run has a folder of its own, which needs the project's files that its command names."""
+    words = {word for part in shlex.split(run) for word in re.split(r"[<=;|&]", part) if word}
+    written = set(re.findall(r">\s*(\S+)", run))
+    paths = (Path(word) for word in words - written if len(word) < 255)
+    inner = (p for p in paths if p.parts and not p.is_absolute() and ".." not in p.parts)
+    return sorted(str(path) for path in inner if path.exists() and path != Path(binary))
+
+
+def _save(raw: dict[str, Any]) -> Path:
+    """Never over another config, which the user may have edited."""
+    import yaml
+
+    body = yaml.safe_dump(raw, sort_keys=False, allow_unicode=True, default_flow_style=None)
+    paths = (CONFIG.with_stem(f"{CONFIG.stem}-{number}") for number in itertools.count(2))
+    path = next(
+        each
+        for each in itertools.chain([CONFIG], paths)
+        if not each.exists() or each.read_bytes().endswith(body.encode())
+    )
+    if not path.exists():
+        path.write_text(_HEADER.format(path) + body, encoding="utf-8")
+    return path
