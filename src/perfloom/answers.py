@@ -1,14 +1,17 @@
 """A study's answer, as best.json holds it. docs/results.md explains each key."""
 
 from pathlib import Path
-from typing import Any, Literal
+from typing import Any, Literal, get_args
 
 from pydantic import BaseModel, ConfigDict
 
 from perfloom.records import Value
 
 GroupVerdict = Literal["clear", "tied", "too_few_samples", "alone"]
-Verdict = Literal["better", "likely", "no_gain", "unranked", "skipped", "failed"] | GroupVerdict
+# Of one thing against another, the gravest first.
+Change = Literal["now_fails", "worse", "better", "unclear", "same"]
+CHANGES: tuple[Change, ...] = get_args(Change)
+Verdict = Literal["likely", "no_gain", "unranked", "skipped", "failed"] | GroupVerdict | Change
 
 
 class _Part(BaseModel):
@@ -100,6 +103,28 @@ class Group(_Part):
     answer: str = ""
 
 
+class Comparison(_Part):
+    """A variant against the reference, on one dataset. `ratio` is its value ÷ the reference's."""
+
+    variant: str
+    reference: str
+    point: str
+    dataset: str
+    metric: str
+    unit: str
+    verdict: Change
+    value: float | None
+    reference_value: float | None
+    ratio: float | None = None
+    low: float | None = None
+    high: float | None = None
+    pairs: int = 0
+    # In percent: the smallest change that these samples would have called one.
+    detectable: float | None = None
+    in_turns: bool = False
+    reason: str = ""
+
+
 class Answer(Gain):
     """What does not apply to a study's kind is empty here, and absent from its file."""
 
@@ -135,6 +160,7 @@ class Answer(Gain):
     failures: list[Failure] = []
 
     groups: list[Group] = []
+    comparisons: list[Comparison] = []
 
     def but(self, **changes: object) -> "Answer":
         return Answer.model_validate({**self.as_json(), **changes})

@@ -10,7 +10,16 @@ from typing import Literal
 from perfloom.records import Value
 
 Kind = Literal[
-    "began", "built", "sampled", "dropped", "leader", "waiting", "note", "warning", "ended"
+    "began",
+    "built",
+    "sampled",
+    "dropped",
+    "leader",
+    "deadline",
+    "waiting",
+    "note",
+    "warning",
+    "ended",
 ]
 
 
@@ -23,6 +32,8 @@ class Event:
     # For `leader`: the round, and the best point so far of each problem.
     round: int = 0
     best: Sequence[dict[str, Value]] = ()
+    # For `deadline`: the time from now after which the study takes no more samples.
+    seconds: float = 0
 
 
 Reader = Callable[[Event], None]

@@ -83,7 +83,7 @@ class StudyInfo(BaseModel):
 
     name: str
     # How it is analysed; an import takes the kind that its content has.
-    kind: Literal["flags", "sweep", "counters"]
+    kind: Literal["flags", "sweep", "counters", "bench"]
     origin: Origin
     program: str = ""
     parameters: list[str] = []

@@ -27,6 +27,10 @@ def number(value: float) -> str:
     return f"{value:,.0f}" if 1000 <= abs(value) < 1e15 else f"{value:.4g}"
 
 
+def seconds(value: float) -> str:
+    return f"{value:.4g} s" if value >= 1 else f"{value * 1000:.4g} ms"
+
+
 def quantity(value: float, low: float | None, high: float | None, unit: str) -> str:
     text = f"{number(value)} {unit}".strip()
     if low is None or high is None or low == high:

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from perfloom.analysis import gains, phrases, statistics
+from perfloom.analysis import gains, phrases, statistics, variants
 from perfloom.analysis.costs import costs_of, is_exact, pool_repeats
 from perfloom.analysis.flags import flags_answer
 from perfloom.analysis.imported_flags import imported_flags_answer
@@ -108,6 +108,8 @@ def _answer(data: StudyData, table: pd.DataFrame) -> Answer:
     if data.points["point"].isin(failed["point"]).all():
         cause = "".join(f"; the first: {_cause(row)}" for row in phrases.records(failed.head(1)))
         return Answer(verdict="failed", answer=f"no point gave a result{cause}")
+    if info.kind == "bench":
+        return variants.bench_answer(data, table)
     if info.kind == "flags" and info.objectives:
         lead = costs_of(data, info.objectives[0])
         if info.origin == "imported" and len(lead.samples):
@@ -126,8 +128,8 @@ def _warnings(data: StudyData, origins: pd.Series) -> list[str]:
     warnings = []
     failed = data.points[data.points["status"] != "ok"].drop_duplicates("point")
     total = data.points["point"].nunique()
-    # A search is expected to meet some flags that fail.
-    if len(failed) > (total / 4 if data.info.kind == "flags" else 0):
+    # A search is expected to meet some flags that fail, and a bench's answer names them.
+    if len(failed) > {"flags": total / 4, "bench": total}.get(data.info.kind, 0):
         counts = ", ".join(
             f"{n:,} {status}" for status, n in failed["status"].value_counts().items()
         )
@@ -176,6 +178,8 @@ def _with_gains_and_front(data: StudyData, table: pd.DataFrame, best: Answer) ->
         if len(in_turns := gains.in_turns(data, "search")):
             ratios = np.exp(in_turns.set_index(KEYS)["centre"]).rename("turn_gain")
             added["turn_gain"] = table[KEYS].join(ratios, on=KEYS)["turn_gain"]
+    if best.comparisons:
+        added = table[KEYS].join(variants.columns(best), on=KEYS).drop(columns=KEYS)
     if len(data.info.objectives) > 1:
         fronts = [best.front, *(group.front for group in best.groups)]
         added["pareto"] = table["point"].isin([point for front in fronts for point in front])

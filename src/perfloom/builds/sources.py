@@ -36,7 +36,7 @@ def fetch(program: Program, store: Store) -> StoredTree:
         return known
     with store.staging() as staged, tempfile.TemporaryDirectory() as scratch:
         if source.git:
-            root, version = staged, _check_out(source, staged)
+            root, version = _check_out(source, staged)
         else:
             archive = _download(source, Path(scratch))
             root, version = unpack(archive, staged), archive.name
@@ -66,22 +66,48 @@ def _times(tree: Path) -> dict[Path, int]:
     return {path.relative_to(tree): path.stat().st_mtime_ns for path in files}
 
 
+def is_local(source: Source) -> bool:
+    """Whether it is a git repository on this machine, or a folder inside one."""
+    return bool(source.git and Path(source.git).is_dir())
+
+
 def revision(source: Source) -> str:
     """What `rev` stands for now, so that a branch that moved is fetched again."""
     assert source.git and source.rev
     if re.fullmatch(r"[0-9a-f]{7,64}", source.rev):
         return source.rev
-    if Path(source.git).is_dir():
-        return run_tool(["git", "-C", source.git, "rev-parse", f"{source.rev}^{{commit}}"])
+    if is_local(source):
+        git = ["git", "-C", source.git, "rev-parse"]
+        run_tool([*git, "--git-dir"])
+        if commit := run_tool([*git, "--verify", "-q", f"{source.rev}^{{commit}}"], check=False):
+            return commit
+        raise UserError(
+            f'the repository at {Path(source.git).resolve()} has no revision "{source.rev}". '
+            "If it is a shallow clone, fetch that revision first."
+        )
     if not (listed := run_tool(["git", "ls-remote", source.git, source.rev])):
         raise UserError(f'{source.git} has no branch or tag "{source.rev}". Give one, or a commit.')
     return listed
 
 
-def _check_out(source: Source, folder: Path) -> str:
-    assert source.git
-    run_tool(["git", "clone", "--quiet", "--no-checkout", source.git, folder])
-    run_tool(["git", "checkout", "--quiet", str(source.rev), "--"], folder)
+def _check_out(source: Source, folder: Path) -> tuple[Path, str]:
+    """The folder that the source names, and the commit."""
+    assert source.git and source.rev
+    origin, rev, inner = source.git, source.rev, ""
+    if is_local(source):
+        # A clone knows neither the stash nor the branches of the repository's own remotes.
+        ask = ["git", "-C", origin, "rev-parse"]
+        rev = run_tool([*ask, f"{revision(source).strip()}^{{commit}}"]).strip()
+        inner, up = (
+            run_tool([*ask, each]).rstrip("\n") for each in ("--show-prefix", "--show-cdup")
+        )
+        origin = str(Path(origin, up).resolve())
+    run_tool(["git", "clone", "--quiet", "--no-checkout", origin, folder])
+    if is_local(source):
+        run_tool(["git", "fetch", "--quiet", "--update-shallow", "origin", rev], folder)
+    run_tool(["git", "checkout", "--quiet", rev, "--"], folder)
+    if not (folder / inner).is_dir():
+        raise UserError(f'the revision "{source.rev}" has no folder {inner}.')
     run_tool(["git", "submodule", "update", "--quiet", "--init", "--recursive"], folder)
     commit = run_tool(["git", "rev-parse", "HEAD"], folder).strip()
     shutil.rmtree(folder / ".git")
@@ -89,7 +115,7 @@ def _check_out(source: Source, folder: Path) -> str:
     now = folder.stat().st_mtime_ns
     for path in _times(folder):
         os.utime(folder / path, ns=(now, now))
-    return commit
+    return folder / inner, commit
 
 
 def _download(source: Source, scratch: Path) -> Path:

@@ -12,6 +12,7 @@ from perfloom.cli import snakemake
 # Each command's module, which loads its libraries only when it runs. None is named like a rule.
 COMMANDS = {
     "tune": "tune",
+    "bench": "bench",
     "init": "init",
     "run": "run",
     "show": "show",

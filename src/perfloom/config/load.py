@@ -19,7 +19,7 @@ from perfloom.errors import UserError, suggest
 
 MOST_VALUES = 100_000
 SECTIONS = ("toolchains", "targets", "programs", "studies", "models")
-KINDS = ("flags", "sweep", "counters", "import")
+KINDS = ("flags", "sweep", "counters", "bench", "import")
 
 
 def bundled_programs() -> dict[str, Program]:

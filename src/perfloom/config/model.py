@@ -12,12 +12,14 @@ from perfloom.config.imports import ImportStudy
 from perfloom.config.machines import Target, Toolchain
 from perfloom.config.models import Model
 from perfloom.config.names import FolderName
-from perfloom.config.programs import Check, Dataset, Program
-from perfloom.config.studies import MeasuredStudy
+from perfloom.config.programs import Check, Dataset, Program, Source
+from perfloom.config.studies import CountersStudy, FlagsStudy, SweepStudy
+from perfloom.config.variants import BenchStudy
 from perfloom.records import Objective, Point, Value
 
 # The flags string, or the first word of one, that stands for the project's own flags.
 AS_BUILT = "as-built"
+MeasuredStudy = FlagsStudy | SweepStudy | CountersStudy | BenchStudy
 Study = Annotated[MeasuredStudy | ImportStudy, Field(discriminator="kind")]
 
 
@@ -35,7 +37,7 @@ class Config(Section):
     programs: dict[str, Program] = {}
     """Programs by name, beside the bundled ones."""
     studies: dict[FolderName, Study] = {}
-    """Studies by name. Each has a `kind`: `flags`, `sweep`, `counters` or `import`."""
+    """Studies by name. Each has a `kind`: `flags`, `sweep`, `counters`, `bench` or `import`."""
     models: dict[FolderName, Model] = {}
     """Models by name."""
 
@@ -55,7 +57,10 @@ class Config(Section):
             paths = [str(self.folder(each)) if each in self.studies else each for each in teachers]
             study = study.model_copy(update={"learn_from": paths})
         given = study.toolchain or program.toolchain
-        names = given if isinstance(given, list) else [given]
+        names = [*given] if isinstance(given, list) else [given]
+        if isinstance(study, BenchStudy):
+            names += [each.toolchain for each in study.variants.values() if each.toolchain]
+            program = program.model_copy(update={"run": study.command(program.run)})
         return Plan(
             name=name,
             seed=self.seed,
@@ -78,7 +83,7 @@ class Plan(BaseModel, frozen=True):
     program: Program
     toolchain: Toolchain
     target: Target
-    # The other toolchains that a flags study tries.
+    # The other toolchains that a flags study or a bench study's variants use.
     others: dict[str, Toolchain] = {}
 
     @property
@@ -89,7 +94,36 @@ class Plan(BaseModel, frozen=True):
     @property
     def budget(self) -> float:
         """In seconds, or 0 for a study in rounds."""
-        return getattr(self.study, "budget", None) or 0
+        return self.study.budget or 0 if isinstance(self.study, FlagsStudy) else 0
+
+    @cached_property
+    def variants(self) -> dict[str, "Plan"]:
+        """For each variant of a bench study that has a source, a sweep of its one build."""
+        study, program, source, plans = self.study, self.program, self.program.source, {}
+        if not (isinstance(study, BenchStudy) and source):
+            return {}
+        usual = "-O3" if program.passes_flags else AS_BUILT
+        for name, variant in study.variants.items():
+            toolchain = variant.toolchain or next(iter(self.toolchains))
+            sweep = SweepStudy(
+                kind="sweep",
+                program=study.program,
+                toolchain=toolchain,
+                flags=variant.flags or (usual if variant.flags is None else AS_BUILT),
+                minimize=study.minimize,
+                maximize=study.maximize,
+            )
+            at = Source(git=source.git or source.folder, rev=variant.rev) if variant.rev else source
+            plans[name] = Plan(
+                name=self.name,
+                seed=self.seed,
+                results=self.results,
+                study=sweep,
+                program=program.model_copy(update={"source": at, "datasets": {}}),
+                toolchain=self.toolchains[toolchain],
+                target=self.target,
+            )
+        return plans
 
     @property
     def searches(self) -> bool:
@@ -175,9 +209,8 @@ class Plan(BaseModel, frozen=True):
         start = self.flags(self.start)
         # CMake and Meson put flags of their own after those that they are given.
         overrules = re.search(r"\b(cmake|meson)\b", program.commands)
-        passes_flags = re.search(r"\$\{?(C|CXX|F|FC)FLAGS\b", program.build)
         needs_it = AS_BUILT in start.split() or program.exempt or getattr(study, "train", None)
-        return bool(needs_it or overrules or not passes_flags)
+        return bool(needs_it or overrules or not program.passes_flags)
 
     @property
     def needs_gpu(self) -> bool:

@@ -27,6 +27,15 @@ def _require_one(section: Section, *keys: str) -> None:
         raise ValueError(f"give exactly one of {', '.join(f'`{key}`' for key in keys)}.")
 
 
+def _revision_is_text(rev: Any) -> Any:
+    if isinstance(rev, int | float):
+        raise ValueError("put it in quotes, or YAML reads 1.10 as 1.1 and 0123 as 83.")
+    return rev
+
+
+Revision = Annotated[str, Field(pattern=r"^[^-]"), BeforeValidator(_revision_is_text)]
+
+
 class Source(Section):
     """Where a program's files come from. Plain text stands for `folder`."""
 
@@ -41,7 +50,7 @@ class Source(Section):
     """The archive's checksum."""
     git: str | None = Field(default=None, pattern=r"^[^-]")
     """A repository's URL or path."""
-    rev: str | None = Field(default=None, pattern=r"^[^-]")
+    rev: Revision | None = None
     """A commit, tag or branch of that repository. A remote branch is looked up whenever the study
     has work to do, so pin a commit for results that stay."""
     debian: str | None = Field(default=None, pattern=r"^[a-z0-9][a-z0-9+.-]+(=\S+)?$")
@@ -51,13 +60,6 @@ class Source(Section):
     @classmethod
     def _archive_exists(cls, archive: str | None, info: ValidationInfo) -> str | None:
         return archive if archive is None or "://" in archive else existing(archive, info)
-
-    @field_validator("rev", mode="before")
-    @classmethod
-    def _is_text(cls, rev: Any) -> Any:
-        if isinstance(rev, int | float):
-            raise ValueError("put it in quotes, or YAML reads 1.10 as 1.1 and 0123 as 83.")
-        return rev
 
     @model_validator(mode="after")
     def _is_one_kind(self) -> Self:
@@ -190,6 +192,10 @@ class Program(Section):
     def commands(self) -> str:
         """`setup` and `build`, as one text to search."""
         return f"{self.setup or ''}\n{self.build or ''}"
+
+    @property
+    def passes_flags(self) -> bool:
+        return bool(re.search(r"\$\{?(C|CXX|F|FC)FLAGS\b", self.build or ""))
 
     @property
     def binary_name(self) -> str:

@@ -187,6 +187,3 @@ class CountersStudy(Measured, Spaced, CounterOptions):
     @property
     def objectives(self) -> list[Objective]:
         return []
-
-
-MeasuredStudy = FlagsStudy | SweepStudy | CountersStudy

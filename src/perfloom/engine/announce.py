@@ -32,7 +32,9 @@ class Voice:
                 print(json.dumps(facts), file=file)
 
     def describe(self, config: Config) -> None:
-        studies = {n: getattr(study, "budget", 0) or 0 for n, study in config.studies.items()}
+        studies = dict.fromkeys(config.studies, 0.0) | {
+            n: p.budget for n, p in config.plans.items()
+        }
         self.tell(
             results=str(Path(config.results).absolute()), studies=studies, models=[*config.models]
         )

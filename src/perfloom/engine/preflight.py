@@ -79,9 +79,10 @@ def _study(config: Config, name: str, studies: list[str]) -> Iterator[str]:
             yield f"learn_from: it is no study, and {missing(source)}"
     program = config.programs.get(study.program)
     given = program and (study.toolchain or program.toolchain)
-    names = given if isinstance(given, list) else [given]
+    names = [*given] if isinstance(given, list) else [given]
+    names += [each.toolchain for each in getattr(study, "variants", {}).values() if each.toolchain]
     if isinstance(given, list) and not study.tunes_flags:
-        yield "toolchain: only a flags study takes a list. Give each toolchain a study of its own."
+        yield "toolchain: only a flags study takes a list. To compare some, use `kind: bench`."
     elif all(each in config.toolchains for each in names) and study.target in config.targets:
         yield from _against_program(config.plan(name))
 

@@ -68,6 +68,8 @@ class Progress:
             if event.kind == "began":
                 study.step, study.step_began = event.text, time.monotonic()
                 study.done, study.total = 0, event.total
+            elif event.kind == "deadline":
+                study.began, study.budget = time.monotonic(), event.seconds
             elif event.kind in ("built", "sampled"):
                 study.done += 1
             elif event.kind == "leader" and event.best:

@@ -81,7 +81,8 @@ class Wiring:
         if isinstance(study, ImportStudy):
             return self.files_stamp([study.path])
         plan = self.config.plans[name]
-        program, source = plan.program, plan.program.source
+        program = plan.program
+        origins = [each.program.source for each in (plan, *plan.variants.values())]
         own = [path for path, _ in folders.local_files(program, Path(self.config.results))]
         paths = [dataset.path for dataset in program.datasets.values() if dataset.path]
         paths += [
@@ -92,7 +93,7 @@ class Wiring:
             self.files_stamp(paths),
             _states(own),
             plan.training is not None and bolt.find(),
-            sources.revision(source) if source and source.git and Path(source.git).is_dir() else "",
+            [sources.revision(each) for each in origins if each and sources.is_local(each)],
             [*map(self._toolchains.get, plan.toolchains.values()), thread_settings()],
             [shutil.which(tool) for tool in (*program.requires, *emulator, *_OPTIONAL_TOOLS)],
         )

@@ -12,7 +12,7 @@ from pydantic import BaseModel
 from perfloom.builds import bolt, compilers, datasets, profiles, sources
 from perfloom.builds.builder import Builder
 from perfloom.builds.procedure import LAYOUT
-from perfloom.builds.recipes import recipe_of
+from perfloom.builds.recipes import Recipe, recipe_of
 from perfloom.commands import identity, local_cpu, thread_settings
 from perfloom.config.model import Plan
 from perfloom.config.programs import Language
@@ -44,6 +44,7 @@ class Prepared(BaseModel):
     seconds: float = 0
     # A hash of the compilers, how flags reach them, the machines, and what the study learns from.
     surroundings: str = ""
+    variants: dict[str, "Prepared"] = {}
 
 
 class Bench:
@@ -79,6 +80,12 @@ class Bench:
         )
 
     @cached_property
+    def variants(self) -> dict[str, "Bench"]:
+        """Each has a source and a builder of its own."""
+        found = self.prepared.variants.items()
+        return {name: Bench(self.plan.variants[name], own, self.jobs) for name, own in found}
+
+    @cached_property
     def datasets(self) -> list[Input]:
         return self.inputs(self.plan.datasets)
 
@@ -99,7 +106,10 @@ class Bench:
     def build(self, proposals: Sequence[Proposal]) -> list[Build]:
         """A failure is a point's result, unless it is the baseline's."""
         self.asked |= {each.point for each in proposals}
-        builds = [made.build for made in self._trainer.build(proposals)]
+        if self.variants:
+            builds = [builder.build_all([r])[0] for builder, r in map(self._maker, proposals)]
+        else:
+            builds = [made.build for made in self._trainer.build(proposals)]
         for proposal, build in zip(proposals, builds, strict=True):
             if build.error and proposal.role == "baseline":
                 self.forget_failures([proposal])
@@ -120,8 +130,14 @@ class Bench:
 
     def forget_failures(self, proposals: Sequence[Proposal]) -> None:
         """The user will mend the machine or the config, and expects another try."""
-        for proposal in proposals:
-            self.builder.forget_failure(recipe_of(self.plan, proposal.parameters))
+        for builder, recipe in map(self._maker, proposals):
+            builder.forget_failure(recipe)
+
+    def _maker(self, proposal: Proposal) -> tuple[Builder, Recipe]:
+        if not self.variants:
+            return self.builder, recipe_of(self.plan, proposal.parameters)
+        own = self.variants[str(proposal.parameters["variant"])]
+        return own.builder, recipe_of(own.plan, self.plan.parameters(proposal.parameters))
 
 
 def prepare(plan: Plan) -> Prepared:
@@ -130,6 +146,7 @@ def prepare(plan: Plan) -> Prepared:
     for tool in program.requires:
         if tool != "gpu" and not shutil.which(tool):
             raise MissingTool(f'the program requires "{tool}", which is not on the PATH.')
+    prepared.variants = {name: prepare(own) for name, own in plan.variants.items()}
     bench = Bench(plan, prepared)
     fetched = sources.fetch(program, bench.store)
     prepared.source, prepared.source_version = fetched.tree, fetched.version
@@ -171,7 +188,8 @@ def prepare(plan: Plan) -> Prepared:
         prepared.profiled,
         prepared.bolt,
     ]
-    prepared.surroundings = digest(tools, ways, machines, learned)
+    variants = [[own.source, own.surroundings] for own in prepared.variants.values()]
+    prepared.surroundings = digest(tools, ways, machines, learned, *variants)
     prepared.seconds = round(time.monotonic() - began, 3)
     return prepared
 

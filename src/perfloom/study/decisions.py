@@ -23,9 +23,7 @@ _PLACES: Any = {
     "study": {"learn_from"},
 }
 # A search stays valid when these change.
-_ENDING: Any = dict.fromkeys(["finalists", "confirm", "reduce", "budget"], True) | {
-    "search": {"rounds"}
-}
+_ENDING: Any = dict.fromkeys(["finalists", "confirm", "reduce"], True) | {"search": {"rounds"}}
 
 
 def question(plan: Plan, prepared: Prepared) -> dict[str, Any]:
@@ -33,16 +31,16 @@ def question(plan: Plan, prepared: Prepared) -> dict[str, Any]:
     given = plan.model_dump(mode="json", exclude=_PLACES, exclude_defaults=True)
     found = prepared.model_dump(include={"source", "compiler_version", "build_variables"})
     # As lists, since the order of the parameters and datasets is that of the table.
-    return given | found | {"order": [*plan.study.choices, *prepared.datasets.items()]}
+    order = [*plan.study.choices, *getattr(plan.study, "variants", []), *prepared.datasets.items()]
+    return given | found | {"order": order}
 
 
 class Decisions:
     def __init__(self, store: Store, plan: Plan, prepared: Prepared) -> None:
         self._store, self._known = store, dict[str, Round]()
         whole = question(plan, prepared) | {"surroundings": prepared.surroundings}
-        study = plan.study.model_dump(
-            mode="json", exclude=_ENDING | {"learn_from": True}, exclude_defaults=True
-        )
+        ending = _ENDING | dict.fromkeys(["learn_from", *["budget"] * bool(plan.budget)], True)
+        study = plan.study.model_dump(mode="json", exclude=ending, exclude_defaults=True)
         study["search"] = [plan.round_size, study.get("search") or {}, bool(plan.budget)]
         self._search = digest(whole | {"study": study})
         self.ending = digest(whole)

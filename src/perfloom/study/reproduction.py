@@ -54,7 +54,7 @@ def reproduce(folder: Path, point: str, samples: int) -> list[Finding]:
         raise UserError(f'there is no point "{point}" in {folder / "points.csv"}.')
     results = folder.resolve().parents[1]
     original = Bench(plan.model_copy(update={"results": str(results)}), prepared)
-    source = original.source
+    sources = {each.source for each in (original, *original.variants.values())}
     datasets = {
         each.name: Dataset(path=str(each.path))
         for each in original.inputs(prepared.datasets)
@@ -66,7 +66,8 @@ def reproduce(folder: Path, point: str, samples: int) -> list[Finding]:
     proposals = [kind.proposal_of(row) for row in (*_reference(kind, records, own), own)]
     # Inside the results, as the nodes of a cluster share those.
     with tempfile.TemporaryDirectory(prefix=".reproduce-", dir=results) as empty:
-        shutil.copytree(source, Path(empty, "store", "trees", source.name), symlinks=True)
+        for source in sources:
+            shutil.copytree(source, Path(empty, "store", "trees", source.name), symlinks=True)
         # Two training runs seldom count alike, so the profiles are a part of the recipe.
         for path in (original.store.root / "profiles").glob("*/*.json"):
             counts = original.store.get("profiles", path.stem, Counts)
@@ -84,8 +85,8 @@ def _reference(
     kind: Kind, table: list[dict[str, Any]], own: dict[str, Any]
 ) -> list[dict[str, Any]]:
     """The point whose output this one's was compared with, if there is one."""
-    if kind.baseline:
-        return [row for row in table if row["point"] == kind.baseline.point][:1]
+    if kind.reference:
+        return [row for row in table if row["point"] == kind.reference.point][:1]
     alike = (row for row in table if kind.group(row, "") == kind.group(own, ""))
     return [row for row in alike if row["status"] == "ok" and kind.plan.check != "exit"][:1]
 
@@ -107,9 +108,9 @@ def _compare(kind: Kind, old: dict[Any, Any], new: dict[Any, Any]) -> Iterator[F
     for column in ("status", "binary"):
         yield Finding(column + on, old[column], new[column], str(old[column]) == str(new[column]))
     metrics = [objective.metric for objective in kind.plan.objectives] or ["time"]
-    if kind.baseline and old["role"] != "baseline":
+    if kind.reference and old["point"] != kind.reference.point:
         # A ratio to the baseline holds when the machine's speed has drifted, and a time does not.
-        metrics = ["gain", *(metric for metric in metrics if metric in EXACT_METRICS)]
+        metrics = [kind.relative, *(metric for metric in metrics if metric in EXACT_METRICS)]
     for metric in metrics:
         if pd.notna(old.get(metric)) and pd.notna(new.get(metric)):
             (a, b), (c, d) = ((row[f"{metric}_low"], row[f"{metric}_high"]) for row in (old, new))

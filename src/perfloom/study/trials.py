@@ -116,16 +116,21 @@ class Trials:
                 self._names.setdefault(subject, _name(proposal))
         return found
 
-    def establish(self, baseline: Proposal) -> list[Subject]:
-        """Shows that the baseline runs, and gives the same output twice."""
+    def must_run(self, baseline: Proposal) -> list[Subject]:
+        """From now on its failure stops the study."""
         (build,) = self.bench.build([baseline])
         subjects = [each for own in self.subjects(baseline, build).values() for each in own]
         self.sampler.baselines.update(subjects)
+        return subjects
+
+    def establish(self, baseline: Proposal) -> list[Subject]:
+        """Shows that the baseline runs, and gives the same output twice."""
+        subjects = self.must_run(baseline)
         schedule = replace(self.schedule("baseline", 2, "reference"), passes=2, warm_up=False)
         lead = self.bench.plan.objectives[0].metric
         for subject, samples in measure(self.sampler, subjects, schedule, self._judge).items():
             self._seconds[subject.dataset.name] = max(each.seconds for each in samples)
-            if all((build.metrics | each.metrics).get(lead, 0) <= 0 for each in samples):
+            if all((subject.build.metrics | each.metrics).get(lead, 0) <= 0 for each in samples):
                 notes = " ".join(samples[0].notes)
                 raise UserError(
                     f"the baseline has no {lead} above zero, and a gain is a ratio to it. "

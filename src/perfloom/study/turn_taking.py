@@ -1,4 +1,4 @@
-"""When a flags study lets its points take turns on a core, and the rows that come of it."""
+"""When a study lets its points take turns on a core, and the rows that come of it."""
 
 from collections.abc import Sequence
 from dataclasses import replace
@@ -22,13 +22,25 @@ SHARE_OF_MEMORY = 1 / 8
 
 def obstacle(trials: Trials, searched: Sequence[Row]) -> str:
     """Why the study should not take turns, or nothing if it should."""
-    plan, baseline = trials.bench.plan, rows.baseline_of(searched)
+    baseline = rows.baseline_of(searched)
+    if why := obstacle_for_all(trials, baseline):
+        return why
+    times = rows.values(baseline, "time").values()
+    if all(max(each.values()) <= STEADY * min(each.values()) for each in times):
+        return "whole runs are steady enough"
+    return _clash(trials, baseline[0])
+
+
+def obstacle_for_all(trials: Trials, measured: Sequence[Row]) -> str:
+    """Why turns would mislead about any of these points that work, or nothing."""
+    plan, working = trials.bench.plan, [row for row in measured if row.status == "ok"]
     timed = {objective.metric for objective in plan.objectives} - set(BUILD_METRICS)
     if not timed or timed - TURN_METRICS or TURN_METRICS & set(plan.program.metrics):
         return "they stand only for `time` and `cpu_time`, as perfloom takes them"
-    if plan.needs_gpu or list(trials.instruments(baseline[0].parameters)) != [Instrument()]:
+    if plan.needs_gpu or list(trials.instruments(working[0].parameters)) != [Instrument()]:
         return "the program runs with a GPU, a launcher or a meter"
-    return _unfit_runs(trials, baseline) or _clash(trials, baseline[0])
+    reasons = (_unfit_runs(trials, own) for own in rows.by_point(working).values())
+    return next(filter(None, reasons), "")
 
 
 def _keeps_one_core_busy(own: Sequence[Row]) -> bool:
@@ -45,14 +57,12 @@ def fit_for_turns(measured: list[Row]) -> set[str]:
     return {point for point, own in rows.by_point(measured).items() if _keeps_one_core_busy(own)}
 
 
-def _unfit_runs(trials: Trials, baseline: list[Row]) -> str:
-    times, memory = (rows.values(baseline, name) for name in ("time", "max_rss"))
-    if not _keeps_one_core_busy(baseline):
+def _unfit_runs(trials: Trials, own: list[Row]) -> str:
+    times, memory = (rows.values(own, name) for name in ("time", "max_rss"))
+    if not _keeps_one_core_busy(own):
         return "the program waits, or uses several cores"
     if any(max(blocks.values()) < SHORTEST_RUN for blocks in times.values()):
         return f"a run takes under {SHORTEST_RUN * 1000:g} ms"
-    if all(max(each.values()) <= STEADY * min(each.values()) for each in times.values()):
-        return "whole runs are steady enough"
     most = max(max(blocks.values()) for blocks in memory.values())
     if most > SHARE_OF_MEMORY * turns.memory(trials.sampler.boards[0]):
         return "the program takes over an eighth of the machine's memory"

@@ -5,8 +5,14 @@ from perfloom.study.kinds.counters import Counters
 from perfloom.study.kinds.flags import Flags
 from perfloom.study.kinds.kind import Kind
 from perfloom.study.kinds.sweep import Sweep
+from perfloom.study.kinds.variants import Variants
 
-_KINDS: dict[str, type[Kind]] = {"flags": Flags, "sweep": Sweep, "counters": Counters}
+_KINDS: dict[str, type[Kind]] = {
+    "flags": Flags,
+    "sweep": Sweep,
+    "counters": Counters,
+    "bench": Variants,
+}
 
 
 def kind_of(plan: Plan) -> Kind:

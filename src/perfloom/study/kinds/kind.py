@@ -32,12 +32,18 @@ class Kind:
     choices_key = "space"
     # What a point's row shows for the parameters that the point leaves out.
     defaults: Point = {}
+    # The column of a point's figure over the `reference`'s.
+    relative = "gain"
 
     def __init__(self, plan: Plan) -> None:
         self.plan, self.study = plan, plan.study
         # The columns that describe a point, and those among them that define its problem.
         self.parameters, self.per = list(plan.study.choices), list[str]()
         self.details = plan.study.model_dump(include={"space", "where", "flags"})
+
+    @property
+    def reference(self) -> Proposal | None:
+        return self.baseline
 
     @property
     def space(self) -> Space:

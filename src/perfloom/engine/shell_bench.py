@@ -1,0 +1,128 @@
+"""Compares shell commands or git revisions, as a bench study that leaves nothing behind."""
+
+import os
+import shlex
+import shutil
+import tempfile
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from perfloom.answers import Answer
+from perfloom.builds import sources
+from perfloom.commands import environment, run_command
+from perfloom.config.programs import Program, Source
+from perfloom.engine.preflight import checked_config
+from perfloom.errors import UserError
+from perfloom.events import Event, Reader, emit, read_by
+from perfloom.store import Store
+from perfloom.study.bench import Bench, prepare
+from perfloom.study.loop import Study
+
+WORKING_TREE = "."
+_LONGEST = 24 * 3600
+
+
+@dataclass(frozen=True)
+class Request:
+    """The options of `perfloom bench`."""
+
+    commands: Sequence[str]
+    revs: Sequence[str]
+    build: str | None
+    threshold: float
+    budget: float
+    turns: bool
+    warmup: int
+    prepare: str | None
+    exit_codes: Sequence[int]
+    same_output: bool
+
+
+def bench(request: Request, reader: Reader) -> Answer:
+    with tempfile.TemporaryDirectory(prefix="perfloom-bench-") as name, read_by(reader):
+        scratch = Path(name)
+        places = _copies(request, scratch) or [Path.cwd()] * len(request.commands)
+        commands = [*request.commands] * max(1, len(request.revs))
+        names = _told_apart(request.revs or commands)
+        variants = {
+            name: {"run": _run(command, place, request.prepare, scratch)}
+            for name, command, place in zip(names, commands, places, strict=True)
+        }
+        program = {
+            "binary": "/bin/sh",
+            "check": "stdout" if request.same_output else "exit",
+            "exit_codes": [0, *request.exit_codes],
+            "timeout": _LONGEST,
+        }
+        keys = {key: getattr(request, key) for key in ("threshold", "budget", "turns")}
+        study = {"kind": "bench", "program": "sh", "variants": variants, "warm_up": request.warmup}
+        raw = {"results": name, "programs": {"sh": program}, "studies": {"bench": study | keys}}
+        plan = checked_config(raw).plans["bench"]
+        try:
+            running = Study(Bench(plan, prepare(plan)))
+            found = running.answer(running.all_rounds())
+        except UserError as error:
+            raise UserError(_reworded(str(error), names[0], request)) from None
+    warnings = [_reworded(each, names[0], request) for each in found.warnings]
+    return found.but(answer=found.answer.replace("the baseline", names[0]), warnings=warnings)
+
+
+def _told_apart(names: Sequence[str]) -> list[str]:
+    shown = [" ".join(name.split()) for name in names]
+    shown = ["the working tree" if name == WORKING_TREE else name for name in shown]
+    return [name + f" (#{n})" * (shown.count(name) > 1) for n, name in enumerate(shown, 1)]
+
+
+def _copies(request: Request, scratch: Path) -> list[Path]:
+    """A built copy of each revision. Their paths are of one length, which can change a time."""
+    store, places = Store(scratch / "store"), []
+    for number, rev in enumerate(request.revs):
+        source = Source(folder=".") if rev == WORKING_TREE else Source(git=".", rev=rev)
+        tree = store.root / "trees" / sources.fetch(Program(source=source), store).tree
+        places.append(shutil.copytree(tree, scratch / f"rev-{number:03}", symlinks=True))
+    for rev, place in zip(request.revs, places, strict=True):
+        if request.build:
+            emit(Event("began", f"building {rev}"))
+            done = run_command(_as_typed(request.build, scratch), place, {}, _LONGEST)
+            if done.status:
+                raise UserError(f"{rev} does not build:\n{done.message}")
+    return places
+
+
+def _run(command: str, place: Path, prepare: str | None, scratch: Path) -> str:
+    """Only $PROGRAM, the shell of the command itself, is timed."""
+    lines = [f"cd {shlex.quote(str(place))}", 'set -- "$PROGRAM"', _own_variables(scratch)]
+    if prepare:
+        failed = "{ echo '--prepare failed.' >&2; exit 127; }"
+        lines.append(f"sh -c {shlex.quote(prepare)} >/dev/null || {failed}")
+    return "\n".join([*lines, f'"$1" -c {shlex.quote(command)}'])
+
+
+def _as_typed(command: str, scratch: Path) -> str:
+    return f"{_own_variables(scratch)}\nsh -c {shlex.quote(command)}"
+
+
+def _own_variables(scratch: Path) -> str:
+    """A study's runs get a fixed environment. A command that was typed gets the user's."""
+    fixed = environment()
+    changed = {name: value for name, value in os.environ.items() if fixed.get(name) != value}
+    # The command may itself be perfloom, which would wait for its own timing to end.
+    changed |= {"PERFLOOM_LOCK": str(scratch / "lock")}
+    changed |= {name: os.environ[name] for name in ("LC_ALL", "PROGRAM") if name in os.environ}
+    return "unset LC_ALL PROGRAM; export " + shlex.join(f"{k}={v}" for k, v in changed.items())
+
+
+def _reworded(text: str, first: str, request: Request) -> str:
+    """In the words of the command line, which has no baseline, `check` or `series`."""
+    if "differs between runs" in text:
+        return text.replace("the baseline", first).partition(", so outputs")[0] + (
+            ". Leave out --same-output."
+        )
+    hint = ""
+    if "does not run" in text and request.revs:
+        hint = "\nIt runs in a copy of the revision. Give a file that git lacks by its full path."
+    elif "does not run" in text and "status 127" not in text and "exited with" in text:
+        hint = "\nIf that status is no failure, give it with --exit-code."
+    text = text.replace(", and change the study's `series`", "")
+    return text.replace("the baseline", first) + hint

@@ -1,0 +1,152 @@
+"""A bench study: whether each variant of a program is better or worse than the first."""
+
+import math
+import time
+from collections.abc import Iterator, Mapping
+from dataclasses import replace
+from typing import TYPE_CHECKING, Any
+
+from perfloom.analysis import verdicts
+from perfloom.config.model import Plan
+from perfloom.config.variants import BenchStudy
+from perfloom.errors import UserError
+from perfloom.events import Event, emit
+from perfloom.measure.runs import lacks_command
+from perfloom.records import TURN_RATIO, Point
+from perfloom.study import rows, turn_taking
+from perfloom.study.bench import Bench
+from perfloom.study.kinds.kind import Kind, Tell
+from perfloom.study.rows import Proposal, Round, Row
+from perfloom.study.trials import Race, Trials
+
+if TYPE_CHECKING:
+    from perfloom.tables import StudyData
+
+# Fewer give no useful interval, so these are taken whatever the budget.
+FEWEST_PASSES = 3
+
+
+class Variants(Kind):
+    study: BenchStudy
+    choices_key = "parameters"
+    relative = "ratio"
+
+    def __init__(self, plan: Plan) -> None:
+        super().__init__(plan)
+        self.parameters = ["variant"]
+        self.details = self.study.model_dump(include={"threshold", "variants"}, exclude_none=True)
+        first, *others = (Proposal(parameters={"variant": name}) for name in self.study.variants)
+        self.points = [first.model_copy(update={"role": "baseline"}), *others]
+
+    @property
+    def reference(self) -> Proposal:
+        return self.points[0]
+
+    def mistakes(self) -> Iterator[str]:
+        program, source = self.plan.program, self.plan.program.source
+        for name, variant in self.study.variants.items():
+            if variant.rev and not (source and (source.git or source.folder)):
+                yield f"variants.{name}.rev: the program's `source` must be in a git repository."
+            if (variant.flags is not None or variant.toolchain) and not program.build:
+                yield f"variants.{name}: `flags` and `toolchain` need a program with a `build`."
+        if len(self.plan.objectives) > 1:
+            yield "minimize: a bench study has one objective. Give each a study of its own."
+        if self.plan.objectives[0].metric == "compile_time":
+            yield "minimize: each variant is built only once. To time a build, make it the `run`."
+
+    def listed(self, bench: Bench) -> Round:
+        return Round(proposals=self.points)
+
+    def proposal_of(self, row: Mapping[str, Any]) -> Proposal:
+        return next(each for each in self.points if each.point == row["point"])
+
+    def group(self, point: Point, dataset: str) -> str:
+        return dataset
+
+    def measure(
+        self, trials: Trials, proposals: list[Proposal], history: list[Row], tell: Tell
+    ) -> list[Row]:
+        study = self.study
+        trials.must_run(self.reference)
+        race, passes = self._race(trials), study.samples or verdicts.MOST_PASSES
+        if study.warm_up > 1 and trials.is_noisy:
+            trials.run_afresh(proposals, "warming up", study.warm_up - 1, warm_up=False)
+        measured = self._in_turns(trials, passes, race) if study.turns and trials.is_noisy else []
+        measured = measured or trials.run_afresh(
+            proposals, "comparing", passes, race=race, warm_up=study.warm_up > 0
+        )
+        for row in measured:
+            if lacks_command(row.reason):
+                raise UserError(f"{row.parameters['variant']} does not run: {row.reason}")
+        if not study.turns and not turn_taking.obstacle_for_all(trials, measured):
+            trials.notes.details["turns"] = "possible"
+        return measured
+
+    def _in_turns(self, trials: Trials, passes: int, race: Race) -> list[Row]:
+        """None, with a warning, where CPU time on one core does not stand for the objective."""
+        alone = trials.run_afresh(self.points, "running each alone", FEWEST_PASSES, race=_all_fit)
+        failed = {row.point for row in alone if row.status != "ok"}
+        if not (why := turn_taking.obstacle_for_all(trials, alone)):
+            others = [each for each in self.points[1:] if each.point not in failed]
+            schedule = replace(trials.schedule("comparing in turns", passes), series="bench")
+            taken = trials.run_in_turns(self.reference, others, schedule, "search", race)
+            if not (clashes := [row.reason for row in taken if row.status != "ok"]):
+                trials.notes.details["turns"] = "used"
+                return [*alone, *taken]
+            why = f"two do not run at once: {clashes[0]}"
+        trials.notes.warnings.append(f"Whole runs were compared in place of turns, as {why}.")
+        return []
+
+    def _race(self, trials: Trials) -> Race:
+        """Names the variants whose verdict is sure, or all when the time is up."""
+        study, objective, began = self.study, self.plan.objectives[0], time.monotonic()
+        comparisons = (len(self.points) - 1) * len(trials.datasets)
+        sign, times = -1 if objective.maximize else 1, list[float]()
+        if not study.samples and trials.is_noisy:
+            emit(Event("deadline", seconds=study.budget))
+
+        def logs(row: Row, reference: list[Row]) -> list[float]:
+            ratios = list(rows.values([row], TURN_RATIO)[row.dataset].values())
+            theirs = rows.values(reference, objective.metric)[row.dataset]
+            own = rows.values([row], objective.metric)[row.dataset].items()
+            ratios = ratios or [v / theirs[b] for b, v in own if v > 0 and theirs.get(b, 0) > 0]
+            return [sign * math.log(each) for each in ratios]
+
+        def race(taken: list[Row]) -> set[str]:
+            if study.samples:
+                return set()
+            times.append(time.monotonic())
+            # The next pass is begun only if it should end in time.
+            end = times[-1] + (times[-1] - times[0]) / max(1, len(times) - 1)
+            passes, everyone = (
+                max((len(row.samples) for row in taken), default=0),
+                {r.point for r in taken},
+            )
+            if passes >= FEWEST_PASSES and end > began + study.budget:
+                return everyone
+            since = range(passes - len(trials.sampler.boards) + 1, passes + 1)
+            reference, threshold = rows.baseline_of(taken), study.threshold / 100
+            if not any(look in since for look in verdicts.LOOKS):
+                return {row.point for row in taken if row.status != "ok"}
+            return everyone - {
+                row.point
+                for row in taken
+                if row.status == "ok"
+                and row.role != "baseline"
+                and not verdicts.early(logs(row, reference), threshold, comparisons)
+            }
+
+        return race
+
+    def finish(self, bench: Bench, measured: list[Row], data: "StudyData") -> "StudyData":
+        for name, prepared in bench.prepared.variants.items():
+            built = {"source": prepared.source_version, "compiler": prepared.compiler_version}
+            data.info.details["variants"][name] |= {k: v for k, v in built.items() if v}
+        return data
+
+
+def _all_fit(taken: list[Row]) -> set[str]:
+    """One run shows it, unless another program took the core for a moment."""
+    working = [row for row in taken if row.status == "ok"]
+    fit = turn_taking.fit_for_turns(working)
+    return {row.point for row in taken} if fit == {row.point for row in working} else set()
