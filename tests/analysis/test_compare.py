@@ -37,7 +37,48 @@ def test_a_slower_point_is_a_regression_with_its_ratio(run):
     row = table.set_index("point").loc["y"]
     assert (status, row["verdict"]) == (1, "worse")
     assert row["ratio_low"] < 1.3 < row["ratio_high"]
-    assert "tile=y" in output and "different times" in output
+    assert "tile=y" in output and "warning" not in output
+
+
+def built(seed, times, binaries):
+    data = sweep(seed, times)
+    data.points["binary"] = [*binaries]
+    return data
+
+
+@pytest.mark.parametrize(
+    ("times", "binaries", "verdicts"),
+    [
+        # Unchanged code, on a machine that became slower, faster, or slower for a while.
+        ({"x": 1.3, "y": 1.3}, "ab", ["unclear", "unclear"]),
+        ({"x": 0.7, "y": 0.7}, "ab", ["unclear", "unclear"]),
+        ({"x": 1, "y": 1.3}, "ab", ["same", "unclear"]),
+        # x is unchanged, and shows whether the machine held still.
+        ({"x": 1, "y": 1.3}, "ac", ["same", "worse"]),
+        ({"x": 1.3, "y": 1.7}, "ac", ["unclear", "unclear"]),
+        ({"x": 0.7, "y": 1}, "ac", ["unclear", "unclear"]),
+        # All changed, and all are slower.
+        ({"x": 1.3, "y": 1.3}, "cd", ["unclear", "unclear"]),
+    ],
+)
+def test_a_time_differs_only_beside_one_that_held_still(run, times, binaries, verdicts):
+    status, table, output = run(built(1, {"x": 1, "y": 1}, "ab"), built(2, times, binaries))
+    assert table.set_index("point").loc[["x", "y"], "verdict"].tolist() == verdicts
+    assert status == ("worse" in verdicts)
+    assert ("perfloom bench" in output) == ("unclear" in verdicts)
+
+
+def test_samples_that_both_sides_took_from_one_store_are_no_control(run):
+    a, b = built(1, {"x": 1, "y": 1}, "ab"), built(1, {"x": 1, "y": 1.3}, "ac")
+    status, table, _ = run(a, b)
+    assert (status, table.set_index("point").loc["y", "verdict"]) == (0, "unclear")
+
+
+def test_memory_needs_no_control(run):
+    a, b = sweep(1, {"x": 1}), sweep(2, {"x": 1.3})
+    for data in (a, b):
+        data.samples["metric"] = "max_rss"
+    assert run(a, b, "--minimize", "max_rss")[0] == 1
 
 
 def test_a_slowdown_under_the_threshold_passes(run):
@@ -53,10 +94,11 @@ def test_hundreds_of_unchanged_points_raise_no_alarm_even_without_a_threshold(ru
 
 def test_a_higher_rate_is_better(run):
     goal = {"objectives": [Objective(metric="time", maximize=True)]}
-    a, b = sweep(1, {"x": 1}, **goal), sweep(2, {"x": 2}, **goal)
+    a, b = sweep(1, {"x": 1, "y": 1}, **goal), sweep(2, {"x": 2, "y": 1}, **goal)
     status, table, _ = run(a, b, inside="studies/demo")
-    assert (status, table.loc[0, "verdict"]) == (0, "better")
-    assert table.loc[0, "ratio_low"] < 2 < table.loc[0, "ratio_high"]
+    row = table.set_index("point").loc["x"]
+    assert (status, row["verdict"]) == (0, "better")
+    assert row["ratio_low"] < 2 < row["ratio_high"]
     assert run(a, b, "--minimize", "time")[0] == 1
 
 

@@ -104,8 +104,8 @@ def test_runs_that_are_steady_short_or_large_take_no_turns(begin, toy, monkeypat
     trials, searched = begin(config(toy))
     assert turns.obstacle(trials, searched) == ""
     for name, value, why in (
-        ("SHARE_OF_MEMORY", 1e-9, "memory"),
         ("STEADY", 100, "steady"),
+        ("SHARE_OF_MEMORY", 1e-9, "memory"),
         ("SHORTEST_RUN", 100, "takes under"),
     ):
         monkeypatch.setattr(turns, name, value)

@@ -1,20 +1,22 @@
 """Ratios between two runs of the same points, and whether any is a regression."""
 
+import json
 from dataclasses import dataclass, replace
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
 
-from perfloom.analysis import phrases, statistics
+from perfloom.analysis import drift, phrases, statistics
 from perfloom.analysis.costs import costs_of, pool_repeats
 from perfloom.analysis.summary import KEYS, fair_samples, read_summary, usable
+from perfloom.analysis.verdicts import verdict_of
+from perfloom.answers import CHANGES
 from perfloom.errors import UserError
-from perfloom.records import Objective
+from perfloom.records import Objective, digest
 from perfloom.tables import StudyData, read_study
 
 REGRESSIONS = ("now_fails", "worse")
-VERDICTS = [*REGRESSIONS, "better", "unclear", "same"]
 COLUMNS = ["study", "metric", "point", "setting", "dataset", "origin", "a", "b"]
 COLUMNS += ["ratio", "ratio_low", "ratio_high", "verdict"]
 WINNERS = "winners"
@@ -50,7 +52,7 @@ def compare(a: Path, b: Path, threshold: float, objectives: list[Objective]) -> 
     if not parts:
         raise UserError(" ".join([f"{a} and {b} have nothing to compare.", *warnings]))
     table = pd.concat(parts, ignore_index=True).reindex(columns=COLUMNS)
-    table = table.sort_values("verdict", key=lambda v: v.map(VERDICTS.index), kind="stable")
+    table = table.sort_values("verdict", key=lambda v: v.map(CHANGES.index), kind="stable")
     return Comparison(table.reset_index(drop=True), list(dict.fromkeys(warnings)))
 
 
@@ -81,7 +83,25 @@ def _load(folder: Path) -> StudyData:
     described = map(phrases.settings, phrases.records(data.points[data.info.parameters]))
     # Blocks of two runs may share a name, but never a moment.
     samples = fair_samples(data).assign(block="")
-    return StudyData(data.info, data.points.assign(setting=list(described)), samples)
+    points = data.points.assign(setting=list(described), work=_work(folder, data))
+    return StudyData(data.info, points, samples)
+
+
+def _work(folder: Path, data: StudyData) -> pd.Series:
+    """Equal for points that run the same code in the same way. Missing where that is not known."""
+    binaries = data.points.reindex(columns=["binary"])["binary"].astype("str")
+    if not (folder / "raw/plan.json").exists():
+        return binaries
+    plan, prepared = (
+        json.loads((folder / "raw" / f"{n}.json").read_bytes()) for n in ("plan", "prepared")
+    )
+    way = [
+        plan["program"].get("run"),
+        plan["program"].get("defaults"),
+        plan["study"].get("parameters"),
+    ]
+    inputs = data.points["dataset"].map(lambda name: digest(way, prepared["datasets"].get(name)))
+    return binaries + inputs
 
 
 def _with_winners(a: Path, old: StudyData, b: Path, new: StudyData) -> list[StudyData]:
@@ -122,13 +142,17 @@ def _estimate(
     rows = statistics.subtract(second, first).assign(a=first["centre"], b=second["centre"])
     if costs[0].exact:
         rows = rows.assign(variance=0.0, df=1.0)
-    elif costs[0].origin != "imported":
-        warnings.append(_timing_warning(old, new))
-    rows = rows.reset_index().merge(old.points[[*KEYS, "setting"]])
+    elif _processors(old) != _processors(new):
+        warnings.append(f"{name} ran on different processors, so its ratios compare those too.")
+    unit = phrases.unit_of(old.info, metric)
+    drifts = not costs[0].exact and drift.can_drift(metric, unit, rows["variance"])
+    both = old.points[[*KEYS, "setting", "work"]].merge(new.points[[*KEYS, "work"]], on=KEYS)
+    rows = rows.reset_index().merge(both.assign(unchanged=both["work_x"] == both["work_y"]))
     points = rows[rows["point"] != WINNERS]
     if len(points) > 1:
         mean = statistics.average(points.assign(setting="geometric mean"), ["setting"])
         mean = mean.assign(a=points["a"].mean(), b=points["b"].mean(), point="", dataset="")
+        mean = mean.assign(unchanged=bool(points["unchanged"].all()))
         rows = pd.concat([mean.reset_index(), rows], ignore_index=True)
     return rows.assign(
         a=costs[0].in_units(rows["a"]),
@@ -137,26 +161,21 @@ def _estimate(
         metric=metric,
         maximize=objective.maximize,
         origin=costs[0].origin,
+        drifts=drifts,
     )
 
 
-def _timing_warning(old: StudyData, new: StudyData) -> str:
-    processors = [{machine.get("cpu") for machine in data.info.machines} for data in (old, new)]
-    if processors[0] != processors[1]:
-        return f"{old.info.name} ran on different processors, so its ratios compare those too."
-    return (
-        "A and B were measured at different times. The intervals hold the noise within each run, "
-        "but not a change in the machine between them. Compare two runs of unchanged code, and "
-        "keep the threshold above what that shows."
-    )
+def _processors(data: StudyData) -> set[object]:
+    return {machine.get("cpu") for machine in data.info.machines}
 
 
 def _judge(estimates: pd.DataFrame, threshold: float, warnings: list[str]) -> pd.DataFrame:
     # Exact values cannot raise a false alarm, so only the others are corrected for.
     rows = statistics.with_intervals(estimates, int((estimates["variance"] > 0).sum()))
-    limit = np.log1p(threshold)
-    within = (rows["low"] >= -limit) & (rows["high"] <= limit)
-    verdicts = [rows["low"] > limit, rows["high"] < -limit, within]
+    rows["verdict"] = [verdict_of(a, b, threshold) for a, b in rows[["low", "high"]].to_numpy()]
+    for _, timed in rows[rows["drifts"]].groupby(["study", "metric"]):
+        rows.loc[timed.index, "verdict"], why = drift.held(timed, threshold)
+        warnings += [why] * bool(why)
     if untested := int(rows["low"].isna().sum()):
         warnings.append(
             f"{phrases.count(untested, 'ratio')} rest on single samples, and can show no "
@@ -168,7 +187,6 @@ def _judge(estimates: pd.DataFrame, threshold: float, warnings: list[str]) -> pd
         ratio=np.exp(rows["centre"] * sign),
         ratio_low=ends.min(axis=1),
         ratio_high=ends.max(axis=1),
-        verdict=np.select(verdicts, ["worse", "better", "same"], "unclear"),
     )
 
 

@@ -91,7 +91,7 @@ def sentence(threshold: float, each: Comparison) -> str:
     if each.verdict == "unclear":
         seen = f"; only a change of over {each.detectable or 0:.1f}% would have shown"
         return f"{name}: unclear, {figures}{seen * bool(each.detectable)}"
-    within = f" within {threshold:g}%" * (each.verdict == "same")
+    within = f" within {threshold:g}%" * (each.verdict == "same" and threshold > 0)
     return f"{name}: {each.verdict}{within}, {figures}"
 
 

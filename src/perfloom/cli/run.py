@@ -127,6 +127,8 @@ def _follow(
 
 def _last_words(log: str, status: int) -> str:
     """Without a traceback's frames, or the usage that comes before a mistake in the arguments."""
-    text = re.sub(r"(?m)^(Traceback \(|usage: ).*\n(?: +.*\n)*", "", log)
+    if crash := re.findall(r"(?m)^Traceback \(.*\n(?: +.*\n)*(.+)", log):
+        return str(crash[0])
+    text = re.sub(r"(?m)^usage: .*\n(?: +.*\n)*", "", log)
     lines = [line for line in text.splitlines() if line.strip() and not line.startswith("Using ")]
     return "\n".join(lines[-_LINES_OF_A_CAUSE:]) or f"Snakemake ended with the status {status}."

@@ -96,7 +96,7 @@ def _run(command: str, place: Path, prepare: str | None, scratch: Path) -> str:
     if prepare:
         failed = "{ echo '--prepare failed.' >&2; exit 127; }"
         lines.append(f"sh -c {shlex.quote(prepare)} >/dev/null || {failed}")
-    return "\n".join([*lines, f'"$1" -c {shlex.quote(command)}'])
+    return "\n".join([*lines, f'"$1" -c {shlex.quote(command)} sh'])
 
 
 def _as_typed(command: str, scratch: Path) -> str:
