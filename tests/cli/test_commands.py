@@ -16,7 +16,8 @@ MAIN = '#include <stdio.h>\nint main(void) { puts("hello"); }\n'
 PROJECTS = {
     "make": {"Makefile": "all: app test_app\napp test_app: main.c\n\t$(CC) -O2 -o $@ main.c\n"},
     "cmake": {
-        "CMakeLists.txt": "cmake_minimum_required(VERSION 3.10)\nproject(a C)\nadd_executable(app main.c)"
+        "CMakeLists.txt": "cmake_minimum_required(VERSION 3.10)\nproject(a C)\n"
+        "add_executable(app main.c)"
     },
     "meson": {"meson.build": "project('a', 'c')\nexecutable('app', 'main.c')\n"},
     "autoreconf": {

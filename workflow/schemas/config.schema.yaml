@@ -1,4 +1,151 @@
 $defs:
+  BenchStudy:
+    additionalProperties: false
+    description: Tells whether revisions, toolchains, flags or commands are better
+      or worse than the first.
+    properties:
+      minimize:
+        anyOf:
+        - items:
+            type: string
+          type: array
+        - type: string
+        default: []
+        description: Metrics to minimise. Several objectives give a Pareto front.
+        title: Minimize
+      maximize:
+        anyOf:
+        - items:
+            type: string
+          type: array
+        - type: string
+        default: []
+        description: Metrics to maximise.
+        title: Maximize
+      lead:
+        anyOf:
+        - type: string
+        - type: 'null'
+        default: null
+        description: 'The objective that decides the answer. Default: the first one
+          written.'
+        title: Lead
+      program:
+        description: The program to study.
+        title: Program
+        type: string
+      toolchain:
+        anyOf:
+        - type: string
+        - items:
+            type: string
+          minItems: 1
+          type: array
+        - type: 'null'
+        default: null
+        description: 'What builds it. Default: the program''s. A flags study takes
+          a list, such as `[gcc, clang]`,
+
+          whose first builds the baseline.'
+        title: Toolchain
+      target:
+        default: local
+        description: Where it runs.
+        title: Target
+        type: string
+      datasets:
+        anyOf:
+        - items:
+            type: string
+          type: array
+        - type: string
+        default: []
+        description: 'Which of the program''s datasets to measure. Default: all but
+          `train` and `hold_out`.'
+        title: Datasets
+      samples:
+        anyOf:
+        - maximum: 1000
+          minimum: 1
+          type: integer
+        - type: 'null'
+        default: null
+        description: 'Samples of every point. Default: up to 5 in a sweep and 3 otherwise,
+          and fewer for a point
+
+          that is clearly behind.'
+        title: Samples
+      series:
+        default: ''
+        description: A label for the samples. Change it to measure everything afresh.
+        title: Series
+        type: string
+      optional:
+        default: false
+        description: Skip the study, with the reason, if a tool or a device is missing.
+        title: Optional
+        type: boolean
+      kind:
+        const: bench
+        title: Kind
+        type: string
+      variants:
+        additionalProperties:
+          $ref: '#/$defs/Variant'
+        description: The variants by name. The first is the reference.
+        maxProperties: 100
+        minProperties: 2
+        title: Variants
+        type: object
+      threshold:
+        default: 5
+        description: In percent. A change counts only if it is certainly larger than
+          this.
+        maximum: 1000
+        minimum: 0
+        title: Threshold
+        type: number
+      budget:
+        anyOf:
+        - type: number
+        - type: string
+        default: 30
+        description: The most time to take samples for. The builds are not counted,
+          and `samples` overrules it.
+        title: Budget
+      turns:
+        default: false
+        description: 'Run each variant together with the reference on one core, and
+          compare their CPU times. That
+
+          is far more precise, but only for programs that can safely run twice at
+          once.'
+        title: Turns
+        type: boolean
+      warm_up:
+        default: 1
+        description: Runs of each variant that come first, and do not count.
+        maximum: 1000
+        minimum: 0
+        title: Warm Up
+        type: integer
+      parameters:
+        additionalProperties:
+          anyOf:
+          - type: boolean
+          - type: integer
+          - type: number
+          - type: string
+        default: {}
+        description: Fixed values for the program's parameters.
+        title: Parameters
+        type: object
+    required:
+    - program
+    - kind
+    - variants
+    title: BenchStudy
+    type: object
   Cache:
     additionalProperties: false
     properties:
@@ -1587,6 +1734,47 @@ $defs:
         type: string
     title: Toolchain
     type: object
+  Variant:
+    additionalProperties: false
+    description: How a variant differs from the program. With no keys it is the program
+      as it is.
+    properties:
+      rev:
+        anyOf:
+        - pattern: ^[^-]
+          type: string
+        - type: 'null'
+        default: null
+        description: A commit, tag or branch of the git repository that the program's
+          source is in.
+        title: Rev
+      toolchain:
+        anyOf:
+        - type: string
+        - type: 'null'
+        default: null
+        description: 'What builds it. Default: the study''s.'
+        title: Toolchain
+      flags:
+        anyOf:
+        - type: string
+        - type: 'null'
+        default: null
+        description: 'Flags that follow the project''s own. Default: none, or `-O3`
+          for a `build` that passes
+
+          `$CFLAGS`.'
+        title: Flags
+      run:
+        anyOf:
+        - minLength: 1
+          type: string
+        - type: 'null'
+        default: null
+        description: 'The command that runs it. Default: the program''s.'
+        title: Run
+    title: Variant
+    type: object
 additionalProperties: false
 description: The top level of a config file.
 properties:
@@ -1628,6 +1816,7 @@ properties:
     additionalProperties:
       discriminator:
         mapping:
+          bench: '#/$defs/BenchStudy'
           counters: '#/$defs/CountersStudy'
           flags: '#/$defs/FlagsStudy'
           import: '#/$defs/ImportStudy'
@@ -1637,10 +1826,11 @@ properties:
       - $ref: '#/$defs/FlagsStudy'
       - $ref: '#/$defs/SweepStudy'
       - $ref: '#/$defs/CountersStudy'
+      - $ref: '#/$defs/BenchStudy'
       - $ref: '#/$defs/ImportStudy'
     default: {}
-    description: 'Studies by name. Each has a `kind`: `flags`, `sweep`, `counters`
-      or `import`.'
+    description: 'Studies by name. Each has a `kind`: `flags`, `sweep`, `counters`,
+      `bench` or `import`.'
     title: Studies
     type: object
   models:
