@@ -11,7 +11,7 @@ from perfloom.errors import UserError
 
 SCHEMA = jsonschema.Draft202012Validator(yaml.safe_load(reference.SCHEMA.read_text()))
 SHIPPED = [ROOT / "config/config.yaml", *sorted(ROOT.glob("config/examples/*.yaml"))]
-PAGES = [ROOT / "README.md", ROOT / "config/README.md", *sorted(ROOT.glob("docs/*.md"))]
+PAGES = [ROOT / "README.md", ROOT / "config/README.md", *sorted(ROOT.glob("docs/**/*.md"))]
 EXAMPLES = {
     f"{page.parent.name}/{page.name}-{index}": block
     for page in PAGES

@@ -27,6 +27,7 @@ def command(study: Path, system: Any, output: Path | None, json_file: IO[str] | 
       perfloom export results/studies/lua --to make
       perfloom export lua --to cmake --output tuning
     """
+    from perfloom.answers import read_answer
     from perfloom.builds.export import export
     from perfloom.builds.folders import EXPORTS
 
@@ -35,4 +36,6 @@ def command(study: Path, system: Any, output: Path | None, json_file: IO[str] | 
     folder = output or Path(EXPORTS, study.resolve().name)
     line = export(study, system, folder)
     text = f"Wrote {folder}. At the top of a clean copy of the source, run:\n\n{line}"
+    if read_answer(study).verdict == "no_gain":
+        text = f"The study found no gain, so this is its baseline.\n{text}"
     answer(text, {"folder": str(folder), "command": line}, json_file)
