@@ -1,6 +1,7 @@
 """Shows how studies are doing: a line for each on a terminal, or else a plain line now and then."""
 
 import sys
+import textwrap
 import time
 from dataclasses import dataclass, field
 from functools import partial
@@ -17,6 +18,8 @@ from perfloom.study.budget import duration
 _DELAY, _REDRAW = 0.5, 0.1
 # Between two plain lines lies this share of the time so far, within these seconds.
 _SHARE, _PAUSE = 0.5, (15, 300)
+# Of a leader's description, as a flag set can fill several lines.
+_WIDEST = 80
 
 
 @dataclass
@@ -38,7 +41,8 @@ class _Study:
             parts.append(f"{duration(round(left))} left" if left >= 1 else "ending")
         elif self.done:
             left = (now - self.step_began) / self.done * max(0, self.total - self.done)
-            parts.append(f"{self.done} of up to {self.total}, at most {duration(round(left))} left")
+            parts.append(f"{self.done} of up to {self.total}")
+            parts += [f"at most {duration(round(left))} left"] * (left >= 1)
         return f"{self.name}: {', '.join(parts)}{self.leader}"
 
 
@@ -73,7 +77,8 @@ class Progress:
             elif event.kind in ("built", "sampled"):
                 study.done += 1
             elif event.kind == "leader" and event.best:
-                study.leader = f"; best so far: {leader(event.best[0])}"
+                best = textwrap.shorten(leader(event.best[0]), _WIDEST, placeholder=" …")
+                study.leader = f"; best so far: {best}"
             elif event.kind in ("note", "warning"):
                 tqdm.write(f"{name}: {event.text}", sys.stderr)
             elif event.kind == "ended":
