@@ -2,7 +2,7 @@
 
 from typing import Annotated, Any, TypeVar
 
-from pydantic import BaseModel, BeforeValidator, ConfigDict, GetJsonSchemaHandler
+from pydantic import BaseModel, BeforeValidator, ConfigDict, GetJsonSchemaHandler, model_validator
 
 T = TypeVar("T")
 
@@ -34,3 +34,12 @@ class Section(BaseModel):
         # YAML reads a name made of digits as a number.
         coerce_numbers_to_str=True,
     )
+
+    @model_validator(mode="before")
+    @classmethod
+    def _nothing_is_empty(cls, given: Any) -> Any:
+        """A key with nothing after it is YAML's null. Where the default is empty, it means that."""
+        if not isinstance(given, dict):
+            return given
+        empty = {name for name, field in cls.model_fields.items() if field.default in ("", [], {})}
+        return {key: value for key, value in given.items() if value is not None or key not in empty}

@@ -1,5 +1,6 @@
 """Turns the raw config into the model, and words every mistake by its key."""
 
+import json
 import re
 from collections.abc import Iterator, Mapping
 from pathlib import Path
@@ -15,9 +16,9 @@ from perfloom.config.machines import TARGETS, TOOLCHAINS
 from perfloom.config.model import Config
 from perfloom.config.names import locate
 from perfloom.config.programs import Program
+from perfloom.config.text import MOST_VALUES, Loader, checked_text, explained
 from perfloom.errors import UserError, suggest
 
-MOST_VALUES = 100_000
 SECTIONS = ("toolchains", "targets", "programs", "studies", "models")
 KINDS = ("flags", "sweep", "counters", "bench", "import")
 
@@ -59,7 +60,7 @@ def load(raw: Mapping[str, Any]) -> tuple[Config, list[str]]:
         for name, item in items.items():
             entries[section].pop(name, None)
             if isinstance(item, dict):
-                words = {"kind", "format", "collector"} & set(item)
+                words = [key for key in ("kind", "format", "collector") if item.get(key)]
                 item = item | {key: str(item[key]).lower() for key in words}
             entries[section] |= getattr(validate({section: {str(name): item}}), section)
     for name, study in entries["studies"].items():
@@ -70,20 +71,34 @@ def load(raw: Mapping[str, Any]) -> tuple[Config, list[str]]:
 
 
 def read_file(file: Path) -> dict[str, Any]:
+    """A config as it was written. One that is too large or is no YAML is a UserError."""
+    text = checked_text(file)
     try:
-        raw = yaml.safe_load(file.read_bytes())
-    except (OSError, yaml.YAMLError) as error:
-        raise UserError(f"{file} cannot be read: {error}") from None
-    if not isinstance(raw, dict):
+        raw = _parse(text)
+    except yaml.YAMLError as error:
+        raise explained(error, text, file) from None
+    except ValueError as error:
         raise UserError(
-            f"{file} holds no config. It needs `studies`; config/README.md has the keys."
-        )
+            f"{file} holds a date or a number that cannot be ({error!s:.80}). Put it in quotation "
+            "marks."
+        ) from None
+    if not isinstance(raw, dict):
+        cause = "is empty" if raw is None else "holds no keys with values"
+        raise UserError(f"{file} {cause}. A config needs `studies`; config/README.md has the keys.")
     return raw
+
+
+def _parse(text: str) -> Any:
+    """In Snakemake's order, as the two languages disagree on such numbers as 1e-6."""
+    try:
+        return json.loads(text)
+    except ValueError:
+        return yaml.load(text, Loader)
 
 
 def repeated_keys(file: Path) -> Iterator[str]:
     """YAML keeps the last of two equal keys, which would lose a whole study without a word."""
-    pending = [("", yaml.compose(file.read_bytes(), yaml.SafeLoader))]
+    pending = [("", yaml.compose(checked_text(file), Loader))]
     for place, node in pending:
         lines: dict[str, int] = {}
         for key, value in node.value if isinstance(node, yaml.MappingNode) else ():
