@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 from pathlib import Path
 
+import numpy as np
 import pandas as pd
 
 from perfloom.files import replacing, write_text
@@ -32,6 +33,15 @@ class StudyData:
     # One row for each sample and metric: SAMPLE_COLUMNS. Samples with the same non-empty `block`
     # were taken in one pass on one machine, and can be compared in pairs.
     samples: pd.DataFrame
+
+
+def point_rows(points: pd.DataFrame, samples: pd.DataFrame) -> np.ndarray:
+    """The position of each sample's point, or -1. A join on text takes several times the memory."""
+    key = np.zeros(len(points) + len(samples), dtype="int64")
+    for name in KEYS:
+        codes, values = pd.concat([points[name], samples[name]]).factorize(use_na_sentinel=False)
+        key = key * len(values) + codes
+    return pd.Index(key[: len(points)]).get_indexer(pd.Index(key[len(points) :]))
 
 
 def write_parquet(path: Path, table: pd.DataFrame) -> None:

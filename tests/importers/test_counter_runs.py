@@ -52,3 +52,61 @@ def test_real_output_is_read_right(load, reference_data, values, name):
             assert metric in " ".join(data.info.warnings)
         else:
             assert values(data, metric) == [[pytest.approx(expected)]]
+
+
+def perf_text(command, seconds, clock="1.50 msec"):
+    return (
+        f" Performance counter stats for '{command}':\n\n   {clock} task-clock\n\n"
+        f"   {seconds:.9f} seconds time elapsed\n\n"
+    )
+
+
+NAMES = {
+    "underscores": (["kernel=mat_mul", "kernel=mat_add"], [["mat_add"], ["mat_mul"]]),
+    "two keys": (["k=a_b_size=8", "k=a_c_size=8"], [["a_b", 8], ["a_c", 8]]),
+    "an ending": (["n=8_tiled", "n=8_naive"], [[8, "naive"], [8, "tiled"]]),
+    "a beginning": (["old-n=8", "new-n=8"], [[8, "new"], [8, "old"]]),
+    "no keys": (["mul", "add"], [["add"], ["mul"]]),
+    "repeats": (["k=mat_mul_run1", "k=mat_mul_run2"], [["mat_mul"], ["mat_mul"]]),
+}
+
+
+@pytest.mark.parametrize("format", ["perf", "papi"])
+@pytest.mark.parametrize("case", NAMES)
+def test_runs_share_a_point_only_if_their_names_differ_in_a_repeat(load, tmp_path, format, case):
+    names, expected = NAMES[case]
+    region = {"name": "all", "parent_region_id": "-1", "real_time_nsec": "5", "N": "5"}
+    for name in names:
+        if format == "perf":
+            (tmp_path / f"{name}.csv").write_text("5,ns,duration_time,9,100.00,,\n")
+        else:
+            (tmp_path / name).mkdir()
+            document = {"threads": {"0": {"regions": {"0": region}}}}
+            (tmp_path / name / "rank_000000.json").write_text(json.dumps(document))
+    data = load(None, tmp_path)
+    own = [name for name in data.info.parameters if name not in ("ranks", "region")]
+    assert data.points[own].to_numpy().tolist() == expected
+
+
+def test_runs_of_different_commands_in_one_file_are_different_points(load_text, values):
+    data = load_text(None, perf_text("./a", 1) + perf_text("./b 2", 9) + perf_text("./a", 2))
+    assert (data.info.parameters, list(data.points["command"])) == (["command"], ["./a", "./b 2"])
+    assert values(data, "time") == [[1, 2], [9]]
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "1500000,,task-clock,1500000,100.00,0.9,CPUs utilized\n",
+        "1.50,msec,task-clock,1500000,100.00,0.9,CPUs utilized\n",
+        "1.500000,,task-clock,1500000,100.00\n",
+        '{"counter-value" : "1500000.000000", "unit" : "", "event" : "task-clock", '
+        '"event-runtime" : 1500000, "pcnt-running" : 100.00}\n',
+        perf_text("./a", 1, "1,500,000     "),
+        perf_text("./a", 1),
+    ],
+)
+def test_the_task_clock_is_in_seconds_with_a_unit_or_without(load_text, values, text):
+    data = load_text(None, text)
+    assert values(data, "task-clock") == [[pytest.approx(0.0015)]]
+    assert data.info.units["task-clock"] == "s"

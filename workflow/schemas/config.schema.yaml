@@ -738,21 +738,33 @@ $defs:
         title: Kind
         type: string
       format:
-        description: What wrote the results. docs/imports.md describes each format.
-        enum:
-        - csv
-        - ck
-        - mummi
-        - mlups
-        - kernel_tuner
-        - t4
-        - perf
-        - papi
+        anyOf:
+        - enum:
+          - csv
+          - hyperfine
+          - google_benchmark
+          - pytest_benchmark
+          - nsight
+          - likwid
+          - reframe
+          - ck
+          - mummi
+          - mlups
+          - kernel_tuner
+          - t4
+          - perf
+          - papi
+          type: string
+        - type: 'null'
+        default: null
+        description: 'What wrote the results. docs/imports.md has each format. Default:
+          told from the file.'
         title: Format
-        type: string
       path:
-        description: The file, which may be gzipped. For `ck`, `perf` and `papi` it
-          may be a folder.
+        description: 'The file, which may be gzipped. For `ck`, `perf`, `papi`, `likwid`
+          and `reframe` it may be a
+
+          folder.'
         minLength: 1
         title: Path
         type: string
@@ -870,8 +882,8 @@ $defs:
           type: string
         - type: 'null'
         default: null
-        description: '`csv`: the decimal mark, needed only if the file leaves it open,
-          as `1,234` does.'
+        description: In a CSV file, the decimal mark, needed only if the file leaves
+          it open, as `1,234` does.
         title: Decimal
       encoding:
         default: utf-8
@@ -905,7 +917,6 @@ $defs:
         type: string
     required:
     - kind
-    - format
     - path
     title: ImportStudy
     type: object

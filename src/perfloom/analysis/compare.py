@@ -9,12 +9,13 @@ import pandas as pd
 
 from perfloom.analysis import drift, phrases, statistics
 from perfloom.analysis.costs import costs_of, pool_repeats
+from perfloom.analysis.ranking import given
 from perfloom.analysis.summary import KEYS, fair_samples, read_summary, usable
 from perfloom.analysis.verdicts import verdict_of
 from perfloom.answers import CHANGES
 from perfloom.errors import UserError
 from perfloom.records import Objective, digest
-from perfloom.tables import StudyData, read_study
+from perfloom.tables import StudyData, read_info, read_study
 
 REGRESSIONS = ("now_fails", "worse")
 COLUMNS = ["study", "metric", "point", "setting", "dataset", "origin", "a", "b"]
@@ -42,7 +43,7 @@ def compare(a: Path, b: Path, threshold: float, objectives: list[Objective]) -> 
         if reason := old.info.skipped or new.info.skipped:
             warnings.append(f"{old.info.name} was skipped, and is not compared: {reason}")
             continue
-        old, new = _with_winners(first, old, second, new)
+        old, new = _with_winners(first, old, second, _as_the_same(old, new, warnings))
         for objective in objectives or old.info.objectives or [Objective(metric="time")]:
             estimates.append(_estimate(old, new, objective, warnings))
         failures.append(_new_failures(old, new))
@@ -66,6 +67,14 @@ def _pair_folders(a: Path, b: Path) -> tuple[list[tuple[Path, Path]], list[str]]
                 f"{root} holds no finished studies. Give two results folders, or two folders of "
                 "the form results/studies/NAME."
             )
+    # An import is named after its file, so two of them seldom share a name.
+    only = [
+        root / "studies" / name
+        for root, (name, *more) in zip((a, b), names, strict=True)
+        if not more
+    ]
+    if len(only) == 2 and all(read_info(folder).origin == "imported" for folder in only):
+        return [(only[0], only[1])], []
     warnings = [
         f"Only one side has the study {name}. To compare studies of different names, give their "
         "own folders."
@@ -80,7 +89,8 @@ def _load(folder: Path) -> StudyData:
         data = pool_repeats(usable(read_study(folder)))
     except (OSError, ValueError) as error:
         raise UserError(f"{folder} cannot be read ({error}). Run its study again.") from None
-    described = map(phrases.settings, phrases.records(data.points[data.info.parameters]))
+    settings = phrases.records(data.points[data.info.parameters])
+    described = (phrases.settings(given(each, data)) for each in settings)
     # Blocks of two runs may share a name, but never a moment.
     samples = fair_samples(data).assign(block="")
     points = data.points.assign(setting=list(described), work=_work(folder, data))
@@ -102,6 +112,19 @@ def _work(folder: Path, data: StudyData) -> pd.Series:
     ]
     inputs = data.points["dataset"].map(lambda name: digest(way, prepared["datasets"].get(name)))
     return binaries + inputs
+
+
+def _as_the_same(old: StudyData, new: StudyData, warnings: list[str]) -> StudyData:
+    """Two imports of one point each can only mean each other, such as `./old` and `./new`."""
+    if any(data.info.origin != "imported" or len(data.points) != 1 for data in (old, new)):
+        return new
+    (a,), (b,) = (phrases.records(data.points) for data in (old, new))
+    if a["setting"] != b["setting"]:
+        warnings.append(f"A is {a['setting']}, and B is {b['setting']}.")
+    point = a["point"]
+    return replace(
+        new, points=new.points.assign(point=point), samples=new.samples.assign(point=point)
+    )
 
 
 def _with_winners(a: Path, old: StudyData, b: Path, new: StudyData) -> list[StudyData]:
@@ -179,7 +202,7 @@ def _judge(estimates: pd.DataFrame, threshold: float, warnings: list[str]) -> pd
     if untested := int(rows["low"].isna().sum()):
         warnings.append(
             f"{phrases.count(untested, 'ratio')} rest on single samples, and can show no "
-            "regression. Raise `samples`."
+            "regression. Raise `samples`, or for an import, the tool's repetitions."
         )
     sign = np.where(rows["maximize"], -1, 1)
     ends = np.exp(rows[["low", "high"]].mul(sign, axis=0).clip(-700, 700).to_numpy())

@@ -7,7 +7,7 @@ import pandas as pd
 
 from perfloom.analysis import statistics
 from perfloom.records import EXACT_METRICS, Objective
-from perfloom.tables import StudyData
+from perfloom.tables import StudyData, point_rows
 
 
 @dataclass(frozen=True)
@@ -79,9 +79,10 @@ def pool_repeats(data: StudyData) -> StudyData:
     points = data.points
     same = list(dict.fromkeys([*data.info.parameters, *data.info.per, "status"]))
     first = points.groupby(same)["point"].transform("first").fillna(points["point"])
-    ids = dict(zip(points["point"], first, strict=True))
+    baseline = next(iter(first[points["point"] == data.info.baseline]), None)
+    ids = first.array.take(point_rows(points, data.samples), allow_fill=True)
     return StudyData(
-        data.info.model_copy(update={"baseline": ids.get(data.info.baseline)}),
+        data.info.model_copy(update={"baseline": baseline}),
         points.assign(point=first).drop_duplicates(["point", "dataset"]),
-        data.samples.assign(point=data.samples["point"].map(ids)),
+        data.samples.assign(point=ids),
     )

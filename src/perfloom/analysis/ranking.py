@@ -10,7 +10,7 @@ from perfloom.analysis.costs import Costs, costs_of
 from perfloom.analysis.phrases import records
 from perfloom.answers import Group, GroupVerdict
 from perfloom.estimator import ALPHA
-from perfloom.tables import StudyData
+from perfloom.tables import StudyData, point_rows
 
 # Below this, a tie says more about the samples than about the points.
 ENOUGH_SAMPLES = 5
@@ -72,6 +72,8 @@ def _outrun(costs: Costs, pairs: pd.DataFrame) -> pd.Index:
 
     Their few samples make a weak t test. This is the rank-sum test at its extreme, on each dataset.
     """
+    if not pairs["paired"].any():
+        return pd.Index([], dtype=int)
     spans = costs.samples.groupby(["point", "dataset"])["value"].agg(["min", "max", "size"])
     own = pairs.join(spans, on=["point", "dataset"])
     best = pairs.join(spans, on=["reference", "dataset"])
@@ -86,7 +88,18 @@ def best_by_group(data: StudyData) -> list[Group]:
     return [group for problem in problems(data) for group in _best_by_group(problem)]
 
 
+def _numbered(data: StudyData) -> tuple[StudyData, list[Any]]:
+    """With a number for each point's id, as numbers sort and join many times as fast."""
+    samples = data.samples
+    samples = samples[samples["metric"].isin([goal.metric for goal in data.info.objectives])]
+    numbers, ids = data.points["point"].factorize(sort=True)
+    rows = point_rows(data.points, samples)
+    samples = samples[rows >= 0].assign(point=numbers[rows[rows >= 0]])
+    return StudyData(data.info, data.points.assign(point=numbers), samples), ids.tolist()
+
+
 def _best_by_group(data: StudyData) -> list[Group]:
+    data, ids = _numbered(data)
     info = data.info
     costs = [costs_of(data, objective) for objective in info.objectives]
     lead = costs[0]
@@ -104,25 +117,25 @@ def _best_by_group(data: StudyData) -> list[Group]:
     contenders, fewest = close["point"].agg(list).to_dict(), close["n"].min().to_dict()
     paired = ranked.groupby("reference")["paired"].all().to_dict()
     fronts: dict[Any, list[str]] = {point: [] for point in winners.index if len(costs) > 1}
-    leaders = ranked["reference"].to_dict()
-    for point in pareto.front(all_levels, ranked["group"]) if fronts else []:
-        fronts[leaders[point]].append(point)
+    front = ranked.loc[pareto.front(all_levels, ranked["group"]) if fronts else [], "reference"]
+    for member, leader in zip(front.index, front, strict=True):
+        fronts[leader].append(ids[member])
     return [
         Group(
-            per=per,
-            point=str(point),
-            parameters=parameters,
+            per=given(per, data) or per,
+            point=ids[point],
+            parameters=given(parameters, data),
             **value,
             verdict=_verdict(
                 rivals, contenders[point], lead.exact or fewest[point] >= ENOUGH_SAMPLES
             ),
-            ties=contenders[point][1:],
+            ties=[ids[tie] for tie in contenders[point][1:]],
             compared=rivals + 1,
             paired=paired[point],
             **({"front": fronts[point]} if fronts else {}),
         )
         for (point, rivals), per, parameters, value in zip(
-            winners["rivals"].to_dict().items(),
+            zip(winners.index, winners["rivals"], strict=True),
             records(rows[info.per]),
             records(rows[free]),
             records(values),
@@ -131,7 +144,14 @@ def _best_by_group(data: StudyData) -> list[Group]:
     ]
 
 
-def _verdict(rivals: int, contenders: list[str], enough_samples: bool) -> GroupVerdict:
+def given(values: dict[str, Any], data: StudyData) -> dict[str, Any]:
+    """Each benchmark of an imported suite has only some of the parameters. Flags can be unknown."""
+    if data.info.origin != "imported":
+        return values
+    return {name: value for name, value in values.items() if value is not None or name == "flags"}
+
+
+def _verdict(rivals: int, contenders: list[int], enough_samples: bool) -> GroupVerdict:
     if len(contenders) == 1:
         return "clear" if rivals else "alone"
     return "tied" if enough_samples else "too_few_samples"

@@ -19,11 +19,18 @@ def harmless(cell: object) -> object:
     return (" " if FLAG.match(cell.lstrip(" ")) else "'") + cell
 
 
+def _harmless_column(column: pd.Series) -> pd.Series:
+    if pd.api.types.is_numeric_dtype(column):
+        return column
+    is_clean = column.dtype == "str" and not any(
+        map(FORMULA.match, column.dropna().unique().tolist())
+    )
+    return column if is_clean else column.map(harmless)
+
+
 def write_csv(path: Path, frame: pd.DataFrame) -> None:
     """Writes `frame` without its index; no cell or heading can be taken for a formula."""
-    safe = frame.apply(
-        lambda column: column if pd.api.types.is_numeric_dtype(column) else column.map(harmless)
-    )
+    safe = frame.apply(_harmless_column)
     with replacing(path) as temporary:
         # With this line ending, a cell that holds either line-break character is quoted.
         safe.rename(columns=harmless).to_csv(temporary, index=False, lineterminator="\r\n")

@@ -48,6 +48,8 @@ def medians(samples: pd.DataFrame, keys: list[str]) -> pd.DataFrame:
     margin = special.stdtrit(n - 1.0, 1 - ALPHA / 2) * scaled.sem().to_numpy()
     ends = scaled.mean().to_numpy() + np.array([-margin, margin])
     ends[:, positive] = np.exp(np.clip(ends[:, positive], -700, 700))
+    # A time that was once read as 0 is still never negative.
+    ends[0] = np.where(values[start] == 0, ends[0].clip(min=0), ends[0])
     few = (n < FEWEST_FOR_RANKS) & ((low < high) | (n == 1))
     low, high = np.where(few, ends, [low, high])
     return pd.DataFrame({"median": median, "low": low, "high": high, "n": n}, index=index)

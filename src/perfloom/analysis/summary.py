@@ -16,7 +16,14 @@ from perfloom.analysis.sweeps import sweep_answer
 from perfloom.answers import Answer, read_answer
 from perfloom.files import write_json
 from perfloom.records import TURN_RATIO
-from perfloom.tables import KEYS, POINT_COLUMNS, SAMPLE_COLUMNS, StudyData, write_parquet
+from perfloom.tables import (
+    KEYS,
+    POINT_COLUMNS,
+    SAMPLE_COLUMNS,
+    StudyData,
+    point_rows,
+    write_parquet,
+)
 
 
 @dataclass(frozen=True)
@@ -75,6 +82,8 @@ def fair_samples(data: StudyData) -> pd.DataFrame:
     """
     samples = data.samples[data.samples["phase"] != "noise"]
     fresh = samples["phase"] == "confirm"
+    if not fresh.any() and samples["origin"].nunique() == 1:
+        return samples
     groups = samples.assign(fresh=fresh).groupby([*KEYS, "metric"])
     one_origin = samples["origin"] == groups["origin"].transform("first")
     return samples[one_origin & (fresh == groups["fresh"].transform("any"))]
@@ -82,13 +91,16 @@ def fair_samples(data: StudyData) -> pd.DataFrame:
 
 def point_table(data: StudyData) -> pd.DataFrame:
     """The points with `samples`, and each metric's median, `_low` and `_high`."""
-    found = statistics.medians(fair_samples(data), [*KEYS, "metric", "origin"]).reset_index()
-    rows = pd.MultiIndex.from_frame(data.points[KEYS])
-    columns = {"samples": found.groupby(KEYS)["n"].max().reindex(rows, fill_value=0)}
-    by_metric = dict(iter(found.set_index(KEYS).groupby("metric")))
+    fair, rows = fair_samples(data), pd.RangeIndex(len(data.points))
+    by_metric = fair.groupby("metric").indices
+    fair = fair[["origin", "value"]].assign(row=point_rows(data.points, fair))
+    columns = {"samples": pd.Series(0, rows)}
     objectives = [goal.metric for goal in data.info.objectives if goal.metric in by_metric]
     for metric in dict.fromkeys([*objectives, *data.samples["metric"].unique()]):
-        own = by_metric.get(metric, found.set_index(KEYS)[:0]).reindex(rows)
+        at = np.asarray(by_metric.get(metric, []), dtype=int)
+        found = statistics.medians(fair.take(at), ["row", "origin"])
+        own = found.reset_index("origin").reindex(rows)
+        columns["samples"] = columns["samples"].clip(lower=own["n"].fillna(0).astype(int))
         origins = list(own["origin"].dropna().unique())
         exact = own["origin"].isin([origin for origin in origins if is_exact(metric, origin)])
         columns[metric] = own["median"]

@@ -60,7 +60,10 @@ def describe_groups(data: StudyData, groups: list[Group]) -> str:
     # The headline is the highest rate, or the cost of the largest problem.
     top = max(bounded or groups, key=lambda group: group.value)
     unit = phrases.unit_of(data.info, objective.metric)
-    text = objective.metric if top.verdict == "alone" else f"best {objective.metric}"
+    # An import's direction was inferred, so the reader must see it.
+    end = "highest" if objective.maximize else "lowest"
+    best = end if data.info.origin == "imported" else "best"
+    text = objective.metric if top.verdict == "alone" else f"{best} {objective.metric}"
     if len(groups) > 1:
         text += f" for {phrases.settings(top.per)} (one of {len(groups):,} groups)"
     text += f": {phrases.quantity(top.value, top.low, top.high, unit)}"

@@ -16,6 +16,7 @@ COMMANDS = {
     "init": "init",
     "run": "run",
     "show": "show",
+    "import": "importing",
     "export": "export",
     "compare": "compare",
     "reproduce": "reproduce",

@@ -7,14 +7,29 @@ from pydantic import Field, field_validator, model_validator
 from perfloom.config.base import OneOrMore, Section
 from perfloom.records import Value
 
-Format = Literal["csv", "ck", "mummi", "mlups", "kernel_tuner", "t4", "perf", "papi"]
+Format = Literal[
+    "csv",
+    "hyperfine",
+    "google_benchmark",
+    "pytest_benchmark",
+    "nsight",
+    "likwid",
+    "reframe",
+    "ck",
+    "mummi",
+    "mlups",
+    "kernel_tuner",
+    "t4",
+    "perf",
+    "papi",
+]
 
 # The keys that only some formats read.
 _FORMATS_OF_KEY = {
     "parameters": ["csv"],
     "counters": ["csv", "perf", "papi"],
     "ignore": ["csv"],
-    "decimal": ["csv"],
+    "decimal": ["csv", "hyperfine", "google_benchmark", "nsight", "likwid"],
     "bandwidth": ["mlups"],
     "cache": ["mlups"],
 }
@@ -24,10 +39,11 @@ class ImportStudy(Section):
     """Results from another tool, analysed like those that perfloom measures."""
 
     kind: Literal["import"]
-    format: Format
-    """What wrote the results. docs/imports.md describes each format."""
+    format: Format | None = None
+    """What wrote the results. docs/imports.md has each format. Default: told from the file."""
     path: str = Field(min_length=1)
-    """The file, which may be gzipped. For `ck`, `perf` and `papi` it may be a folder."""
+    """The file, which may be gzipped. For `ck`, `perf`, `papi`, `likwid` and `reframe` it may be a
+    folder."""
     optional: bool = False
     """Skip the study, with the reason, if `path` does not exist."""
     minimize: OneOrMore[str] = Field(default=[])
@@ -49,7 +65,7 @@ class ImportStudy(Section):
     ignore: OneOrMore[str] = Field(default=[])
     """`csv`: columns to leave out."""
     decimal: Literal[".", ","] | None = None
-    """`csv`: the decimal mark, needed only if the file leaves it open, as `1,234` does."""
+    """In a CSV file, the decimal mark, needed only if the file leaves it open, as `1,234` does."""
     encoding: str = "utf-8"
     """The text encoding, such as `cp1252` or `utf-16`."""
     bandwidth: float | None = Field(default=None, gt=0)
@@ -71,13 +87,17 @@ class ImportStudy(Section):
             ) from None
         return encoding
 
+    def foreign_keys(self, format: Format) -> list[str]:
+        """A sentence for each key that is set, and that this format would not read."""
+        return [
+            f"`{key}` is for the format {' or '.join(owners)}, not {format}. Remove it."
+            for key, owners in _FORMATS_OF_KEY.items()
+            if getattr(self, key) not in (None, []) and format not in owners
+        ]
+
     @model_validator(mode="after")
     def _keys_fit_together(self) -> Self:
-        mistakes = [
-            f"`{key}` is for the format {' or '.join(owners)}, not {self.format}. Remove it."
-            for key, owners in _FORMATS_OF_KEY.items()
-            if getattr(self, key) not in (None, []) and self.format not in owners
-        ]
+        mistakes = self.foreign_keys(self.format) if self.format else []
         mistakes += [
             f'"{metric}" is under both `minimize` and `maximize`. Keep one.'
             for metric in self.minimize

@@ -1,14 +1,14 @@
 """Turning a table's text into numbers, whichever way a spreadsheet or a locale wrote them."""
 
 import re
-from collections.abc import Collection
+from collections.abc import Collection, Iterable
 from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
 
-from perfloom.importers.source import error_at, quote
+from perfloom.importers.source import error_at, finite, quote
 
 # Most columns are like this, and are read at a fraction of the cost.
 _PLAIN = r"-?[0-9]+(\.[0-9]+)?([eE][-+]?[0-9]+)?"
@@ -26,7 +26,10 @@ _UNITS = {
 }
 # 7A and 7V are more often labels than quantities.
 _UNIT = "|".join(unit for unit in _UNITS if unit not in ("A", "V"))
-_UNITS_ROW = re.compile(rf"[\[(].{{1,20}}[\])]|{'|'.join(_UNITS)}|k?Wh|[kKMG]i?B|bytes|sec|-|")
+_UNITS_ROW = re.compile(
+    rf"[\[(].{{1,20}}[\])]|{'|'.join(_UNITS)}|k?Wh|[kKMG]i?B|[KMG]?(bytes?|hz)|[num]?sec(ond)?s?"
+    r"|[A-Za-zµ]{1,12}/[A-Za-z]{1,12}|fps|cycles?|inst|warp|block|thread|sector|request|-|"
+)
 _GROUPING = " '’\u202f"
 
 
@@ -37,6 +40,7 @@ def _number_pattern(mark: str) -> str:
 
 
 _NUMBER = {mark: rf"{_number_pattern(mark)} ?({_UNIT})?" for mark in ".,"}
+_ONE_NUMBER = {mark: re.compile(pattern) for mark, pattern in _NUMBER.items()}
 
 
 @dataclass(frozen=True)
@@ -49,7 +53,40 @@ class Parsed:
 
 
 def is_number(cell: str) -> bool:
-    return any(re.fullmatch(pattern, cell) for pattern in _NUMBER.values())
+    return any(pattern.fullmatch(cell) for pattern in _ONE_NUMBER.values())
+
+
+def as_number(cell: str, mark: str) -> float:
+    """One cell of a tool's table. Raises ValueError for anything but a number."""
+    if not _ONE_NUMBER[mark].fullmatch(cell):
+        raise ValueError(f'{quote(cell)} is not a number with the decimal mark "{mark}"')
+    return finite(re.sub(rf"[^\w{mark}+%-]", "", cell.replace("−", "-")).replace(",", "."))
+
+
+def decimal_mark(cells: Iterable[tuple[int, str]], path: Path, *, grouped: bool = False) -> str:
+    """The mark of a tool's cells, given with their lines.
+
+    `grouped` says that the tool groups thousands, and never writes exactly three decimals.
+    """
+    doubtful = None
+    for line, cell in cells:
+        fits = [mark for mark, pattern in _ONE_NUMBER.items() if pattern.fullmatch(cell)]
+        if len(fits) == 1:
+            return fits[0]
+        if fits and ("." if grouped else ",") in cell:
+            doubtful = doubtful or (line, cell)
+    if doubtful:
+        raise _ambiguous(path, *doubtful)
+    return "."
+
+
+def _ambiguous(path: Path, line: int, cell: str) -> Exception:
+    return error_at(
+        path,
+        line,
+        f"{quote(cell)} could have a decimal mark or a thousands separator, and no other "
+        'number in the file tells which. Set the study\'s `decimal` to "." or ",".',
+    )
 
 
 def parse_cells(
@@ -118,12 +155,7 @@ def _choose_decimal_mark(cells: pd.DataFrame, path: Path, separator: str) -> str
     for (_, line), cell in marked[counts & point & comma].to_dict().items():
         # Only the locales that separate cells with semicolons group digits with points.
         if "," in cell or separator == ";":
-            raise error_at(
-                path,
-                line,
-                f"{quote(cell)} could have a decimal mark or a thousands separator, and no other "
-                'number in the file tells which. Set the study\'s `decimal` to "." or ",".',
-            )
+            raise _ambiguous(path, line, cell)
     return "."
 
 

@@ -9,27 +9,27 @@ from perfloom.config.imports import ImportStudy
 from perfloom.errors import UserError
 from perfloom.importers.names import free_name
 from perfloom.importers.papi import parse_papi, totals
-from perfloom.importers.perf import Count, parse_perf
+from perfloom.importers.perf import Count, parse_commands
 from perfloom.importers.presets import our_name
-from perfloom.importers.rows import Imported, Row, tabulate
+from perfloom.importers.rows import Imported, Row, described, tabulate
+from perfloom.importers.run_names import files_in, labels_of
 from perfloom.importers.source import read_text
-from perfloom.records import Objective, Value
+from perfloom.records import Objective
 
-_SETTING = re.compile(r"([A-Za-z]\w*)=([^,_/ ]+)")
-_SUFFIXES = re.compile(r"(\.(csv|jsonl?|txt|log|out|perf|stat|gz))+$", re.I)
 _RANK_FILE = re.compile(r"rank_\d+(\.json)?(\.gz)?")
 _CLOCKS = ["task-clock", "cpu-clock"]
 _LOW_COVERAGE = 0.5
 
 
 def read_perf_runs(path: Path, spec: ImportStudy) -> Imported:
-    files = _files(path)
-    labels = _labels(files, path)
+    files = files_in(path)
+    labels, parameters = labels_of(files, path)
     rows, units, absent, coverage = [], {}, defaultdict(set), dict[str, float]()
-    hybrid = False
+    hybrid, column = False, free_name("command", labels[0])
     for file, label in zip(files, labels, strict=True):
-        samples = defaultdict(list)
-        for run in parse_perf(read_text(file, spec.encoding), file):
+        commands: dict[str, dict[str, list[float]]] = {}
+        for command, run in parse_commands(read_text(file, spec.encoding), file):
+            samples = commands.setdefault(command, defaultdict(list))
             for metric, count in _perf_metrics(run).items():
                 if count.value is None:
                     absent[count.reason].add(metric)
@@ -42,7 +42,11 @@ def read_perf_runs(path: Path, spec: ImportStudy) -> Imported:
                 if count.coverage < 1:
                     samples[f"{metric}_coverage"].append(count.coverage)
                     coverage[metric] = min(count.coverage, coverage.get(metric, 1))
-        rows.append(Row(label, samples))
+        rows += [Row(label | described({column: c}), samples) for c, samples in commands.items()]
+    # Runs of different commands are different points, whatever their files are called.
+    settings = {tuple(row.columns[name] for name in parameters) for row in rows}
+    if len({tuple(row.columns.values()) for row in rows}) > len(settings):
+        parameters.append(column)
     warnings = [
         f"No value for {', '.join(sorted(names))}: {reason}."
         + " The machine, if virtual, may have no such counter." * (reason == "not supported")
@@ -65,7 +69,7 @@ def read_perf_runs(path: Path, spec: ImportStudy) -> Imported:
     return Imported(
         points,
         samples_table,
-        list(labels[0]),
+        parameters,
         objectives=[Objective(metric="time")],
         counters=counters,
         units=units,
@@ -90,12 +94,12 @@ def _perf_metrics(run: dict[str, Count]) -> dict[str, Count]:
 
 def read_papi_runs(path: Path, spec: ImportStudy) -> Imported:
     runs = defaultdict(list)
-    for file in _files(path):
+    for file in files_in(path):
         if file == path or _RANK_FILE.fullmatch(file.name):
             runs[file.parent if path.is_dir() else file].append(file)
     if not runs:
         raise UserError(f"{path} holds no rank_*.json. Give the folder that PAPI wrote.")
-    labels = _labels(list(runs), path)
+    labels, parameters = labels_of(list(runs), path)
     rows, cpus, events, incomplete = [], dict[str, None](), dict[str, None](), set[str]()
     for files, label in zip(runs.values(), labels, strict=True):
         ranks = [parse_papi(read_text(file, spec.encoding), file) for file in files]
@@ -121,7 +125,7 @@ def read_papi_runs(path: Path, spec: ImportStudy) -> Imported:
     return Imported(
         points,
         samples,
-        list(dict.fromkeys([*labels[0], "ranks", "region"])),
+        list(dict.fromkeys([*parameters, "ranks", "region"])),
         objectives=[Objective(metric="time")],
         problem=["region"],
         counters=list(events),
@@ -137,35 +141,3 @@ def _vanished(spec: ImportStudy, found: Iterable[str]) -> list[str]:
     missing = [name for name in spec.counters or [] if our_name(name).lower() not in known]
     warning = f"{', '.join(missing)}: asked for, but not in the files. The CPU may not count them."
     return [warning] * bool(missing)
-
-
-def _files(path: Path) -> list[Path]:
-    if not path.is_dir():
-        return [path]
-    files = [
-        file
-        for file in sorted(path.rglob("*"))
-        if file.is_file() and not any(part.startswith(".") for part in file.relative_to(path).parts)
-    ]
-    if not files:
-        raise UserError(f"{path} is empty.")
-    return files
-
-
-def _labels(runs: list[Path], root: Path) -> list[dict[str, Value]]:
-    """Parameters from paths such as `ranks=2/size=100.csv`, or else each run's name."""
-    names = [
-        _SUFFIXES.sub("", str(run.relative_to(root)) if run != root else run.name) for run in runs
-    ]
-    settings = [
-        {free_name(key): _typed(value) for key, value in _SETTING.findall(name)} for name in names
-    ]
-    if settings[0] and all(found.keys() == settings[0].keys() for found in settings):
-        return settings
-    return [{"run": name} for name in names]
-
-
-def _typed(text: str) -> Value:
-    if re.fullmatch(r"-?\d{1,18}", text):
-        return int(text)
-    return float(text) if re.fullmatch(r"-?\d+\.\d+", text) else text

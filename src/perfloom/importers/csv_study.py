@@ -7,6 +7,7 @@ import pandas as pd
 
 from perfloom.config.imports import ImportStudy
 from perfloom.errors import UserError
+from perfloom.importers import google_benchmark
 from perfloom.importers.cells import parse_cells
 from perfloom.importers.delimited import read_cells
 from perfloom.importers.names import SET_ASIDE, free_name, resolve
@@ -28,6 +29,9 @@ _SHARED = ["flags", "dataset", "status", "reason"]
 
 def read_csv_study(path: Path, spec: ImportStudy) -> Imported:
     cells, separator = read_cells(path, spec.encoding)
+    if set(google_benchmark.COLUMNS) <= set(cells.columns):
+        iterations = dict(zip(cells["name"], cells["iterations"], strict=True))
+        cells = cells[~cells["name"].isin(google_benchmark.aggregates(iterations))]
     cells = cells.drop(columns=[resolve(c, cells.columns, "ignore", "column") for c in spec.ignore])
     cells = cells.rename(columns=_our_names(cells))
     named = {
@@ -52,7 +56,8 @@ def read_csv_study(path: Path, spec: ImportStudy) -> Imported:
             "measured numbers. Name the result in `minimize` or `maximize`, or list the settings "
             "in `parameters`."
         )
-    objectives = infer_objective(metrics, bool(counters))
+    units = {name: unit for name in table.columns if (unit := unit_in(name))} | parsed.units
+    objectives = infer_objective(metrics, counters, units)
     needed = named["minimize"] + named["maximize"] or [o.metric for o in objectives] or metrics
     outcomes = _outcomes(own, table[needed].isna().all(axis="columns"), parsed.failures)
     points = pd.concat([table[having("parameter", "label")], outcomes], axis="columns")
@@ -64,7 +69,7 @@ def read_csv_study(path: Path, spec: ImportStudy) -> Imported:
         objectives=objectives,
         problem=[name for name in having("parameter") if defines_problem(name)],
         counters=counters,
-        units={name: unit for name in table.columns if (unit := unit_in(name))} | parsed.units,
+        units=units,
         warnings=_near_duplicates(points[having("parameter")]),
     )
 

@@ -21,7 +21,7 @@ _SAMPLE_ROWS = 200
 _SAMPLE_CHARACTERS = 1_000_000
 _BATCH_CELLS = 500_000
 _SUMMARY = re.compile(r"(grand |sub)?totals?:?|(sum|average|avg|mean|geomean|median):?", re.I)
-_RULE = re.compile(r":?[-=+]{3,}:?|```\w*")
+_RULE = re.compile(r":?[-–—]+:?|[-=+_]{3,}|```\w*")
 
 Line = tuple[int, list[str]]
 
@@ -39,7 +39,7 @@ def read_cells(path: Path, encoding: str = "utf-8") -> tuple[pd.DataFrame, str]:
     """The table as trimmed text, indexed by line number, and its separator."""
     text = read_text(path, encoding)
     separator = _choose_separator(text, path)
-    lines = _split_lines(text, separator, path)
+    lines = split_lines(text, separator, path)
     sample = list(itertools.islice(lines, _SAMPLE_ROWS))
     start = _find_header(sample, path)
     header = sample[start][1]
@@ -52,17 +52,25 @@ def read_cells(path: Path, encoding: str = "utf-8") -> tuple[pd.DataFrame, str]:
     return cells, separator
 
 
-def _split_lines(text: str, separator: str, path: Path, *, strict: bool = True) -> Iterator[Line]:
+def split_lines(
+    text: str, separator: str, path: Path, *, strict: bool = True, quoted: bool = True
+) -> Iterator[Line]:
     """The rows that hold anything, each with the number of its first line."""
     source = (match[0] for match in re.finditer(".*\n|.+", text))
     if separator == " ":
         source = (line.replace("\t", " ").strip() + "\n" for line in source)
     # Unless it is strict, a quotation mark that is never closed swallows the rows after it.
-    reader = csv.reader(source, delimiter=separator, skipinitialspace=True, strict=strict)
+    reader = csv.reader(
+        source,
+        delimiter=separator,
+        skipinitialspace=True,
+        strict=strict,
+        quoting=csv.QUOTE_MINIMAL if quoted else csv.QUOTE_NONE,
+    )
     number = 1
     try:
         for row in reader:
-            cells = [cell.strip() for cell in row]
+            cells = list(map(str.strip, row))
             if not _is_rule(cells):
                 yield number, cells
             number = reader.line_num + 1
@@ -74,12 +82,12 @@ def _split_lines(text: str, separator: str, path: Path, *, strict: bool = True) 
 
 def _is_rule(cells: list[str]) -> bool:
     """Whether the row is empty, or only a line or a code fence around the table."""
-    return all(_RULE.fullmatch(cell) for cell in cells if cell)
+    return all(map(_RULE.fullmatch, filter(None, cells)))
 
 
 def _choose_separator(text: str, path: Path) -> str:
     def agreeing_rows(separator: str) -> int:
-        lines = _split_lines(text[:_SAMPLE_CHARACTERS], separator, path, strict=False)
+        lines = split_lines(text[:_SAMPLE_CHARACTERS], separator, path, strict=False)
         sample = itertools.islice(lines, _SAMPLE_ROWS)
         widths = Counter(len(cells) for _, cells in sample if len(cells) > 1)
         agreeing = max(widths.values(), default=0)

@@ -52,7 +52,7 @@ def read_kernel_tuner(path: Path, spec: ImportStudy) -> Imported:
         points,
         samples,
         list(configuration(dict.fromkeys(names))),
-        objectives=objectives(goals, samples),
+        objectives=objectives(goals, samples, {}),
         warnings=warnings,
         program=str(document.get("kernel_name", "")),
         machines=[{"name": device, "gpu": device}] if device else [],

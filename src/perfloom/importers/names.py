@@ -1,8 +1,10 @@
 """The names of an imported file's columns: as a config spells them, and beside our own."""
 
-from collections.abc import Iterable
+import re
+from collections.abc import Iterable, Mapping
 
 from perfloom.errors import UserError, suggest
+from perfloom.records import Value
 from perfloom.tables import POINT_COLUMNS
 
 SET_ASIDE = "_imported"
@@ -19,9 +21,21 @@ def resolve(name: str, known: Iterable[str], key: str, noun: str) -> str:
     return alike[0]
 
 
-def free_name(name: str) -> str:
+def free_name(name: str, taken: Iterable[str] = ()) -> str:
     """`name`, unless the table of points uses it for something else."""
-    return name + SET_ASIDE if name in [*POINT_COLUMNS, "samples"] else name
+    return name + SET_ASIDE if name in [*POINT_COLUMNS, "samples", *taken] else name
+
+
+def typed(text: str) -> Value:
+    if re.fullmatch(r"-?\d{1,18}", text):
+        return int(text)
+    return float(text) if re.fullmatch(r"-?\d{1,18}(\.\d+)?([eE][-+]?\d\d?)?", text) else text
+
+
+def settings(written: Mapping[str, str], taken: Iterable[str] = ()) -> dict[str, Value]:
+    """Parameters that a tool wrote as text, beside the columns that its reader has `taken`."""
+    own = ["machine", "time", *taken]
+    return {free_name(name, own): typed(text) for name, text in written.items()}
 
 
 def _plain(name: str) -> str:

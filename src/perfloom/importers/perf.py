@@ -13,6 +13,7 @@ from perfloom.importers.perf_lines import Reading, read_lines
 
 _CORE_TYPE = re.compile(r"(cpu_(?:core|atom|lowpower)|armv\d\w+|apple_\w+_pmu)/(.+)/([a-zA-Z]*)")
 _HARDWARE = re.compile(r"CPU\d|[SN]\d|(?!thread)[a-z]+ ")
+_TIME = re.compile(r"\b((task|cpu)-clock|(duration|user|system)_time)\b")
 _UNITS = {"msec": ("s", 1e-3), "ns": ("s", 1e-9), "Joules": ("J", 1.0)}
 # perf may round each core type's share of the time down to a whole percent.
 _ROUNDING = 0.03
@@ -36,6 +37,13 @@ def parse_perf(text: str, path: Path, *, one_task: bool = False) -> list[dict[st
     An event that comes again starts another run. `one_task` says that perf ran without -a,
     which its output does not always show.
     """
+    return [counts for _, counts in parse_commands(text, path, one_task=one_task)]
+
+
+def parse_commands(
+    text: str, path: Path, *, one_task: bool = False
+) -> list[tuple[str, dict[str, Count]]]:
+    """As `parse_perf`, with each run's command, or "" where the file does not name it."""
     runs: list[dict[tuple[str, str, str], Reading]] = [{}]
     for reading in read_lines(text, path):
         key = (reading.event, reading.interval, reading.place) if reading else None
@@ -45,7 +53,8 @@ def parse_perf(text: str, path: Path, *, one_task: bool = False) -> list[dict[st
             runs[-1][key] = reading
     if not any(runs):
         raise UserError(f"{path} holds no counts from `perf stat`. Check the study's `format`.")
-    return [_totals(list(run.values()), one_task) for run in runs if run]
+    readings = [list(run.values()) for run in runs if run]
+    return [(run[0].command, _totals(run, one_task)) for run in readings]
 
 
 def _totals(readings: list[Reading], one_task: bool) -> dict[str, Count]:
@@ -78,8 +87,21 @@ def _totals(readings: list[Reading], one_task: bool) -> dict[str, Count]:
     return totals
 
 
+def _unit(reading: Reading) -> str:
+    """perf 6.17 prints times as nanoseconds with no unit, and perf 3 its clocks as milliseconds."""
+    if reading.unit or not _TIME.search(reading.event):
+        return reading.unit
+    if isinstance(reading.value, str) or "clock" not in reading.event:
+        return "ns"
+    # A clock counts the time for which it ran, which perf gives in nanoseconds, if at all.
+    if reading.running > 1:
+        return "msec" if reading.value * 1e3 < reading.running else "ns"
+    return "ns" if reading.value.is_integer() else "msec"
+
+
 def _count(reading: Reading) -> Count:
-    unit, scale = _UNITS.get(reading.unit, (reading.unit, 1.0))
+    written = _unit(reading)
+    unit, scale = _UNITS.get(written, (written, 1.0))
     if isinstance(reading.value, float):
         return Count(reading.value * scale, reading.coverage, unit)
     # "Not counted" at 100% means that the task slept, or was on another CPU: nothing was missed.

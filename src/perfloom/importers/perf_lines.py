@@ -3,7 +3,7 @@
 import functools
 import re
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from perfloom.importers.source import error_at, numbered_lines, quote
@@ -35,6 +35,8 @@ class Reading:
     # The time stamp under -I, and the CPU, socket or thread under -A and --per-*.
     interval: str = ""
     place: str = ""
+    # Only the plain form says what was run.
+    command: str = ""
 
 
 def read_lines(text: str, path: Path) -> Iterator[Reading | None]:
@@ -136,18 +138,27 @@ def _csv_patterns() -> list[re.Pattern[str]]:
 def _plain_readings(text: str, path: Path) -> Iterator[Reading | None]:
     """What perf prints by default, which may stand among the program's own output."""
     block: list[tuple[int, str]] | None = None
+    command = ""
     for number, line in numbered_lines(text):
         if _PLAIN_START in line:
             if block is not None:
                 break
             block = []
+            named = re.search(r"for (?!process id|thread id)'(.*)'", line)
+            command = named[1] if named else ""
             yield None
         elif seconds := _PLAIN_SECONDS.match(line):
             whole, mark, fraction, what = seconds.groups()
             # Only this line tells the locale's decimal mark from its thousands separator.
             counts = [_plain_count(*entry, mark, path) for entry in block or []]
-            yield from (count for count in counts if count.event not in _PLAIN_TIMES.values())
-            yield Reading(_PLAIN_TIMES[what], float(f"{whole}.{fraction}"), "s", 1, 1)
+            yield from (
+                replace(count, command=command)
+                for count in counts
+                if count.event not in _PLAIN_TIMES.values()
+            )
+            yield Reading(
+                _PLAIN_TIMES[what], float(f"{whole}.{fraction}"), "s", 1, 1, command=command
+            )
             block = None
         elif block is not None and not line.lstrip().startswith(("#", "Topdown")):
             block.append((number, line))

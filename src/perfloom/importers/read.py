@@ -1,29 +1,46 @@
 """Reading an imported study: the format's reader, then the config's choices, then the tables."""
 
-from collections import Counter
+import hashlib
+import json
 from collections.abc import Callable, Mapping
+from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
-from typing import Any, Literal
+from typing import Literal, get_args
 
+import numpy as np
 import pandas as pd
 
-from perfloom.config.imports import ImportStudy
+from perfloom.config.imports import Format, ImportStudy
 from perfloom.errors import UserError
 from perfloom.importers.ck import read_ck
 from perfloom.importers.counter_runs import read_papi_runs, read_perf_runs
 from perfloom.importers.csv_study import read_csv_study
+from perfloom.importers.formats import detect, detect_text
+from perfloom.importers.google_benchmark import read_google_benchmark
+from perfloom.importers.hyperfine import read_hyperfine
 from perfloom.importers.kernel_tuner import read_kernel_tuner
+from perfloom.importers.likwid import read_likwid
 from perfloom.importers.mlups import read_mlups
 from perfloom.importers.mummi import read_mummi
 from perfloom.importers.names import resolve
+from perfloom.importers.nsight import read_nsight
+from perfloom.importers.pytest_benchmark import read_pytest_benchmark
+from perfloom.importers.reframe import read_reframe
 from perfloom.importers.rows import Imported
+from perfloom.importers.source import is_json, read_text
 from perfloom.importers.t4 import read_t4
-from perfloom.records import UNITS, Objective, StudyInfo, Value, point_id
+from perfloom.records import UNITS, Objective, StudyInfo, Value
 from perfloom.tables import POINT_COLUMNS, SAMPLE_COLUMNS, StudyData
 
 _READERS: dict[str, Callable[[Path, ImportStudy], Imported]] = {
     "csv": read_csv_study,
+    "hyperfine": read_hyperfine,
+    "google_benchmark": read_google_benchmark,
+    "pytest_benchmark": read_pytest_benchmark,
+    "nsight": read_nsight,
+    "likwid": read_likwid,
+    "reframe": read_reframe,
     "ck": read_ck,
     "mummi": read_mummi,
     "mlups": read_mlups,
@@ -44,9 +61,65 @@ def read_import(name: str, spec: ImportStudy) -> StudyData:
         samples = pd.DataFrame(columns=SAMPLE_COLUMNS)
         return StudyData(info, pd.DataFrame(columns=POINT_COLUMNS), samples)
     try:
-        return _assemble(name, spec, _select(_READERS[spec.format](path, spec), spec))
+        format, warnings = _format(path, spec)
+        spec = spec.model_copy(update={"format": format})
+        found = _read(path, spec, format)
+        found = replace(found, warnings=warnings + found.warnings)
+        return _assemble(name, spec, _select(found, spec))
     except UserError as error:
         raise UserError(f"studies.{name}: {error}") from None
+
+
+def _format(path: Path, spec: ImportStudy) -> tuple[Format, list[str]]:
+    """The format to read the file in, and what to say about that."""
+    if spec.format is None:
+        if not (found := detect(path, spec.encoding)):
+            raise UserError(
+                f"nothing in {path} tells which tool wrote it. Set `format` to one of "
+                f"{', '.join(get_args(Format))}."
+            )
+        if mistakes := spec.foreign_keys(found):
+            raise UserError(" ".join(mistakes))
+        return found, []
+    if spec.format != "csv":
+        return spec.format, []
+    # Nearly any text can be read as a table, so the reader cannot be left to refuse it.
+    text = read_text(path, spec.encoding)
+    found = detect_text(text)
+    if is_json(text):
+        raise (
+            _is_another(path, found)
+            if found
+            else UserError(
+                f"{path} is JSON, not a table, and of no tool that perfloom knows. Save its "
+                "results as CSV, with a row for each run."
+            )
+        )
+    if found not in ("hyperfine", "google_benchmark", "nsight", "likwid"):
+        return "csv", []
+    # A config that names columns means those of the file.
+    keys = spec.model_fields_set - {"kind", "format", "path", "optional", "encoding", "credit"}
+    if keys or found == "hyperfine":
+        return "csv", [
+            f"{path.name} is read as a plain table. `format: {found}` knows its columns."
+        ]
+    return found, [f"{path.name} is no plain table, and is read in the format {found}."]
+
+
+def _read(path: Path, spec: ImportStudy, format: Format) -> Imported:
+    try:
+        return _READERS[format](path, spec)
+    except UserError:
+        found = None
+        with suppress(UserError):
+            found = detect(path, spec.encoding)
+        if found and found not in (format, "csv"):
+            raise _is_another(path, found) from None
+        raise
+
+
+def _is_another(path: Path, found: Format) -> UserError:
+    return UserError(f"{path} is in the format {found}. Set `format` to {found}, or leave it out.")
 
 
 def _assemble(name: str, spec: ImportStudy, found: Imported) -> StudyData:
@@ -66,9 +139,14 @@ def _assemble(name: str, spec: ImportStudy, found: Imported) -> StudyData:
     ] or [objective for objective in found.objectives if objective.metric in metrics]
 
     warnings = list(found.warnings)
+    if metrics and not objectives and not found.counters:
+        warnings.append(
+            f"Is more or less of {', '.join(metrics[:8])} better? Nothing is ranked until "
+            "`maximize` or `minimize` names the result."
+        )
     for column in parameters:
         points[column] = _whole_where_possible(points[column])
-    points["point"] = _identify(points, parameters)
+    points["point"] = _identify(points, parameters, found.is_suite)
     samples = _label(found.samples, points)
 
     baseline = _find_baseline(points, parameters, spec.baseline)
@@ -140,18 +218,22 @@ def _whole_where_possible(column: pd.Series) -> pd.Series:
     return column.astype("int64") if is_whole else column
 
 
-def _identify(points: pd.DataFrame, parameters: list[str]) -> list[str]:
+def _identify(points: pd.DataFrame, parameters: list[str], is_suite: bool) -> pd.Series:
     """Each row's id: that of its parameters, and for a repeat, of its number among them too."""
-    seen: Counter[tuple[str, str]] = Counter()
-    ids = []
-    for record in points[["dataset", *parameters]].to_dict("records"):
-        dataset = record.pop("dataset")
-        values: dict[str, Any] = {str(k): value for k, value in record.items() if pd.notna(value)}
-        identity = point_id(values)
-        earlier = seen[identity, dataset]
-        seen[identity, dataset] += 1
-        ids.append(point_id({**values, "#": earlier}) if earlier else identity)
-    return ids
+    repeat = points.groupby(["dataset", *parameters], dropna=False).cumcount()
+    columns = {name: points[name] for name in parameters}
+    columns["#"] = repeat.astype(object).where(repeat > 0, columns.get("#"))
+    # `point_id` of each row, whose JSON is put together from that of each distinct value.
+    members = []
+    for name, column in sorted(columns.items()):
+        codes, values = column.factorize()
+        # In a suite, the other benchmarks decide whether a column holds 64, 64.0 or "64".
+        plain = [str(v).removesuffix(".0") if is_suite else v for v in values.tolist()]
+        texts = [f"{json.dumps(name)}:{json.dumps(value)}" for value in plain]
+        members.append(np.array([*texts, ""], dtype=object)[codes])
+    written = ("[{" + ",".join(filter(None, row)) + "}]" for row in zip(*members, strict=True))
+    ids = ["p" + hashlib.sha256(text.encode()).hexdigest()[:11] for text in written]
+    return pd.Series(ids, points.index, dtype="str")
 
 
 def _label(samples: pd.DataFrame, points: pd.DataFrame) -> pd.DataFrame:

@@ -5,6 +5,7 @@ from typing import Literal
 
 import pandas as pd
 
+from perfloom.importers.direction import by_ratio, directed, is_time, maximizes
 from perfloom.records import UNITS, Objective
 
 Role = Literal["parameter", "metric", "counter", "label"]
@@ -49,7 +50,10 @@ def _role_by_name(name: str) -> Role | None:
         return "counter"
     # The last word says what a column is: "time steps" are set, and a "step time" is measured.
     roles = [_ROLE_OF_WORD[word] for word in _words(name) if word in _ROLE_OF_WORD]
-    return roles[-1] if roles else None
+    role = roles[-1] if roles else None
+    # "Steps per second" are measured, though steps are set.
+    is_rate = by_ratio(name) is not None or (role is None and maximizes(name))
+    return "metric" if is_rate and role != "counter" else role
 
 
 def infer_roles(table: pd.DataFrame) -> dict[str, Role]:
@@ -100,17 +104,25 @@ def _is_setting(column: pd.Series, by_name: Role | None, groups: pd.Series, lead
     return few or leads or not groups.is_unique
 
 
-def infer_objective(metrics: list[str], has_counters: bool) -> list[Objective]:
-    """The first time, or else the first rate."""
+def infer_objective(
+    metrics: list[str], counters: list[str], units: dict[str, str]
+) -> list[Objective]:
+    """The first time, or else the first rate, or else the first other cost."""
+    known = [
+        goal
+        for goal in directed(metrics, units)
+        if not {"compile", "build"} & set(_words(goal.metric))
+    ]
     # Counters are often sampled for a fixed `duration`, which is no result.
-    if has_counters:
-        metrics = [metric for metric in metrics if _words(metric) in (["time"], ["runtime"])]
-    for words, maximize in [(_TIMES, False), (_RATES, True)]:
-        for metric in metrics:
-            found = _words(metric)
-            if set(found) & set(words.split()) and not {"compile", "build"} & set(found):
-                return [Objective(metric=metric, maximize=maximize)]
-    return []
+    if counters and len(metrics) > 1:
+        known = [
+            goal
+            for goal in known
+            if _words(goal.metric) in (["time"], ["runtime"])
+            or (by_ratio(goal.metric) is not None and goal.metric not in counters)
+        ]
+    known.sort(key=lambda g: (not is_time(g.metric, units.get(g.metric, "")), not g.maximize))
+    return known[:1]
 
 
 def defines_problem(name: str) -> bool:

@@ -1,12 +1,13 @@
 """What every format's reader hands over: rows with their samples, and what is known of them."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
+from perfloom.importers.names import SET_ASIDE
 from perfloom.records import Objective, Status, Value
 
 
@@ -17,6 +18,8 @@ class Row:
     samples: Mapping[str, Sequence[float]]
     status: Status = "ok"
     reason: str = ""
+    # Descriptions that may differ between the runs of one point.
+    notes: Mapping[str, Value] = field(default_factory=dict)
 
 
 @dataclass(frozen=True)
@@ -30,6 +33,8 @@ class Imported:
     objectives: list[Objective] = field(default_factory=list)
     # The columns that define the problem, wherever they differ between rows.
     problem: list[str] = field(default_factory=list)
+    # Whether its rows are of several benchmarks, which each have parameters of their own.
+    is_suite: bool = False
     counters: list[str] = field(default_factory=list)
     units: dict[str, str] = field(default_factory=dict)
     warnings: list[str] = field(default_factory=list)
@@ -46,16 +51,38 @@ def as_samples(wide: pd.DataFrame) -> pd.DataFrame:
     return long.assign(metric=wide.columns.take(long["metric"].to_numpy(dtype=int)))
 
 
+def described(facts: Mapping[str, object]) -> dict[str, Value]:
+    """The facts that a file really gives."""
+    return {name: fact for name, fact in facts.items() if isinstance(fact, Value) and fact != ""}
+
+
+def merged(rows: Sequence[Row]) -> list[Row]:
+    """One row for the runs that have the same columns and outcome, with the samples of them all."""
+    found: dict[object, tuple[Row, dict[str, list[float]]]] = {}
+    for row in rows:
+        _, samples = found.setdefault((*row.columns.items(), row.status), (row, {}))
+        for metric, values in row.samples.items():
+            samples.setdefault(metric, []).extend(values)
+    # The first row of a point has its plain id, by which it is matched with another file's.
+    ordered = sorted(found.values(), key=lambda pair: pair[0].status != "ok")
+    return [replace(row, samples=samples) for row, samples in ordered]
+
+
 def tabulate(rows: Sequence[Row]) -> tuple[pd.DataFrame, pd.DataFrame]:
     """The `points` and `samples` of an `Imported`."""
     points = pd.DataFrame(
-        [{**row.columns, "status": row.status, "reason": row.reason} for row in rows]
+        [{**row.columns, **row.notes, "status": row.status, "reason": row.reason} for row in rows]
     )
     for name in points.columns:
         # Parquet holds one type in a column.
         if pd.api.types.infer_dtype(points[name]) in ("mixed", "mixed-integer", "empty"):
             points[name] = points[name].astype("str")
-    series = [(index, *item) for index, row in enumerate(rows) for item in row.samples.items()]
+    series = [
+        # A metric and a parameter would share a column of points.csv.
+        (index, metric + SET_ASIDE if metric in points else metric, values)
+        for index, row in enumerate(rows)
+        for metric, values in row.samples.items()
+    ]
     counts = [len(values) for _, _, values in series]
     samples = pd.DataFrame(
         {

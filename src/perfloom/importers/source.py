@@ -4,6 +4,7 @@ import gzip
 import itertools
 import json
 import math
+import re
 import unicodedata
 import zlib
 from collections.abc import Iterator
@@ -70,6 +71,21 @@ def numbered_lines(text: str) -> Iterator[tuple[int, str]]:
     return ((number, line) for number, line in enumerate(text.split("\n"), 1) if line.strip())
 
 
+def is_json(text: str) -> bool:
+    """Whether it starts as a JSON document does, whatever follows."""
+    return bool(
+        re.match(r'\s*(\{\s*["}]|\[\s*[\[\]{]|\[\s*("[^"\n]*"|[-+.\deE]+)\s*(,|\]\s*$))', text)
+    )
+
+
+def unwrapped(text: str) -> str:
+    """An indented JSON document without what was printed or pasted around it, on the same lines."""
+    start, end = re.search(r'(?m)^\{ *\n\s*"', text), text.rfind("\n}")
+    if not start or end < start.start() or is_json(text):
+        return text
+    return "\n" * text.count("\n", 0, start.start()) + text[start.start() : end + 2]
+
+
 def parse_json(text: str, path: Path, first_line: int = 1) -> Any:
     try:
         return json.loads(text)
@@ -81,7 +97,7 @@ def parse_json(text: str, path: Path, first_line: int = 1) -> Any:
 
 
 def read_json(path: Path, encoding: str = "utf-8") -> Any:
-    return parse_json(read_text(path, encoding), path)
+    return parse_json(unwrapped(read_text(path, encoding)), path)
 
 
 @contextmanager

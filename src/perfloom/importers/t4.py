@@ -1,21 +1,25 @@
 """The `t4` format, the Open Autotuning Results Schema: read, and written for every sweep."""
 
-import json
+import math
 import statistics
-from collections import defaultdict
+from collections.abc import Iterator
+from itertools import pairwise
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import pandas as pd
+from pydantic_core import to_json
 
 from perfloom.config.imports import ImportStudy
-from perfloom.files import write_text
+from perfloom.files import replacing
 from perfloom.importers.rows import Imported, Row, tabulate
 from perfloom.importers.source import expecting, finite, read_json
 from perfloom.importers.tuning import configuration, is_figure, objectives
-from perfloom.records import Objective, Status
-from perfloom.tables import StudyData
+from perfloom.records import Objective, Status, StudyInfo
+from perfloom.tables import StudyData, point_rows
 
+_BATCH = 20_000
 _INVALIDITY: dict[Status, str] = {
     "ok": "correct",
     "build_failed": "compile",
@@ -62,7 +66,7 @@ def read_t4(path: Path, spec: ImportStudy) -> Imported:
         points,
         samples,
         list(parameters),
-        objectives=stated or objectives(goals, samples),
+        objectives=stated or objectives(goals, samples, units),
         problem=list(ours.get("per", [])),
         units={name: unit for name, unit in units.items() if unit and name != "time"},
         warnings=[f"These results were {origin}, not measured on real hardware."]
@@ -109,38 +113,57 @@ def _row(result: dict[str, Any], in_a_second: float) -> Row:
 
 def write_t4(data: StudyData, path: Path) -> None:
     """Times are in milliseconds, as other tuners expect. Raw samples go beside each median."""
-    info = data.info
-    own = data.samples[data.samples["phase"].isin(["search", "confirm"])].dropna(subset="value")
-    found: dict[tuple[str, str], dict[str, list[float]]] = defaultdict(lambda: defaultdict(list))
-    columns = (own[name].tolist() for name in ["point", "dataset", "metric", "value"])
-    for point, dataset, metric, value in zip(*columns, strict=True):
-        found[point, dataset][metric].append(value * 1e3 if metric == "time" else value)
-    results = []
-    for row in data.points.to_dict("records"):
-        sound = row["status"] == "ok"
-        samples = found[row["point"], row["dataset"]] if sound else {}
-        times: dict[str, Any] = {"runtimes": samples.get("time", [])}
-        if "compile_time" in samples:
-            times["compilation_time"] = statistics.median(samples["compile_time"]) * 1e3
-        units = info.units | {"time": "ms"}
-        results.append(
-            {
-                "configuration": {p: row[p] for p in info.parameters if pd.notna(row.get(p))},
-                "times": times,
-                "invalidity": _INVALIDITY[row["status"]],
-                "correctness": int(sound),
-                "measurements": [
-                    {"name": metric, "value": statistics.median(values)}
-                    | {"unit": units.get(metric, "")}
-                    | ({"samples": values} if len(values) > 1 and metric != "time" else {})
-                    for metric, values in samples.items()
-                ],
-                "objectives": [goal.metric for goal in info.objectives],
-            }
-            | {key: row[key] for key in ["dataset", "reason"] if pd.notna(row[key]) and row[key]}
-        )
-    ours = info.model_dump(include={"program", "origin", "objectives", "per"})
+    ours = data.info.model_dump(include={"program", "origin", "objectives", "per"})
     metadata = {"timeunit": "milliseconds", "perfloom": ours}
-    document = {"schema_version": "1.0.0", "metadata": metadata, "results": results}
-    # Not indented: a sweep has many samples, and each would take a line.
-    write_text(path, json.dumps(document, ensure_ascii=False, allow_nan=False) + "\n")
+    empty = to_json({"schema_version": "1.0.0", "metadata": metadata, "results": []})
+    samples = data.samples
+    wanted = samples["phase"].isin(["search", "confirm"]) & (samples["value"].abs() < math.inf)
+    rows = np.where(wanted, point_rows(data.points, samples), -1)
+    with replacing(path) as temporary, temporary.open("wb") as file:
+        file.write(empty.removesuffix(b"]}"))
+        # In batches, as the results of a large table would take gigabytes all at once.
+        for start in range(0, len(data.points), _BATCH):
+            within = (rows >= start) & (rows < start + _BATCH)
+            own = samples[["metric", "value"]][within].assign(row=rows[within] - start)
+            results = _results(data.info, data.points.iloc[start : start + _BATCH], own)
+            file.write(b"," * bool(start) + b",".join(map(to_json, results)))
+        file.write(b"]}\n")
+
+
+def _results(
+    info: StudyInfo, points: pd.DataFrame, samples: pd.DataFrame
+) -> Iterator[dict[str, Any]]:
+    samples = samples.sort_values("row", kind="stable")
+    metrics, values = samples["metric"].tolist(), samples["value"].tolist()
+    ends = np.searchsorted(samples["row"], range(len(points) + 1)).tolist()
+    units, goals = info.units | {"time": "ms"}, [goal.metric for goal in info.objectives]
+    parameters = [name for name in info.parameters if name in points]
+    cells = points[[*parameters, "status", "dataset", "reason"]].astype(object)
+    listed = cells.where(cells.notna(), None).to_numpy().tolist()
+    for (*settings, status, dataset, reason), span in zip(listed, pairwise(ends), strict=True):
+        found: dict[str, list[float]] = {}
+        for at in range(*span) if status == "ok" else ():
+            scale = 1e3 if metrics[at] == "time" else 1
+            found.setdefault(metrics[at], []).append(values[at] * scale)
+        times: dict[str, Any] = {"runtimes": found.get("time", [])}
+        if "compile_time" in found:
+            times["compilation_time"] = statistics.median(found["compile_time"]) * 1e3
+        measurements = []
+        for metric, own in found.items():
+            entry = {"name": metric, "value": statistics.median(own), "unit": units.get(metric, "")}
+            is_listed = len(own) > 1 and metric != "time"
+            measurements.append(entry | {"samples": own} if is_listed else entry)
+        given = zip(parameters, settings, strict=True)
+        result = {
+            "configuration": {name: value for name, value in given if value is not None},
+            "times": times,
+            "invalidity": _INVALIDITY[status],
+            "correctness": int(status == "ok"),
+            "measurements": measurements,
+            "objectives": goals,
+        }
+        if dataset:
+            result["dataset"] = dataset
+        if reason:
+            result["reason"] = reason
+        yield result

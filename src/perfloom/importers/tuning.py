@@ -1,25 +1,22 @@
 """What the two formats of auto-tuners, Kernel Tuner's cache and T4, have in common."""
 
 import json
-import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from typing import Any
 
 import pandas as pd
 
+from perfloom.importers.direction import directed
 from perfloom.importers.names import free_name
 from perfloom.records import Objective, Value
 
-_HIGHER_IS_BETTER = re.compile(r"/[swj]\b|flop|lups|fitness|throughput|speedup|bandwidth", re.I)
 
-
-def objectives(goals: Iterable[str], samples: pd.DataFrame) -> list[Objective]:
-    """Neither format records the direction, so it is taken from the name."""
+def objectives(
+    goals: Iterable[str], samples: pd.DataFrame, units: Mapping[str, str]
+) -> list[Objective]:
+    """Neither format records the direction, so it is taken from the unit or the name."""
     recorded = set(samples["metric"].unique())
-    return [
-        Objective(metric=goal, maximize=bool(_HIGHER_IS_BETTER.search(goal)))
-        for goal in [goal for goal in goals if goal in recorded] or ["time"]
-    ]
+    return directed([goal for goal in goals if goal in recorded] or ["time"], units)
 
 
 def configuration(values: dict[str, Any]) -> dict[str, Value | None]:

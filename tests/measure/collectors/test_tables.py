@@ -47,8 +47,8 @@ def test_extra_p_gets_numbers_as_parameters_and_the_rest_as_call_paths(study, pm
     assert sorted((line["callpath"], *line["params"].items()) for line in counts) == [
         *[("mine->mode=a", ("size", 1))] * 2,
         *[("mine->mode=a", ("size", 2))] * 2,
-        *[("mine->mode=b", ("size", 1))] * 2,
     ]
+    assert "extra-p.jsonl leaves out" in (done.folder / "best.json").read_text()
     assert {line["value"] for line in counts} == {1500}
 
 

@@ -4,7 +4,10 @@ import csv
 import io
 import json
 import math
+import operator
+from collections import defaultdict
 from collections.abc import Mapping
+from itertools import accumulate
 from typing import Any
 
 from perfloom.config.counters import SPREAD
@@ -23,6 +26,11 @@ _MUMMI_COLUMNS = [
     *(event.lower() for event in MUMMI),
     *("nruntime", *_POWERS, "num_mpi", "num_omppn", "scaling_factor"),
 ]
+# Extra-P asks for five values of a parameter.
+_FEWEST_TO_MODEL = 5
+
+# The values of the parameters that Extra-P models.
+Place = tuple[float, ...]
 
 
 def mummi_table(data: StudyData, defaults: Mapping[str, Value], executable: str) -> str:
@@ -71,8 +79,8 @@ def _plain(value: Value) -> str:
     return " ".join(str(int(value) if isinstance(value, bool) else value).split())
 
 
-def extra_p_lines(data: StudyData) -> str:
-    """A line for each sample and metric.
+def extra_p_lines(data: StudyData) -> tuple[str, list[str]]:
+    """A line for each sample and metric, and a warning if any had to be left out.
 
     Extra-P models numbers that vary. What else tells points apart goes into the call path, so
     that it never takes them for repetitions.
@@ -81,7 +89,7 @@ def extra_p_lines(data: StudyData) -> str:
     varied = [name for name in (*data.info.parameters, "dataset") if points[name].nunique() > 1]
     numbers = [name for name in varied if points[name].dtype.kind in "iuf"]
     by_key = {(row["point"], row["dataset"]): row for row in points.to_dict("records")}
-    lines = []
+    series: dict[tuple[str, str], dict[Place, list[float]]] = defaultdict(lambda: defaultdict(list))
     for sample in data.samples.to_dict("records"):
         point = by_key.get((sample["point"], sample["dataset"]))
         region, _, metric = sample["metric"].rpartition(IN_REGION)
@@ -92,11 +100,34 @@ def extra_p_lines(data: StudyData) -> str:
         ):
             continue
         labels = (f"{name}={point[name]}" for name in varied if name not in numbers)
-        line = {
-            "params": {name: point[name] for name in numbers},
-            "callpath": "->".join(filter(None, [data.info.program, *labels, region])),
-            "metric": metric + (" (simulated)" if sample["origin"] == "simulated" else ""),
-            "value": sample["value"],
-        }
-        lines.append(json.dumps(line) + "\n")
-    return "".join(lines)
+        path = "->".join(filter(None, [data.info.program, *labels, region]))
+        metric += " (simulated)" * (sample["origin"] == "simulated")
+        series[path, metric][tuple(point[name] for name in numbers)].append(sample["value"])
+    shared = _shared_places([frozenset(places) for places in series.values()])
+    # Extra-P refuses a file without a parameter.
+    lines = [
+        {"params": dict(zip(numbers, place, strict=True)) or {"run": 1}}
+        | {"callpath": path, "metric": metric, "value": value}
+        for (path, metric), places in series.items()
+        for place, values in places.items()
+        if shared <= places.keys() and place in shared
+        for value in values
+    ]
+    total = sum(len(values) for places in series.values() for values in places.values())
+    warning = (
+        f"extra-p.jsonl leaves out {total - len(lines):,} of {total:,} values, as Extra-P needs "
+        "every call path and metric at the same points, and some failed or were not run."
+    )
+    return "".join(json.dumps(line) + "\n" for line in lines), [warning] * (len(lines) < total)
+
+
+def _shared_places(series: list[frozenset[Place]]) -> frozenset[Place]:
+    """The places that keep the most of the series, when only those that have them all are kept."""
+    distinct = list(dict.fromkeys(series))
+    choices = [*distinct, *accumulate(sorted(distinct, key=len, reverse=True), operator.and_)]
+
+    def merit(places: frozenset[Place]) -> tuple[int, ...]:
+        kept = len(places) * sum(places <= each for each in series)
+        return min(len(places), _FEWEST_TO_MODEL), kept, len(places)
+
+    return max(choices, key=merit, default=frozenset())

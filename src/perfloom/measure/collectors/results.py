@@ -27,8 +27,10 @@ def finish(plan: Plan, data: StudyData, folder: Path) -> StudyData:
     data = _described(data)
     executable = Path(plan.program.binary).name
     write_text(folder / MUMMI_FILE, mummi_table(data, plan.program.defaults, executable))
-    write_text(folder / EXTRA_P_FILE, extra_p_lines(data))
-    return data
+    lines, left_out = extra_p_lines(data)
+    write_text(folder / EXTRA_P_FILE, lines)
+    warnings = data.info.warnings + left_out
+    return replace(data, info=data.info.model_copy(update={"warnings": warnings}))
 
 
 def _events(data: StudyData) -> list[str]:

@@ -1,0 +1,42 @@
+"""Adds one import to a results folder, beside the studies that are there already."""
+
+from pathlib import Path
+from typing import Any
+
+from perfloom.analysis.aggregate import aggregate
+from perfloom.commands import busy_machine
+from perfloom.engine import announce, outcome, run
+from perfloom.engine.preflight import checked_config
+from perfloom.engine.wiring import MEMORY
+from perfloom.errors import UserError
+from perfloom.report.page import write_report
+from perfloom.study.loop import Step
+from perfloom.tables import read_info
+
+
+def add_import(raw: dict[str, Any]) -> str | None:
+    """`raw` is a config of one import. Returns the source of the import that it replaced."""
+    config = checked_config(raw)
+    (name,) = config.studies
+    results, lock = Path(config.results), announce.start(config)
+    try:
+        replaced = _earlier_source(config.folder(name))
+        # Snakemake's record of which config these results are from is about to be wrong.
+        Path(MEMORY).unlink(missing_ok=True)
+        run.perform(config, raw, Step("import_study", name), 1)
+        studies, models = outcome.finished(results)
+        with busy_machine():
+            aggregate(map(config.folder, studies), results / run.output(Step("aggregate")))
+            write_report(results, studies, models, raw)
+    finally:
+        lock.release()
+    return replaced
+
+
+def _earlier_source(folder: Path) -> str | None:
+    if not folder.exists():
+        return None
+    info = read_info(folder) if (folder / "study.json").exists() else None
+    if (info and info.origin != "imported") or (folder / "progress.json").exists():
+        raise UserError(f"{folder} is a study that perfloom measured. Give another with --name.")
+    return info.details.get("source") if info else None

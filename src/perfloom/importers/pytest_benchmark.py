@@ -1,0 +1,100 @@
+"""The `pytest_benchmark` format: what `--benchmark-json` or `--benchmark-save` wrote."""
+
+import json
+import re
+from collections import Counter
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+from perfloom.config.imports import ImportStudy
+from perfloom.importers.names import free_name
+from perfloom.importers.roles import defines_problem
+from perfloom.importers.rows import Imported, Row, described, tabulate
+from perfloom.importers.source import expecting, finite, read_json
+from perfloom.importers.tuning import is_figure
+from perfloom.records import Objective, Value, digest
+
+_OWN = ["group", "test", "case", "name", "machine", "time"]
+_LONGEST_VALUE = 60
+
+
+def read_pytest_benchmark(path: Path, spec: ImportStudy) -> Imported:
+    document = read_json(path, spec.encoding)
+    with expecting(path, "the output of pytest-benchmark"):
+        entries = list(document["benchmarks"])
+        machine = _machine(document["machine_info"])
+        commit = document.get("commit_info") or {}
+        details = described({"date": document.get("datetime"), "commit": commit.get("id")})
+    rows = []
+    for number, entry in enumerate(entries, 1):
+        with expecting(f"{path}, result {number}", "a result of pytest-benchmark"):
+            rows.append(_row(entry, str(machine.get("name", ""))))
+    # Objects such as two lambdas are written alike, and only pytest's id tells them apart.
+    counts = Counter(str(row.columns) for row in rows)
+    rows = [
+        replace(row, columns={**row.columns, "case": str(entry.get("param"))})
+        if counts[str(row.columns)] > 1
+        else row
+        for row, entry in zip(rows, entries, strict=True)
+    ]
+    parameters = list({name: None for row in rows for name in row.columns if name != "machine"})
+    warning = (
+        "The file has no single rounds, so each test's median is its only sample. Save with "
+        "--benchmark-save-data, or use --benchmark-json, for intervals."
+    )
+    return Imported(
+        *tabulate(rows),
+        parameters,
+        objectives=[Objective(metric="time")],
+        problem=["group", *filter(defines_problem, parameters)],
+        is_suite=True,
+        warnings=[warning] * any(e.get("stats") and not e["stats"].get("data") for e in entries),
+        program=str(commit.get("project") or ""),
+        machines=[machine] if machine else [],
+        details=details,
+    )
+
+
+def _machine(info: dict[str, Any]) -> dict[str, Value]:
+    cpu = info.get("cpu") or {}
+    python = (info.get(f"python_{part}") for part in ("implementation", "version"))
+    return described(
+        {
+            "name": info.get("node"),
+            "cpu": cpu.get("brand_raw") or cpu.get("brand") or info.get("processor"),
+            "cpus": cpu.get("count"),
+            "architecture": info.get("machine"),
+            "kernel": info.get("release"),
+            "python": " ".join(filter(None, python)),
+        }
+    )
+
+
+def _row(entry: dict[str, Any], host: str) -> Row:
+    name = str(entry.get("fullname") or entry["name"])
+    test = name.partition("[")[0]
+    given = {free_name(k, _OWN): _value(v) for k, v in (entry.get("params") or {}).items()}
+    # Tests are rivals only where their author put them in one group.
+    columns = {"group": str(entry.get("group") or test), "test": test, **given, "machine": host}
+    extra = entry.get("extra_info") or {}
+    notes = {free_name(k, [*_OWN, *given]): _value(v) for k, v in extra.items() if not is_figure(v)}
+    notes["name"] = str(entry["name"])
+    if entry.get("has_error") or not (stats := entry["stats"]):
+        return Row(columns, {}, "crashed", "the benchmarked function raised an error", notes)
+    # A round's time is already that of one call.
+    samples = {"time": [finite(time) for time in stats.get("data") or [stats["median"]]]}
+    samples |= {free_name(k, _OWN): [value] for k, value in extra.items() if is_figure(value)}
+    return Row(columns, samples, notes=notes)
+
+
+def _value(value: Any) -> Value:
+    """The same in every run, and short enough to stand in an answer."""
+    if isinstance(value, bool) or is_figure(value):
+        return value
+    text = value if isinstance(value, str) else "None" if value is None else json.dumps(value)
+    text = re.sub(r" at 0x[0-9a-fA-F]+", "", text)
+    if match := re.fullmatch(r"(?s)UNSERIALIZABLE\[(.*)\]", text):
+        named = re.fullmatch(r"<(?:(?:built-in )?function|class) '?(.+?)'?>", match[1])
+        text = (named or match)[1]
+    return text if len(text) <= _LONGEST_VALUE else f"{text[:40]}… {digest(text)[:8]}"
