@@ -179,3 +179,13 @@ def test_a_sweep_builds_for_the_targets_gpu_and_goes_on_past_a_failed_point(
     points = pd.read_csv(folder / "points.csv").set_index("block")
     assert points["status"].to_dict() == {32: "ok", 2048: "crashed"}
     assert points.loc[32, "launch_bound"] == 1
+
+
+@pytest.mark.parametrize("release", ["9.2", "10.1", "11.7"])
+def test_an_old_cuda_is_told_the_version_that_is_needed(build, tmp_path, release):
+    (nvcc := tmp_path / "nvcc").write_text(
+        f"#!/bin/sh\n[ $1 = --version ] && echo 'Cuda compilation tools, release {release}, V1'\n"
+    )
+    nvcc.chmod(0o755)
+    log = build("cuda", NVCC=nvcc, succeeds=False).log
+    assert f"from CUDA {release}" in log and "CUDA 11.8 or newer" in log

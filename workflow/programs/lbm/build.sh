@@ -48,12 +48,21 @@ local_architectures() {
 # nvcc's own -arch=native only warns where it finds no GPU, and builds for some other one.
 build_cuda() {
     compiler=${NVCC:-nvcc}
+    release=$($compiler --version | sed -n 's/.*release \([0-9][0-9]*\.[0-9][0-9]*\).*/\1/p')
+    case $release in
+        [0-9].* | 10.* | 11.[0-7]) fail "$compiler is from CUDA $release, and the solver needs" \
+            "CUDA 11.8 or newer. Install it, or load its module." ;;
+    esac
     known=$($compiler --list-gpu-code)
     known=$(echo $known)
     targets=${arch:-native}
     if [ "$targets" = native ]; then
         # perfloom sets CUDA_ARCH from the target, since a cluster builds on nodes without a GPU.
         targets=${CUDA_ARCH:-$(local_architectures)}
+        if [ -z "$targets" ] && nvidia-smi --query-gpu=compute_cap --format=csv 2>&1 |
+            grep -q "not a valid field"; then
+            fail "arch=native: the NVIDIA driver is too old. The solver needs driver 520 or newer."
+        fi
         [ -n "$targets" ] || fail "arch=native: nvidia-smi finds no GPU on the machine that builds." \
             "Set arch to that of the GPU that runs, one of: $known."
     else

@@ -25,12 +25,15 @@ struct dim3 {
 };
 inline dim3 threadIdx, blockIdx, blockDim;
 
+#define CUDART_VERSION 11080
+
 enum cudaError_t {
     cudaSuccess,
     cudaErrorMemoryAllocation,
     cudaErrorNoKernelImageForDevice,
     cudaErrorNoDevice,
     cudaErrorInsufficientDriver,
+    cudaErrorCallRequiresNewerDriver,
     cudaErrorUnknown,
 };
 enum cudaMemcpyKind { cudaMemcpyHostToDevice, cudaMemcpyDeviceToHost, cudaMemcpyDeviceToDevice };

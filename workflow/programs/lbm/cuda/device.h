@@ -5,6 +5,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <cstdio>
 
 #include "../common/options.h"
 
@@ -13,8 +14,13 @@ inline void check_cuda(cudaError_t error, const char* call) {
     const char* remedy = "";
     if (error == cudaErrorMemoryAllocation) remedy = " Lower size or precision, or free the GPU.";
     if (error == cudaErrorNoKernelImageForDevice) remedy = " Set arch to that of this GPU.";
-    if (error == cudaErrorNoDevice || error == cudaErrorInsufficientDriver)
-        remedy = " It needs an NVIDIA GPU, with a driver as new as nvcc.";
+    char driver[96];
+    std::snprintf(driver, sizeof driver,
+                  " It needs an NVIDIA GPU, with a driver for CUDA %d.%d or newer.",
+                  CUDART_VERSION / 1000, CUDART_VERSION % 1000 / 10);
+    if (error == cudaErrorNoDevice || error == cudaErrorInsufficientDriver ||
+        error == cudaErrorCallRequiresNewerDriver)
+        remedy = driver;
     fail("%.*s failed: %s.%s", int(std::strcspn(call, "(")), call, cudaGetErrorString(error),
          remedy);
 }
