@@ -6,20 +6,22 @@ import json
 import os
 import platform
 import re
+import selectors
 import shlex
 import shutil
+import socket
 import subprocess
-import tempfile
+import threading
 import time
-from collections.abc import Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
-from typing import IO
+from typing import IO, TypeVar
 
 from perfloom.errors import MissingTool, UserError
-from perfloom.events import Event, emit
+from perfloom.events import Event, emit, threads
 from perfloom.records import Value
 from perfloom.store import file_digest
 
@@ -36,6 +38,12 @@ _SAVED_THREADS = "PERFLOOM_THREAD_SETTINGS"
 _INHERITED = ("MAKEFLAGS", "MFLAGS", "MAKELEVEL", *FLAG_VARIABLES, *_THREAD_VARIABLES)
 MESSAGE_BYTES = 2000
 _CPU_FIELDS = ("model name", "Model", "Hardware", "cpu", "CPU part")
+_SUPERVISOR = Path(__file__).with_name("command.sh").read_text()
+# In a thread of `side_by_side`, `stop` is a socket that closes when the caller gives up.
+_worker = threading.local()
+
+Item = TypeVar("Item")
+Result = TypeVar("Result")
 
 
 @dataclass(frozen=True)
@@ -78,20 +86,46 @@ def variables(parameters: Mapping[str, Value]) -> dict[str, str]:
 
 
 @contextmanager
-def busy_machine() -> Iterator[int]:
+def busy_machine() -> Iterator[None]:
     """Holds off every timing on this machine, in any run, and waits for one that is under way."""
-    folder = Path(os.environ.get("PERFLOOM_LOCK", DEFAULT_LOCK))
-    folder.mkdir(exist_ok=True)
-    lock = os.open(folder, os.O_RDONLY)
+    lock = _open_lock(Path(os.environ.get("PERFLOOM_LOCK", DEFAULT_LOCK)))
     try:
         try:
             fcntl.flock(lock, fcntl.LOCK_SH | fcntl.LOCK_NB)
         except BlockingIOError:
             emit(Event("waiting", "waiting for a timing on this machine to end"))
             fcntl.flock(lock, fcntl.LOCK_SH)
-        yield lock
+        yield
     finally:
         os.close(lock)
+
+
+def _open_lock(folder: Path) -> int:
+    folder.mkdir(parents=True, exist_ok=True)
+    try:
+        lock = os.open(folder, os.O_RDONLY)
+    except PermissionError:
+        raise UserError(
+            f"the lock folder {folder} is another user's, and closed to you. Have them run "
+            f"perfloom once, or `chmod a+rx {folder}`. Or set PERFLOOM_LOCK to another folder."
+        ) from None
+    # Whatever our umask, other users must be able to open it.
+    if (mode := os.fstat(lock).st_mode) & 0o555 != 0o555:
+        with suppress(PermissionError):
+            os.fchmod(lock, mode | 0o555)
+    return lock
+
+
+def side_by_side(work: Callable[[Item], Result], items: Iterable[Item], jobs: int) -> list[Result]:
+    """Works in threads. An error or Ctrl-C ends the commands that the others are running."""
+    going, stop = socket.socketpair()
+
+    def stoppable(item: Item) -> Result:
+        _worker.stop = stop
+        return work(item)
+
+    with stop, threads(jobs) as pool, going:
+        return list(pool.map(stoppable, items))
 
 
 def run_command(
@@ -102,27 +136,58 @@ def run_command(
     stdout: IO[bytes] | None = None,
 ) -> Finished:
     """Runs a user's shell command, and keeps the end of what it printed."""
-    with tempfile.TemporaryFile() as log, busy_machine() as lock:
+    link, far_end = socket.socketpair()
+    with link, far_end, busy_machine():
         start = time.perf_counter()
-        status = subprocess.call(
-            # `timeout` kills the whole process group, even if this job is killed first. The
-            # command shares the lock for the same reason.
-            ["timeout", "-s", "KILL", str(timeout), "sh", "-euc", command],
-            cwd=folder,
-            env=environment() | dict(values),
-            stdin=subprocess.DEVNULL,
-            stdout=stdout or log,
-            stderr=log,
-            pass_fds=[lock],
-        )
-        seconds = time.perf_counter() - start
-        log.seek(max(0, log.seek(0, os.SEEK_END) - MESSAGE_BYTES))
-        message = log.read().decode(errors="replace").strip()
+        # A pipe, because a full disk would keep its own error message out of a file.
+        reading, writing = os.pipe()
+        with os.fdopen(reading, "rb", buffering=0) as log:
+            with os.fdopen(writing, "wb") as writer, far_end:
+                process = subprocess.Popen(
+                    ["sh", "-c", _SUPERVISOR, "sh", command],
+                    cwd=folder,
+                    env=environment() | dict(values),
+                    stdin=far_end.fileno(),
+                    stdout=stdout or writer,
+                    stderr=writer,
+                    start_new_session=True,
+                )
+            try:
+                message = _follow(process, link, log, start + timeout)
+                seconds = time.perf_counter() - start
+            finally:
+                # The supervisor closes its end once nothing of the command is left.
+                link.shutdown(socket.SHUT_WR)
+                link.recv(1)
+                status = process.wait()
     if status and (is_disk_full(message) or shutil.disk_usage(folder).free < 2**20):
         raise OSError(errno.ENOSPC, os.strerror(errno.ENOSPC), str(folder))
     if status and seconds >= timeout:
         message = f"it took more than {timeout:g} s. Raise `build_timeout` if that is normal."
     return Finished(status, message, seconds)
+
+
+def _follow(
+    process: subprocess.Popen[bytes], link: socket.socket, log: IO[bytes], deadline: float
+) -> str:
+    """The end of the log, once the command has ended or its time is up."""
+    tail, stop = b"", getattr(_worker, "stop", None)
+    with selectors.DefaultSelector() as selector:
+        for each in (link, log, stop) if stop else (link, log):
+            selector.register(each, selectors.EVENT_READ)
+        while (left := deadline - time.perf_counter()) > 0:
+            ready = [key.fileobj for key, _ in selector.select(min(left, 0.25))]
+            if stop in ready:
+                raise KeyboardInterrupt
+            if log in ready:
+                # One read empties a pipe.
+                tail = (tail + (text := log.read(2**20)))[-MESSAGE_BYTES:]
+                if not text:
+                    selector.unregister(log)
+            # The link stays open if the command killed its supervisor, as `kill 0` does.
+            if link in ready or (not ready and process.poll() is not None):
+                break
+    return tail.decode(errors="replace").strip()
 
 
 def is_disk_full(message: str) -> bool:

@@ -4,7 +4,6 @@ import hashlib
 import json
 import os
 import shutil
-import tempfile
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -12,9 +11,11 @@ from typing import TypeVar
 
 from pydantic import BaseModel
 
+from perfloom import usage
 from perfloom.errors import UserError
 from perfloom.files import write_text
 from perfloom.records import digest
+from perfloom.temporary import temporary_folder
 
 FORMAT = 1
 
@@ -35,11 +36,16 @@ def file_digest(path: Path) -> str:
 def tree_digest(root: Path, follow: bool = False) -> str:
     """A hash of the names, contents, links and execute bits at or under a path."""
 
-    def entry(path: Path) -> object:
+    def entry(path: Path, above: tuple[Path, ...] = ()) -> object:
         if path.is_symlink() and path != root and not follow:
             return ["link", str(path.readlink())]
         if path.is_dir():
-            return {os.fsencode(child.name).hex(): entry(child) for child in path.iterdir()}
+            if (real := path.resolve()) in above:
+                raise UserError(
+                    f"{path} is a link that leads back to {real}, so {root} has no end. Remove it."
+                )
+            inside = (*above, real)
+            return {os.fsencode(each.name).hex(): entry(each, inside) for each in path.iterdir()}
         return [file_digest(path), bool(path.stat().st_mode & 0o100)]
 
     return digest(entry(root))
@@ -66,12 +72,14 @@ class Store:
     def get(self, shelf: str, key: str, kind: type[Record]) -> Record | None:
         try:
             checksum, value = json.loads(self._path(shelf, key).read_bytes())
+            usage.note(self.root, shelf, key)
             return kind.model_validate(value) if checksum == digest(key, value) else None
         except (FileNotFoundError, ValueError, TypeError):
             return None
 
     def put(self, shelf: str, key: str, record: BaseModel) -> None:
         value = record.model_dump(mode="json")
+        usage.note(self.root, shelf, key)
         write_text(self._path(shelf, key), json.dumps([digest(key, value), value]))
 
     def discard(self, shelf: str, key: str) -> None:
@@ -80,6 +88,7 @@ class Store:
     def tree(self, name: str) -> Path | None:
         """The stored folder with this digest."""
         path = self.root / "trees" / name
+        usage.note(self.root, "trees", name)
         if name not in self._verified:
             if not path.is_dir():
                 return None
@@ -93,9 +102,9 @@ class Store:
     def staging(self) -> Iterator[Path]:
         """An empty folder, on the store's file system, for `add_tree` to take."""
         (self.root / "staging").mkdir(exist_ok=True)
-        with tempfile.TemporaryDirectory(dir=self.root / "staging") as folder:
-            (Path(folder) / "tree").mkdir()
-            yield Path(folder) / "tree"
+        with temporary_folder(self.root / "staging") as folder:
+            (folder / "tree").mkdir()
+            yield folder / "tree"
 
     def add_tree(self, staged: Path) -> str:
         name = tree_digest(staged)

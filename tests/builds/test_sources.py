@@ -7,6 +7,7 @@ import threading
 import zipfile
 from functools import partial
 from http.server import HTTPServer, SimpleHTTPRequestHandler
+from itertools import permutations
 from pathlib import Path
 
 import pytest
@@ -17,7 +18,7 @@ from perfloom.builds.debian import source_entries
 from perfloom.builds.sources import fetch
 from perfloom.config.programs import Program
 from perfloom.errors import UserError
-from perfloom.store import Store
+from perfloom.store import Store, tree_digest
 
 
 @pytest.fixture
@@ -198,3 +199,33 @@ def test_a_build_that_needs_ignored_files_gets_them_or_is_told_how(sample):
     assert "git ignores made.h" in project.builds("-O1")[0].error
     project.write({".gitignore": "made.h\nMakefile"})
     assert project.printed("-Os") == ["1"]
+
+
+@pytest.mark.parametrize("count", [2, 3, 12])
+def test_folders_that_link_to_each_other_are_copied_as_links(fetched, project, count):
+    names = [f"part{number}" for number in range(count)]
+    for name in names:
+        (project / name).mkdir()
+        (project / name / "own.h").write_text(name)
+    for name, other in permutations(names, 2):
+        (project / name / other).symlink_to(project / other if name < other else f"../{other}")
+    files = fetched(str(project))
+    tree = files["main.c"].parent
+    assert len(files) == count + 2
+    assert (tree / "part0/part1/part0/own.h").read_text() == "part0"
+    assert (tree / "part0/part1").resolve() == tree / "part1"
+
+
+def test_folders_outside_the_source_that_link_to_each_other_are_copied_once(
+    fetched, project, tmp_path
+):
+    for name, other in permutations("abc", 2):
+        (tmp_path / "far" / name).mkdir(parents=True, exist_ok=True)
+        (tmp_path / "far" / name / "own.h").write_text(name)
+        (tmp_path / "far" / name / other).symlink_to(f"../{other}")
+    (project / "a").symlink_to(tmp_path / "far/a")
+    files = fetched(str(project))
+    assert len(files) == 5
+    assert (files["main.c"].parent / "a/b/c/a/own.h").read_text() == "a"
+    with pytest.raises(UserError, match="has no end"):
+        tree_digest(tmp_path / "far", follow=True)

@@ -15,17 +15,20 @@ import pytest
 
 
 class Sshd:
-    """A board: an sshd whose sessions have their own /tmp and lock, and no Python or compiler."""
+    """A board: an sshd whose sessions have their own /tmp and lock, and no Python or compiler.
 
-    UTILITIES = "sh cat chmod grep head mkdir mv rm sed sleep sync tail tar"
-    UTILITIES += " timeout uname wc"
+    pi-b's shell and tools are BusyBox's.
+    """
+
+    UTILITIES = "sh cat chmod grep head mkdir mv rm sed sleep sync tail tar uname wc"
 
     def __init__(self, folder, keys, wait_for):
         self.folder, self.wait_for = folder, wait_for
         for name in ("tmp", "bin"):
             (folder / name).mkdir(parents=True)
         for tool in (*self.UTILITIES.split(), "qemu-arm"):
-            if path := shutil.which(tool):
+            is_busybox = folder.name == "pi-b" and tool != "qemu-arm"
+            if path := shutil.which("busybox" if is_busybox else tool):
                 (folder / "bin" / tool).symlink_to(path)
         with socket.create_server(("127.0.0.1", 0)) as probe:
             self.port = probe.getsockname()[1]
@@ -82,7 +85,7 @@ def boards(tmp_path, wait_for):
 
 @pytest.fixture
 def slurm(wait_for):
-    """A one-node cluster. Yields the words that run a command beside it.
+    """A cluster of two nodes. Yields the words that run a command beside it.
 
     It lives in a network namespace with only loopback, as srun listens on every address.
     """
@@ -91,16 +94,16 @@ def slurm(wait_for):
     # munged wants a short socket path under folders that all may enter.
     folder = Path(tempfile.mkdtemp(prefix="slurm-", dir="/tmp"))
     folder.chmod(0o755)
-    node = socket.gethostname().split(".")[0]
+    head = socket.gethostname().split(".")[0]
     settings = {
         "ClusterName": "test",
-        "SlurmctldHost": f"{node}(127.0.0.1)",
+        "SlurmctldHost": f"{head}(127.0.0.1)",
         "SlurmUser": "root",
         "AuthInfo": f"socket={folder}/munge",
         "StateSaveLocation": folder / "state",
-        "SlurmdSpoolDir": folder / "spool",
+        "SlurmdSpoolDir": folder / "spool-%n",
         "SlurmctldPidFile": folder / "controller.pid",
-        "SlurmdPidFile": folder / "node.pid",
+        "SlurmdPidFile": folder / "%n.pid",
         "ProctrackType": "proctrack/linuxproc",
         "SelectType": "select/cons_tres",
         "SelectTypeParameters": "CR_CPU",
@@ -108,10 +111,14 @@ def slurm(wait_for):
         "SchedulerParameters": "batch_sched_delay=0",
         "MinJobAge": 3600,
         "GresTypes": "gpu",
-        "NodeName": f"{node} NodeAddr=127.0.0.1 CPUs=4 RealMemory=16000 Gres=gpu:1",
+        "NodeName": "node[1-2] NodeAddr=127.0.0.[1-2] Port=[7001-7002] CPUs=4 RealMemory=16000 "
+        "Gres=gpu:1",
+        "TmpFS": folder / "tmp-%n",
         "PartitionName": "main Nodes=ALL Default=YES State=UP",
     }
     (folder / "slurm.conf").write_text("".join(f"{k}={v}\n" for k, v in settings.items()))
+    for node in ("node1", "node2"):
+        (folder / f"tmp-{node}").mkdir()
     (folder / "gres.conf").write_text("Name=gpu File=/dev/null\n")
     (folder / "key").touch(0o600)
     (folder / "key").write_bytes(os.urandom(256))
@@ -126,11 +133,12 @@ def slurm(wait_for):
     inside += [f"SLURM_CONF={folder}/slurm.conf", f"PATH={folder}:{os.environ['PATH']}"]
 
     def daemon(*words):
-        with (folder / f"{words[0]}.log").open("w") as log:
+        with (folder / "daemons.log").open("a") as log:
             started.append(subprocess.Popen([*inside, *words], stdout=log, stderr=log))
 
     def is_idle():
-        return b"idle" in subprocess.run([*inside, "sinfo"], capture_output=True).stdout
+        listed = subprocess.run([*inside, "sinfo", "-ho%D %t"], capture_output=True)
+        return listed.stdout == b"2 idle\n"
 
     try:
         assert started[0].stdout.readline() == b"up\n"
@@ -138,7 +146,8 @@ def slurm(wait_for):
         daemon("munged", "--foreground", f"--socket={folder}/munge", *files)
         wait_for((folder / "munge").exists)
         daemon("slurmctld", "-D")
-        daemon("slurmd", "-D")
+        for node in ("node1", "node2"):
+            daemon("unshare", "--uts", "sh", "-ec", f"hostname {node}; exec slurmd -D -N {node}")
         wait_for(is_idle)
         yield inside
         subprocess.run([*inside, "scancel", "--partition=main"], check=True)

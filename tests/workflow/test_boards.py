@@ -1,4 +1,6 @@
 import json
+import re
+import shutil
 import subprocess
 import sys
 from concurrent.futures import ThreadPoolExecutor
@@ -8,12 +10,13 @@ from pathlib import Path
 import pandas as pd
 import pytest
 
+import perfloom
 from perfloom import ROOT
 from perfloom.errors import UserError
 from perfloom.records import TURN_RATIO
 from perfloom.study import turn_taking as turns
 
-pytestmark = pytest.mark.needs("sshd", "ssh")
+pytestmark = pytest.mark.needs("sshd", "ssh", "busybox")
 needs_arm = pytest.mark.needs("arm-linux-gnueabihf-gcc", "qemu-arm")
 ARMHF = {"armhf": {"cc": "arm-linux-gnueabihf-gcc", "flags": "-static"}}
 
@@ -51,6 +54,54 @@ def test_a_binary_for_another_architecture_is_called_so(run_study, toy, boards):
 def test_a_crash_on_a_board_is_a_points_result(run_study, toy, boards):
     target = {"ssh": "pi-a", "ssh_options": boards[1]}
     assert list(points(run_study(config(toy, target, flags="-DCRASH"))).status) == ["crashed"]
+
+
+@pytest.mark.parametrize(
+    "check", ["stdout", {"files": "out"}, {"tolerance": 0.1}, {"command": 'grep -q 42 "$OUTPUT"'}]
+)
+def test_a_busybox_board_without_cksum_or_flock_judges_outputs_and_frees_its_lock(
+    run_study, boards, check
+):
+    run = "if command -v cksum flock; then exit 1; fi; echo $((x / 3 * 9 + 42)) >out; cat out"
+    target = {"ssh": "pi-b", "ssh_options": boards[1]}
+    program = {"run": run, "check": check, "keep": "out"}
+    folder = run_study(config(program, target, space={"x": [1, 2, 3]}, samples=1))
+    assert list(points(folder).status) == ["ok", "ok", "wrong_output"]
+    assert (folder / "files" / points(folder).point[0] / "out").read_text() == "42\n"
+    subprocess.run(["flock", "-n", boards[0]["pi-b"].folder / "lock", "true"], check=True)
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("tool", ["cat", "chmod", "grep", "head", "mv", "tail", "tar", "wc"])
+def test_a_board_that_lacks_a_tool_works_or_names_it_and_stores_no_failure(run_study, boards, tool):
+    target = {"ssh": "pi-b", "ssh_options": boards[1], "retry": 0}
+    program = {"run": "echo 42", "check": {"tolerance": 0.1, "command": "true"}}
+    study, link = config(program, target, samples=1), boards[0]["pi-b"].folder / "bin" / tool
+    link.rename(hidden := link.with_name("hidden"))
+    try:
+        run_study(study)
+    except UserError as error:
+        assert re.search(rf"\b{tool}\b", str(error))
+    hidden.rename(link)
+    assert list(points(run_study(study)).status) == ["ok"]
+
+
+def test_a_finished_study_keeps_its_answer_and_report_with_its_boards_off(
+    run_study, toy, boards, tmp_path
+):
+    target = {"ssh": list(boards[0]), "ssh_options": boards[1], "retry": 0}
+    study = {"kind": "flags", "minimize": "code_size", "candidates": "-O3 -DLEAN"}
+    raw = config(toy, target, **study, search={"rounds": 0})
+    table = points(folder := run_study(raw))
+    boards[0]["pi-b"].kill(everything=True)
+    for made in ("work", "studies"):
+        shutil.rmtree(tmp_path / "results" / made)
+    assert perfloom.run(raw).studies["s"].answer.flags == "-O3 -DLEAN"
+    assert (tmp_path / "results/report.html").exists()
+    pd.testing.assert_frame_equal(points(folder), table)
+    raw["studies"]["s"]["candidates"] = "-Os"
+    with pytest.raises(UserError, match="pi-b cannot be reached"):
+        run_study(raw)
 
 
 def test_an_unknown_host_key_is_refused_without_a_prompt(run_study, toy, boards, tmp_path):

@@ -53,7 +53,11 @@ def test_a_run_ends_with_its_answers_and_later_runs_do_only_what_is_new(
 
 
 @pytest.mark.parametrize("kill", [os.killpg, os.kill])
-def test_a_killed_run_resumes_and_a_second_run_is_refused(workflow, toy, tmp_path, wait_for, kill):
+def test_a_killed_run_resumes_and_a_second_run_is_refused(
+    workflow, toy, tmp_path, wait_for, monkeypatch, kill
+):
+    (scratch := tmp_path / "scratch").mkdir()
+    monkeypatch.setenv("TMPDIR", str(scratch))
     log, gate = tmp_path / "toy.log", tmp_path / "gate"
     config = sweep(toy, samples=3)
     # The eleventh run waits, which holds the first Snakemake still in its second pass.
@@ -82,9 +86,24 @@ def test_a_killed_run_resumes_and_a_second_run_is_refused(workflow, toy, tmp_pat
         )
     )
     gate.touch()
+    assert list(scratch.glob("perfloom*"))
     workflow(config, TABLE)
+    assert not list(scratch.glob("perfloom*"))
     assert list(pd.read_csv(tmp_path / TABLE).samples) == [3] * 4
     assert len(log.read_text().splitlines()) <= 4 + 12 + 1
+
+
+def test_work_files_that_were_cut_short_are_made_again(workflow, toy, logged, tmp_path):
+    config = sweep(toy, samples=1)
+    workflow(config, TABLE)
+    table, files = (tmp_path / TABLE).read_text(), list(tmp_path.glob("results/work/**/*.json"))
+    logged()
+    for number, file in enumerate(files):
+        os.truncate(file, number % 2 * 9)
+    assert "Traceback" not in workflow(config, TABLE).stderr
+    assert files and all(json.loads(file.read_text()) for file in files)
+    assert "Nothing to be done" in workflow(config, TABLE).stderr
+    assert ((tmp_path / TABLE).read_text(), logged()) == (table, [])
 
 
 def test_a_bad_config_is_reported_before_any_job_and_without_a_traceback(workflow, toy, tmp_path):

@@ -12,6 +12,7 @@ OPTIONS = [
     *(f"--profile={PROFILE}", "--slurm-no-account", "--slurm-status-command=squeue"),
     *("--slurm-init-seconds-before-status-checks=1", "--seconds-between-status-checks=1"),
 ]
+KERNEL = '[ -n "$CUDA_VISIBLE_DEVICES" ] && uname -n'
 
 
 @pytest.mark.needs("slurmctld", "slurmd", "munged", "ip", "mpicc")
@@ -21,13 +22,21 @@ def test_each_kind_of_study_runs_on_a_cluster_and_only_once(workflow, slurm, toy
         | {"candidates": "-O3 -DLEAN", "search": {"rounds": 0}},
         "sweep": {"kind": "sweep", "program": "where", "space": {"x": [1, 2]}, "samples": 1},
         "mpi": {"kind": "counters", "program": "cg_mpi", "samples": 1, "events": []}
-        | {"space": {"size": 32, "ranks": [1, 2]}},
-        "gpu": {"kind": "sweep", "program": "kernel", "optional": True, "samples": 1},
+        | {"space": {"size": 32, "ranks": 2, "nodes": [1, 2]}},
+        "gpu": {"kind": "sweep", "program": "kernel", "samples": 1}
+        | {"space": {"ranks": 4, "nodes": [1, 2]}},
     }
+    for name, line in {"nvidia-smi": "echo Stand-in, 9.0", "kernel": KERNEL}.items():
+        (tmp_path / name).write_text(f"#!/bin/sh\n{line}\n")
+        (tmp_path / name).chmod(0o755)
+    # Open MPI would leave the loopback interface out.
+    slurm += ["OMPI_MCA_pml=ob1", "OMPI_MCA_btl=self,tcp", "OMPI_MCA_btl_tcp_if_include=lo"]
+    slurm += ["sh", "-c", f'PATH=$PATH:{tmp_path} exec "$@"', "sh"]
     programs = {
         "toy": toy,
         "where": {"run": "echo job $SLURM_JOB_ID", "metrics": {"job": r"job (\d+)"}},
-        "kernel": {"run": "true", "requires": "gpu"},
+        "kernel": {"binary": "kernel", "run": "$PROGRAM | sort -u | wc -l", "requires": "gpu"}
+        | {"metrics": {"hosts": r"(\d+)"}},
     }
     config = {"programs": programs, "studies": studies}
 
@@ -39,18 +48,19 @@ def test_each_kind_of_study_runs_on_a_cluster_and_only_once(workflow, slurm, toy
     results = tmp_path / "results/studies"
     assert json.loads((results / "flags/best.json").read_text())["flags"] == "-O3 -DLEAN"
     assert list(pd.read_csv(results / "mpi/points.csv").status) == ["ok", "ok"]
+    assert "were asked for" not in (results / "mpi/best.json").read_text()
+    assert list(pd.read_csv(results / "gpu/points.csv").hosts) == [1, 2]
     submitted = {re.sub(r"rule_|wildcards_|_0", "", job["Comment"]): job for job in jobs()}
     measuring = submitted["measure_sweep"]
     assert set(pd.read_csv(results / "sweep/points.csv").job) == {int(measuring["JobId"])}
     assert (measuring["OverSubscribe"], measuring["NumCPUs"]) == ("NO", "4")
     assert submitted["build_sweep"]["OverSubscribe"] == "OK"
-    assert (submitted["measure_mpi"]["NumTasks"], submitted["measure_mpi"]["CPUs/Task"]) == (
-        "2",
-        "1",
-    )
+    for name, tasks in (("measure_mpi", "2"), ("measure_gpu", "4")):
+        assert (submitted[name]["NumNodes"], submitted[name]["NumTasks"]) == ("2", tasks)
     assert measuring["MinMemoryNode"] == "0"
     assert "gpu" in submitted["prepare_gpu"]["TresPerJob"]
-    assert "TresPerJob" not in measuring
+    assert "gpu" in submitted["measure_gpu"]["TresPerNode"]
+    assert not {"TresPerJob", "TresPerNode"} & set(measuring)
 
     assert "Nothing to be done" in workflow(config, *OPTIONS, prefix=slurm).stderr
     assert len(jobs()) == len(submitted)

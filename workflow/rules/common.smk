@@ -34,6 +34,9 @@ STAMPS = {name: or_stop(WIRING.stamp, name) for name in CONFIG.studies}
 RESULTS = or_stop(lambda: WIRING.results)
 ENVIRONMENT = "../envs/perfloom.yaml"
 
+if workflow.is_main_process:
+    or_stop(WIRING.notice_damage)
+
 for board in WIRING.hosts:
     workflow.register_resource(board, 1)
 

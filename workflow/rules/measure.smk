@@ -59,7 +59,7 @@ rule measure:
         ENVIRONMENT
     threads: measuring_threads
     resources:
-        **allocation("cpus_per_task", "gpu", "mpi", "nodes", "tasks"),
+        **allocation("cpus_per_task", "gres", "mpi", "nodes", "tasks", "tasks_per_gpu"),
         **boards(),
         builders=workflow.cores,
     params:
@@ -82,7 +82,7 @@ rule confirm:
         ENVIRONMENT
     threads: measuring_threads
     resources:
-        **allocation("cpus_per_task", "gpu", "mpi", "nodes", "tasks"),
+        **allocation("cpus_per_task", "gres", "mpi", "nodes", "tasks", "tasks_per_gpu"),
         **boards(),
         builders=workflow.cores,
     params:

@@ -7,13 +7,12 @@ from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
 
-from perfloom import events
 from perfloom.builds import compilers, folders, products, sources, winner, wrapper
 from perfloom.builds.binaries import inspect
 from perfloom.builds.procedure import Procedure, procedure_for, reads_flags
 from perfloom.builds.recipes import Recipe
 from perfloom.builds.scratch import root_length, scratch_of
-from perfloom.commands import local_cpu, run_command
+from perfloom.commands import local_cpu, run_command, side_by_side
 from perfloom.config.machines import Toolchain
 from perfloom.config.model import Plan
 from perfloom.config.programs import Language
@@ -91,14 +90,10 @@ class Builder:
                 emit(Event("built", todo[key].flags))
 
             emit(Event("began", "building", len(todo)))
-            pool = events.threads(self.jobs)
-            try:
-                list(pool.map(build_and_store, todo))
-                # The builds beside it may have taken the memory that a killed one lacked.
-                for key in [key for key in todo if not builds[key]]:
-                    build_and_store(key, alone=True)
-            finally:
-                pool.shutdown(cancel_futures=True)
+            side_by_side(build_and_store, todo, self.jobs)
+            # The builds beside it may have taken the memory that a killed one lacked.
+            for key in [key for key in todo if not builds[key]]:
+                build_and_store(key, alone=True)
         return [self._told_apart(build) for key in keys if (build := builds[key])]
 
     def _told_apart(self, build: Build) -> Build:

@@ -2,8 +2,10 @@
 
 import re
 import shutil
+from collections import deque
 from collections.abc import Iterator
 from pathlib import Path
+from typing import NamedTuple
 
 from perfloom.archives import MOST_BYTES, MOST_FILES
 from perfloom.builds.procedure import WRAPPER_FOLDER
@@ -20,44 +22,58 @@ _MARKS = ("meson-private", "CACHEDIR.TAG", "store/format")
 _CONFIG = re.compile(rb'(?ms)(^studies|"studies")\s*:.*\bkind\b')
 
 
-def local_files(program: Program, results: Path) -> Iterator[tuple[Path, Path]]:
-    """The user's own files and folders that make up the source, with their names inside it."""
+class SourceFile(NamedTuple):
+    path: Path
+    # Its name inside the source.
+    name: Path
+    # For a folder that the source holds already, its name there. This one becomes a link to it.
+    same_as: Path | None = None
+
+
+def local_files(program: Program, results: Path) -> Iterator[SourceFile]:
+    """The user's own files and folders that make up the source."""
     if program.source is None:
         if program.runs_binary:
-            yield Path(program.binary).expanduser(), Path(program.binary_name)
+            yield SourceFile(Path(program.binary).expanduser(), Path(program.binary_name))
     elif program.source.folder:
-        root = Path(program.source.folder)
-        paths = list(_walk(program, root, results))
-        stems = {path.stem for path in paths if _COMPILED.fullmatch(path.suffix)}
-        for path in paths:
-            if not (program.build and _is_stale(path, stems)):
-                yield path, path.relative_to(root)
-
-
-def _walk(program: Program, root: Path, results: Path) -> Iterator[Path]:
-    # With no build, the folder is the program, products and all.
-    unwanted = {root / program.binary, *_ignored(program, root)} if program.build else set()
-    count = size = 0
-    pending = [root]
-    for folder in pending:
-        for path in sorted(folder.iterdir()):
-            if path.name in _NEVER_SOURCE or path in unwanted or (program.build and _is_made(path)):
-                continue
-            if path.is_dir():
-                # A link to a folder above would be walked for ever.
-                real = path.resolve()
-                if real == results.resolve() or folder.resolve().is_relative_to(real):
-                    continue
-                pending.append(path)
-            elif not path.is_file():
-                continue
-            count, size = count + 1, size + path.stat().st_size
-            if count > MOST_FILES or size > MOST_BYTES:
+        root, found, size = Path(program.source.folder), list[SourceFile](), 0
+        for each in _walk(program, root, results):
+            found.append(each)
+            size += each.path.stat().st_size
+            if len(found) > MOST_FILES or size > MOST_BYTES:
                 raise UserError(
                     f"{root} holds more than {MOST_BYTES >> 30} GiB or {MOST_FILES:,} files. "
                     "Give the folder that holds only the program."
                 )
-            yield path
+        stems = {each.path.stem for each in found if _COMPILED.fullmatch(each.path.suffix)}
+        yield from (each for each in found if not (program.build and _is_stale(each.path, stems)))
+
+
+def _walk(program: Program, root: Path, results: Path) -> Iterator[SourceFile]:
+    """Enters each folder once, however many links lead to it."""
+    # With no build, the folder is the program, products and all.
+    unwanted = {root / program.binary, *_ignored(program, root)} if program.build else set()
+    entered: dict[Path, Path] = {}
+    # Links wait until last, so that a folder is copied under its own name.
+    folders, links = deque([root]), deque[Path]()
+    while folders or links:
+        folder = (folders or links).popleft()
+        real, name = folder.resolve(), folder.relative_to(root)
+        if real in entered:
+            yield SourceFile(folder, name, entered[real])
+            continue
+        if folder != root:
+            if real == results.resolve() or folder.parent.resolve().is_relative_to(real):
+                continue
+            yield SourceFile(folder, name)
+        entered[real] = name
+        for path in sorted(folder.iterdir()):
+            if path.name in _NEVER_SOURCE or path in unwanted or (program.build and _is_made(path)):
+                continue
+            if path.is_dir():
+                (links if path.is_symlink() else folders).append(path)
+            elif path.is_file():
+                yield SourceFile(path, name / path.name)
 
 
 def _ignored(program: Program, root: Path) -> set[Path]:

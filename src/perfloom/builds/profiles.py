@@ -3,7 +3,6 @@
 import re
 import shlex
 import shutil
-import tempfile
 from fnmatch import fnmatchcase
 from pathlib import Path
 
@@ -11,6 +10,7 @@ from perfloom.builds import compilers
 from perfloom.builds.recipes import Recipe
 from perfloom.commands import run_tool
 from perfloom.config.machines import Toolchain
+from perfloom.temporary import temporary_folder
 
 # Where a training run leaves its counts: a line for its shell.
 COUNTING = 'export GCOV_PREFIX="$PERFLOOM_OUT" LLVM_PROFILE_FILE="$PERFLOOM_OUT/%m.profraw"'
@@ -65,7 +65,7 @@ def obstacle(toolchain: Toolchain, compiler: str) -> str:
     if is_clang and not compilers.program(compiler, "llvm-profdata"):
         return "llvm-profdata is missing (Debian's package: llvm)"
     flags = ["-fprofile-generate", *([] if is_clang else ["-fprofile-prefix-path=/"])]
-    with tempfile.TemporaryDirectory() as folder:
+    with temporary_folder() as folder:
         Path(folder, "probe.c").write_text("int main(void) { return 0; }\n")
         words = [*shlex.split(compiler), *toolchain.flags.split(), *flags]
         run_tool([*words, "probe.c", "-o", "probe"], Path(folder), check=False)

@@ -17,6 +17,7 @@ from perfloom.commands import run_command
 from perfloom.config.programs import Program, Source
 from perfloom.errors import MissingTool, UserError
 from perfloom.store import Store
+from perfloom.temporary import temporary_folder
 
 _OUT = "perfloom-build"
 _CMAKE = ("CMake", f"cmake -B {_OUT} -DCMAKE_BUILD_TYPE=Release", f"cmake --build {_OUT}")
@@ -70,7 +71,7 @@ def study_name(binary: str) -> str:
 def survey(folder: Path, setup: str | None, build: str) -> Project:
     """Builds a copy, which holds what a study's copy would."""
     program = Program(source=Source(folder=str(folder)), setup=setup, build=build)
-    with tempfile.TemporaryDirectory(prefix="perfloom-") as results:
+    with temporary_folder() as results:
         store = Store(Path(results, "store"))
         tree = store.root / "trees" / sources.fetch(program, store).tree
         with scratch_of(tree) as scratch:

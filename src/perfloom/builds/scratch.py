@@ -12,9 +12,10 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
+from perfloom.temporary import prefix, temporary_folder
+
 # Under a temporary folder that leaves no room, the length is the next multiple.
 _LENGTH = 96
-_PREFIX = "perfloom-"
 # What tempfile adds to a prefix.
 _RANDOM = 8
 
@@ -70,14 +71,13 @@ def root_length() -> int:
 
 
 def _shortest() -> int:
-    return len(os.fsencode(Path(tempfile.gettempdir()).resolve() / _PREFIX)) + _RANDOM
+    return len(os.fsencode(Path(tempfile.gettempdir()).resolve() / prefix())) + _RANDOM
 
 
 @contextmanager
 def scratch_of(tree: Path) -> Iterator[Scratch]:
-    prefix = _PREFIX + "_" * (root_length() - _shortest())
-    with tempfile.TemporaryDirectory(prefix=prefix) as root:
-        scratch = Scratch(Path(root).resolve())
+    with temporary_folder(padding=root_length() - _shortest()) as root:
+        scratch = Scratch(root.resolve())
         shutil.copytree(tree, scratch.folder, symlinks=True)
         yield scratch
 

@@ -3,7 +3,6 @@
 import os
 import re
 import shutil
-import tempfile
 import urllib.request
 from pathlib import Path
 
@@ -15,18 +14,21 @@ from perfloom.config.programs import Program, Source
 from perfloom.errors import UserError
 from perfloom.records import digest
 from perfloom.store import Store, StoredTree, file_digest
+from perfloom.temporary import temporary_folder
 
 
 def fetch(program: Program, store: Store) -> StoredTree:
     source = program.source
     if source is None or source.folder:
         with store.staging() as staged:
-            for path, relative in local_files(program, store.root.parent):
+            for path, relative, same_as in local_files(program, store.root.parent):
                 (staged / relative).parent.mkdir(parents=True, exist_ok=True)
-                if path.is_dir():
+                if same_as:
+                    (staged / relative).symlink_to(os.path.relpath(same_as, relative.parent))
+                elif path.is_dir():
                     (staged / relative).mkdir(exist_ok=True)
                 else:
-                    # Links are followed, as the copy is built far from what they point to.
+                    # Other links are followed, as the copy is built far from what they point to.
                     shutil.copy2(path, staged / relative)
                     (staged / relative).chmod(path.stat().st_mode & 0o777 | 0o200)
             return StoredTree(tree=add_tree(staged, store))
@@ -34,11 +36,11 @@ def fetch(program: Program, store: Store) -> StoredTree:
     known = store.get("sources", key, StoredTree)
     if known and store.tree(known.tree):
         return known
-    with store.staging() as staged, tempfile.TemporaryDirectory() as scratch:
+    with store.staging() as staged, temporary_folder() as scratch:
         if source.git:
             root, version = _check_out(source, staged)
         else:
-            archive = _download(source, Path(scratch))
+            archive = _download(source, scratch)
             root, version = unpack(archive, staged), archive.name
         fetched = StoredTree(tree=add_tree(root, store), version=version)
     store.put("sources", key, fetched)

@@ -20,6 +20,8 @@ COMMANDS = {
     "export": "export",
     "compare": "compare",
     "reproduce": "reproduce",
+    "retry": "retry",
+    "prune": "prune",
     "completion": "completion",
 }
 

@@ -63,10 +63,8 @@ def command(words: tuple[str, ...], json_file: IO[str] | None) -> None:
         raise UserError(f"{cause}\nThe log is {log.absolute()}")
 
 
-def _arguments(words: Sequence[str]) -> list[str]:
-    """Reads the configs first, as Snakemake would end a mistake in one with a traceback."""
-    from perfloom.config.load import read_file
-
+def split(words: Sequence[str]) -> tuple[list[str], list[str]]:
+    """Snakemake's other arguments, and the configs."""
     arguments, files, takes_files = list[str](), list[str](), False
     for index, word in enumerate(words):
         option, _, value = word.partition("=")
@@ -79,7 +77,14 @@ def _arguments(words: Sequence[str]) -> list[str]:
             files.append(word)
         else:
             arguments, takes_files = [*arguments, word], False
-    files = files or [str(CONFIG)] * CONFIG.exists()
+    return arguments, files or [str(CONFIG)] * CONFIG.exists()
+
+
+def _arguments(words: Sequence[str]) -> list[str]:
+    """Reads the configs first, as Snakemake would end a mistake in one with a traceback."""
+    from perfloom.config.load import read_file
+
+    arguments, files = split(words)
     for file in files:
         read_file(Path(file))
     if not files:
@@ -99,9 +104,10 @@ def _follow(
     from perfloom.engine.announce import LISTENER
     from perfloom.engine.progress import Progress
     from perfloom.engine.readers import Follower
+    from perfloom.temporary import prefix
 
     told: dict[str, Any] = {}
-    with tempfile.NamedTemporaryFile("r", prefix="perfloom-") as notes, Progress() as progress:
+    with tempfile.NamedTemporaryFile("r", prefix=prefix()) as notes, Progress() as progress:
         variables = os.environ | {LISTENER: f"{os.getpid()}:{notes.name}"}
         follower, interrupted = Follower(time.time()), False
         line = snakemake.command_line(arguments)

@@ -9,9 +9,10 @@ import time
 from pathlib import Path
 
 from perfloom.config.load import load
-from perfloom.engine import run
+from perfloom.engine import run, slurm
 from perfloom.errors import UserError
 from perfloom.study.loop import Step
+from perfloom.temporary import is_running
 
 RUN_VARIABLE = "PERFLOOM_RUN"
 
@@ -22,6 +23,7 @@ def job(written: object, step: Step, log: str, jobs: int) -> None:
     if host == socket.gethostname():
         exit_with(int(pid))
     Path(log).write_text("")
+    slurm.restore_allocation()
     try:
         raw = json.loads(json.dumps(written, default=str))
         config, mistakes = load(raw)
@@ -45,8 +47,8 @@ def exit_with(pid: int) -> None:
     """After a kill of one process alone, those that it started would race the next run."""
 
     def watch() -> None:
-        while Path(f"/proc/{pid}").exists():
-            time.sleep(0.5)
+        while is_running(pid):
+            time.sleep(0.25)
         os._exit(1)
 
     threading.Thread(target=watch, daemon=True).start()

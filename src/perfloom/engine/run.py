@@ -10,9 +10,11 @@ from typing import Any
 from pydantic import ValidationError
 
 import perfloom
+from perfloom import temporary, usage
 from perfloom.commands import busy_machine
 from perfloom.config.imports import ImportStudy
 from perfloom.config.model import Config, Plan
+from perfloom.engine.boards_off import prepare_without_boards
 from perfloom.engine.readers import reading
 from perfloom.errors import MissingTool
 from perfloom.events import Event, Reader, emit
@@ -22,6 +24,9 @@ from perfloom.store import file_digest, tree_digest
 from perfloom.study import loop, migration, places
 from perfloom.study.bench import Bench, Prepared, prepare
 from perfloom.study.loop import Step, Study
+
+# In a study's work folder. It changes when failures are forgotten, so that Snakemake looks again.
+RETRIED = "retried.json"
 
 
 def steps(config: Config) -> dict[Step, list[Step]]:
@@ -70,23 +75,29 @@ def perform(
 ) -> None:
     """`raw` is the config as it was written, and `jobs` the most builds to run at once."""
     if step.rule in ("prepare", "build", "measure", "confirm", "summarise"):
-        with reading(Path(config.results), step.name, step.rule == "prepare", reader):
-            _of_study(config.plans[step.name], step, jobs)
+        plan, store = config.plans[step.name], Path(config.results, "store")
+        # ssh's sockets are always in /tmp.
+        parents = ["/tmp", config.results, str(store / "staging"), plan.target.workdir]
+        temporary.remove_abandoned(*map(Path, filter(None, parents)))
+        with (
+            reading(Path(config.results), step.name, step.rule == "prepare", reader),
+            usage.recording(store, f"{step.rule}-{step.round}") as journal,
+        ):
+            _of_study(plan, step, jobs, journal)
     else:
         with busy_machine():
             _of_tables(config, raw, step)
 
 
-def _of_study(plan: Plan, step: Step, jobs: int) -> None:
-    if step.rule == "prepare":
-        _prepare(plan, jobs)
-        return
-    try:
-        path = Path(plan.results, output(Step("prepare", plan.name)))
-        prepared = Prepared.model_validate_json(path.read_bytes())
-    except (FileNotFoundError, ValidationError):
-        prepared = _prepare(plan, jobs)
+def _of_study(plan: Plan, step: Step, jobs: int, journal: usage.Journal) -> None:
+    prepared = None if step.rule == "prepare" else _read_prepared(plan)
+    prepared = prepared or _prepare(plan, jobs)
     study = Study(Bench(plan, prepared, jobs))
+    # A study that is skipped today may run again tomorrow, and keeps what it used before.
+    if not prepared.skipped:
+        journal.belongs_to(plan.name, study.decisions.search)
+    if step.rule == "prepare":
+        return
     if step.rule == "summarise":
         study.summarise()
         emit(Event("ended"))
@@ -98,7 +109,7 @@ def _of_study(plan: Plan, step: Step, jobs: int) -> None:
             case "measure" if plan.budget:
                 study.rounds()
             case "measure":
-                study.measure(step.round, retry=True)
+                study.measure(step.round, retry=not prepared.boards_are_off)
             case "confirm":
                 study.confirm()
     mark_done(Path(plan.results, output(step)))
@@ -109,9 +120,17 @@ def mark_done(path: Path) -> None:
     write_json(path, {"done": time.time()})
 
 
+def _read_prepared(plan: Plan) -> Prepared | None:
+    try:
+        path = Path(plan.results, output(Step("prepare", plan.name)))
+        return Prepared.model_validate_json(path.read_bytes())
+    except (FileNotFoundError, ValidationError):
+        return None
+
+
 def _prepare(plan: Plan, jobs: int) -> Prepared:
     try:
-        prepared = prepare(plan)
+        prepared = prepare_without_boards(plan) or prepare(plan)
         migration.adopt(Study(Bench(plan, prepared, jobs)))
     except MissingTool as error:
         if not plan.study.optional:

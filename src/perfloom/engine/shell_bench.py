@@ -3,7 +3,6 @@
 import os
 import shlex
 import shutil
-import tempfile
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -18,6 +17,7 @@ from perfloom.events import Event, Reader, emit, read_by
 from perfloom.store import Store
 from perfloom.study.bench import Bench, prepare
 from perfloom.study.loop import Study
+from perfloom.temporary import remove_abandoned, temporary_folder
 
 WORKING_TREE = "."
 _LONGEST = 24 * 3600
@@ -40,8 +40,8 @@ class Request:
 
 
 def bench(request: Request, reader: Reader) -> Answer:
-    with tempfile.TemporaryDirectory(prefix="perfloom-bench-") as name, read_by(reader):
-        scratch = Path(name)
+    remove_abandoned()
+    with temporary_folder() as scratch, read_by(reader):
         places = _copies(request, scratch) or [Path.cwd()] * len(request.commands)
         commands = [*request.commands] * max(1, len(request.revs))
         names = _told_apart(request.revs or commands)
@@ -57,8 +57,8 @@ def bench(request: Request, reader: Reader) -> Answer:
         }
         keys = {key: getattr(request, key) for key in ("threshold", "budget", "turns")}
         study = {"kind": "bench", "program": "sh", "variants": variants, "warm_up": request.warmup}
-        raw = {"results": name, "programs": {"sh": program}, "studies": {"bench": study | keys}}
-        plan = checked_config(raw).plans["bench"]
+        raw = {"programs": {"sh": program}, "studies": {"bench": study | keys}}
+        plan = checked_config(raw | {"results": str(scratch)}).plans["bench"]
         try:
             running = Study(Bench(plan, prepare(plan)))
             found = running.answer(running.all_rounds())

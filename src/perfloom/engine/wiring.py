@@ -83,7 +83,7 @@ class Wiring:
         plan = self.config.plans[name]
         program = plan.program
         origins = [each.program.source for each in (plan, *plan.variants.values())]
-        own = [path for path, _ in folders.local_files(program, Path(self.config.results))]
+        own = [each.path for each in folders.local_files(program, Path(self.config.results))]
         paths = [dataset.path for dataset in program.datasets.values() if dataset.path]
         paths += [
             each for each in getattr(study, "learn_from", []) if each not in self.config.studies
@@ -91,12 +91,20 @@ class Wiring:
         emulator = (plan.target.emulator or "").split()[:1]
         return digest(
             self.files_stamp(paths),
-            _states(own),
+            _states([*own, Path(self.config.results, "work", name, run.RETRIED)]),
             plan.training is not None and bolt.find(),
             [sources.revision(each) for each in origins if each and sources.is_local(each)],
             [*map(self._toolchains.get, plan.toolchains.values()), thread_settings()],
             [shutil.which(tool) for tool in (*program.requires, *emulator, *_OPTIONAL_TOOLS)],
         )
+
+    def notice_damage(self) -> None:
+        """Snakemake takes any file for done. If one is cut short, all is looked at again."""
+        results = Path(self.config.results)
+        written = [results / run.output(step) for step in self._steps]
+        written += [self.config.folder(name) / "study.json" for name in self.config.studies]
+        if any(path.suffix == ".json" and _is_damaged(path) for path in written):
+            Path(MEMORY).unlink(missing_ok=True)
 
     def files_stamp(self, paths: Iterable[str]) -> str:
         found = (each for path in map(Path, paths) for each in (path, *sorted(path.rglob("*"))))
@@ -125,9 +133,21 @@ class Wiring:
             "cpus_per_task": 1,
             "nodes": plan.most("nodes") if here else 1,
             "gpu": int(plan.needs_gpu and here),
+            # `gpu` counts for the whole job, and `gres` for each of its nodes.
+            "gres": "gpu:1" if plan.needs_gpu and here else "",
+            # Else the plugin asks for all the tasks once for each GPU.
+            "tasks_per_gpu": 0,
             # With this key, even empty, the job runs in the batch step and sees its whole nodes.
             "mpi": "srun" if tasks > 1 else "",
         }
+
+
+def _is_damaged(path: Path) -> bool:
+    try:
+        json.loads(path.read_bytes())
+    except (FileNotFoundError, ValueError) as error:
+        return isinstance(error, ValueError)
+    return False
 
 
 def _states(paths: Iterable[Path]) -> list[object]:

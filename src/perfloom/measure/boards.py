@@ -5,22 +5,56 @@ import shutil
 import time
 import uuid
 from collections.abc import Callable, Collection, Mapping, Sequence
+from contextlib import closing
 from pathlib import Path
 from typing import TypeVar
 
 from elftools.elf.elffile import ELFFile
+from pydantic import BaseModel
 
+from perfloom import temporary
 from perfloom.commands import identity, local_cpu, run_command
+from perfloom.config.machines import Target
 from perfloom.config.model import Plan
 from perfloom.errors import MissingTool, UserError
 from perfloom.events import Event, emit
-from perfloom.measure.machine import describe, machine_key
+from perfloom.measure.machine import OLD_DRIVER, describe, machine_key
 from perfloom.measure.session import LinkLost, Session
 from perfloom.records import Value, digest
 from perfloom.store import Store, StoredTree, tree_digest
 
 T = TypeVar("T")
 RUNNER = Path(__file__).parent / "runner.c"
+
+
+class Seen(BaseModel):
+    """A machine as it was when it last answered."""
+
+    key: str
+    facts: dict[str, Value]
+
+
+def seen_as(host: str | None, target: Target, facts: dict[str, Value]) -> Seen:
+    return Seen(key=machine_key([host, *target.ssh_options] if host else [], facts), facts=facts)
+
+
+def last_seen(target: Target, store: Store) -> list[Seen]:
+    """All of a target's boards, or none."""
+    hosts = dict.fromkeys(target.ssh)
+    found = [store.get("boards", digest(host, target.ssh_options), Seen) for host in hosts]
+    return [each for each in found if each] if all(found) else []
+
+
+def answers(host: str, target: Target) -> bool:
+    """Tries once."""
+    if not shutil.which("ssh"):
+        return False
+    with closing(Session(host, target.ssh_options)) as session:
+        try:
+            session.shell("true")
+        except LinkLost:
+            return False
+    return True
 
 
 class Board:
@@ -34,22 +68,31 @@ class Board:
 
     def __init__(self, plan: Plan, store: Store, host: str | None) -> None:
         self.plan, self.store, self.host = plan, store, host
-        self._connected = False
+        self._connected = self._closed = False
         self._copied: set[str] = set()
-        self.retrying(lambda: None)
-        self.key = machine_key([host, *plan.target.ssh_options] if host else [], self.facts)
-        self.name = str(self.facts["name"])
+        try:
+            self.retrying(lambda: None)
+        except BaseException:
+            self.close()
+            raise
+        seen = seen_as(host, plan.target, self.facts)
+        self.key, self.name = seen.key, str(self.facts["name"])
+        if host:
+            store.put("boards", digest(host, plan.target.ssh_options), seen)
 
     def retrying(self, action: Callable[[], T]) -> T:
         """Does something on the board, again from its start if the link drops."""
         deadline = None
         while True:
+            if self._closed:
+                # A thread that outlives an interrupted step must not connect again and go on.
+                raise KeyboardInterrupt
             try:
                 if not self._connected:
                     self._connect()
                 return action()
             except LinkLost as error:
-                self.close()
+                self._disconnect()
                 patience = self.plan.target.retry if self.host else 0
                 if deadline is None:
                     deadline = time.monotonic() + patience
@@ -73,13 +116,18 @@ class Board:
         self._copied.clear()
         self.session.shell("true")  # Takes whatever the login printed.
         self.facts = describe(self.session)
+        if self.plan.needs_gpu and OLD_DRIVER in self.facts:
+            raise MissingTool(
+                f"{self.facts['name']} has NVIDIA's driver {self.facts[OLD_DRIVER]}, which does "
+                "not tell a GPU's architecture. Install driver 520 or newer, as for CUDA 11.8."
+            )
         base = shlex.quote(target.workdir) if target.workdir else '"${TMPDIR:-/tmp}"'
         if not (self.host or target.workdir) and self.plan.most("nodes") > 1:
             # The other nodes see only shared file systems, and the store is on one.
             base = shlex.quote(str(self.store.root / "staging"))
         # A board keeps a study's files from job to job. Elsewhere copies are cheap.
         study = digest(str(self.store.root), self.plan.name, self.host)
-        name = f"perfloom-{(study if self.host else uuid.uuid4().hex)[:16]}"
+        name = f"perfloom-{study[:16]}" if self.host else temporary.prefix() + uuid.uuid4().hex[:8]
         self._home = self.session.require(
             f"mkdir -p {base}; cd {base}; mkdir -p -m 700 {name}; chmod 700 {name}; cd {name}; pwd"
         )
@@ -158,6 +206,10 @@ class Board:
         self.retrying(lambda: self.session.shell(f"rm -rf {doomed}"))
 
     def close(self) -> None:
+        self._closed = True
+        self._disconnect()
+
+    def _disconnect(self) -> None:
         if self._connected:
             self._connected = False
             self.session.close()

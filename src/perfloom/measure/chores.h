@@ -117,13 +117,23 @@ static void print_lines(const char *name, off_t last) {
     fclose(file);
 }
 
-static void trace(char **compared) {
+/* The fewest bytes that were seen to be left on the disk since the last trace, or -1. */
+static long long least_free = -1;
+
+static void look_at_disk(void) {
     struct statvfs disk;
+    if (statvfs(".", &disk) || !disk.f_blocks) return;
+    long long left = (long long)disk.f_bavail * disk.f_frsize;
+    if (least_free < 0 || left < least_free) least_free = left;
+}
+
+static void trace(char **compared) {
     puts("trace");
     print_lines("whole", 0);
     print_lines("times", 0);
     for (; *compared; compared++) print_sum(*compared);
-    if (!statvfs(".", &disk) && disk.f_blocks)
-        printf("free %llu\n", (unsigned long long)disk.f_bavail * disk.f_frsize);
+    look_at_disk();
+    if (least_free >= 0) printf("free %lld\n", least_free);
+    least_free = -1;
     print_lines("stderr", STDERR_BYTES);
 }

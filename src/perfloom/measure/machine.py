@@ -6,6 +6,9 @@ from perfloom.commands import cpu_name
 from perfloom.measure.session import Session
 from perfloom.records import Value, digest
 
+# The fact that holds the version of a GPU driver too old to describe its GPUs.
+OLD_DRIVER = "old_gpu_driver"
+
 _DESCRIBE = """
 echo "hostname=$(uname -n)"; echo "architecture=$(uname -m)"; echo "kernel=$(uname -r)"
 echo "cores=$(grep -c ^processor /proc/cpuinfo)"
@@ -13,6 +16,9 @@ echo "cores=$(grep -c ^processor /proc/cpuinfo)"
 gpu() { nvidia-smi --query-gpu=name,compute_cap --format=csv,noheader -i "$1" 2>/dev/null; }
 first=${CUDA_VISIBLE_DEVICES:-0}
 echo "found_gpu $(gpu "${first%%,*}" | grep , || gpu 0)"
+case $(nvidia-smi --query-gpu=compute_cap --format=csv 2>&1) in *"not a valid field"*)
+    echo "old_gpu_driver=$(nvidia-smi --query-gpu=driver_version --format=csv,noheader -i 0)";;
+esac
 cat /proc/cpuinfo
 """
 
@@ -27,7 +33,15 @@ line ours /proc/self/stat
 show governor "$cpu/cpufreq/scaling_governor"
 show frequency "$cpu/cpufreq/scaling_cur_freq"
 show throttle_count "$cpu/thermal_throttle/core_throttle_count"
-show firmware "$sys/devices/platform/soc/soc:firmware/get_throttled"
+# A Raspberry Pi 5's bus has another name, and some of its kernels have only the alarm.
+for bus in "$sys"/devices/platform/soc* "$sys"/devices/platform/axi*; do
+    show firmware "$bus/${bus##*/}:firmware/get_throttled"
+done
+for alarm in "$sys"/class/hwmon/*/in0_lcrit_alarm; do
+    if { read -r kind <"${alarm%/*}/name"; } 2>/dev/null && [ "$kind" = rpi_volt ]; then
+        show firmware "$alarm"
+    fi
+done
 for zone in "$sys"/class/thermal/thermal_zone*; do show temperature "$zone/temp"; done
 for device in "$sys"/class/thermal/cooling_device*; do
     if { read -r kind <"$device/type"; } 2>/dev/null; then

@@ -11,6 +11,8 @@
  *       Prints what a run left in this folder, with a checksum of each compared file.
  *   runner run REPEATS BUILD DATASET NAME HOW LOCK SECONDS CORES SCRIPT COMPARED...
  *       Lays out, supervises a shell script and traces, again and again until one fails.
+ *   runner watch ...
+ *       As `run`, but it keeps looking at the disk's free space, which spoils the timing.
  *
  * A status is the exit status, or minus the signal, or one of the words in supervise().
  */
@@ -39,6 +41,7 @@
 #define MOST_OUTPUT (8LL << 30)
 
 static volatile sig_atomic_t interrupted;
+static int watches_disk;
 
 static void fail(const char *what) {
     fprintf(stderr, "perfloom: %s: %s\n", what, strerror(errno));
@@ -139,12 +142,21 @@ static int floods(int descriptor) {
     return fstat(descriptor, &file) == 0 && file.st_size > MOST_OUTPUT;
 }
 
+/* Whatever our umask, other users must be able to open the lock's folder. */
+static int hold(const char *lock) {
+    struct stat folder;
+    mkdir(lock, 0755);
+    int held = open(lock, O_RDONLY | O_CLOEXEC);
+    if (held < 0 || fstat(held, &folder)) fail(lock);
+    if ((folder.st_mode & 0555) != 0555) fchmod(held, folder.st_mode | 0555);
+    if (flock(held, LOCK_EX)) fail(lock);
+    return held;
+}
+
 /* Runs the command in `folder`, with these two as its output. Returns whether it succeeded. */
 static int supervise(const char *lock, double seconds, const char *path, const char *folder,
                      int out, int err, char **command) {
-    mkdir(lock, 0755);
-    int held = open(lock, O_RDONLY | O_CLOEXEC);
-    if (held < 0 || flock(held, LOCK_EX)) fail(lock);
+    int held = hold(lock);
     prctl(PR_SET_CHILD_SUBREAPER, 1);
 
     /* Blocked outside ppoll, so that none arrives between the check and the wait. */
@@ -177,7 +189,8 @@ static int supervise(const char *lock, double seconds, const char *path, const c
     const char *word = NULL;
     while (!word && wait4(child, &status, WNOHANG, &use) != child) {
         struct pollfd link = {LINK, POLLIN, 0};
-        struct timespec nap = {0, 250000000};
+        struct timespec nap = {0, watches_disk ? 10000 : 250000000};
+        if (watches_disk) look_at_disk();
         if (now() > start + seconds) word = "timeout";
         else if (floods(out) || floods(err)) word = "flood";
         else if (ppoll(&link, 1, &nap, &original) > 0 || interrupted) word = "interrupted";
@@ -195,6 +208,8 @@ static void run(int repeats, char **layout, char **words) {
     for (int fine = 1; fine && repeats--;) {
         lay(layout);
         int out = create("stdout"), err = create("stderr");
+        /* Room for the message of a program that fills the disk. */
+        fallocate(err, FALLOC_FL_KEEP_SIZE, 0, 1 << 16);
         char *command[] = {"sh", "-euc", words[3], NULL};
         fine = supervise(words[0], atof(words[1]), "whole", "run", out, err, command);
         close(out);
@@ -205,13 +220,15 @@ static void run(int repeats, char **layout, char **words) {
 }
 
 int main(int argc, char **argv) {
+    watches_disk = argc > 1 && !strcmp(argv[1], "watch");
     if (argc > 3 && !strcmp(argv[1], "time")) return time_command(argv[2], argv + 3);
     if (argc > 6 && !strcmp(argv[1], "supervise")) {
         pin(argv[4]);
         supervise(argv[2], atof(argv[3]), argv[5], ".", 1, 2, argv + 6);
     } else if (argc == 6 && !strcmp(argv[1], "lay")) lay(argv + 2);
     else if (argc > 1 && !strcmp(argv[1], "trace")) trace(argv + 2);
-    else if (argc > 10 && !strcmp(argv[1], "run")) run(atoi(argv[2]), argv + 3, argv + 7);
+    else if (argc > 10 && (watches_disk || !strcmp(argv[1], "run")))
+        run(atoi(argv[2]), argv + 3, argv + 7);
     else puts("perfloom runner");
     return 0;
 }

@@ -3,7 +3,6 @@
 import re
 import shlex
 import signal
-import tempfile
 from functools import partial
 from pathlib import Path
 
@@ -18,12 +17,15 @@ from perfloom.measure.samples import Instrument, Reading, Sample, Subject, failu
 from perfloom.measure.session import LinkLost
 from perfloom.measure.timings import Timing, Trace, read_timings, read_traces, statuses_of, usage_of
 from perfloom.records import Status
+from perfloom.temporary import temporary_folder
 
 # The signals that come from outside, such as from a board that is shutting down.
 _OUTSIDE = {
     str(-number) for number in (signal.SIGKILL, signal.SIGTERM, signal.SIGHUP, signal.SIGINT)
 }
 _CHECK_TIMED_OUT = "the `check` command ran for more than the `timeout`."
+# With fewer bytes than this left, a disk counts as full, and as one that a program may well fill.
+_FULL, _TIGHT = 2**20, 2**30
 
 
 def run(board: Board, subject: Subject, repeats: int = 1) -> list[Sample]:
@@ -32,10 +34,13 @@ def run(board: Board, subject: Subject, repeats: int = 1) -> list[Sample]:
     samples: list[Sample] = []
     while len(samples) < repeats and not failure(samples):
         count = repeats - len(samples) if _needs_only_a_trace(board, subject) else 1
-        taken, killed = board.retrying(partial(_run, board, subject, count))
-        if killed:
+        taken, last = board.retrying(partial(_run, board, subject, count))
+        if failure(taken) and _was_killed(last):
             # Only a second death shows that the program is to blame.
-            taken[-1:], _ = board.retrying(partial(_run, board, subject, 1))
+            taken[-1:], last = board.retrying(partial(_run, board, subject, 1))
+        if taken[-1].status in ("crashed", "wrong_output") and _is_tight(last):
+            # It may have filled the disk and cleared up without a word. If so, this raises.
+            board.retrying(partial(_run, board, subject, 1, watch_disk=True))
         samples += taken
     return [each.model_copy(update={"machine": board.name, "origin": origin}) for each in samples]
 
@@ -49,17 +54,32 @@ def _needs_only_a_trace(board: Board, subject: Subject) -> bool:
     )
 
 
+def _was_killed(trace: Trace) -> bool:
+    timings = [trace.whole, *trace.times] if trace.whole and trace.whole.status != "timeout" else []
+    return any(timing.status in _OUTSIDE for timing in timings)
+
+
+def _is_tight(trace: Trace) -> bool:
+    return trace.free is not None and trace.free < _TIGHT
+
+
 def lacks_command(reason: str) -> bool:
     """The shell's status for a missing command or library, which the user may yet install."""
     return reason.startswith("it exited with status 127")
 
 
-def _run(board: Board, subject: Subject, count: int) -> tuple[list[Sample], bool]:
-    """One round trip and one process besides the program's, as each adds to every sample."""
+def _run(
+    board: Board, subject: Subject, count: int, watch_disk: bool = False
+) -> tuple[list[Sample], Trace]:
+    """The samples, and the trace of the last.
+
+    It takes one round trip and one process besides the program's, as each adds to every sample.
+    """
     plan, layout = board.plan, layout_of(board, subject)
     limit, cores = subject.limit * subject.instrument.slowdown, plan.target.cores
     words = [str(limit), ",".join(map(str, cores)), plan.program.run, *checks.compared(plan)]
-    command = f"{shlex.quote(board.runner)} run {count} {layout.words} {LOCK} {shlex.join(words)}"
+    how = f"{'watch' if watch_disk else 'run'} {count}"
+    command = f"{shlex.quote(board.runner)} {how} {layout.words} {LOCK} {shlex.join(words)}"
     state = f"core={(cores or [0])[0]}\n{machine.STATE}"
     script = [
         f"{layout.script}\n{state}",
@@ -69,41 +89,40 @@ def _run(board: Board, subject: Subject, count: int) -> tuple[list[Sample], bool
     text = board.session.require("\necho next\n".join(script))
     before, traced, after = f"\n{text}\n".split("\nnext\n")
     traces, state_then = read_traces(traced), machine.read_state(before, after)
-    last, killed = conclude(board, subject, layout.exports, traces[-1])
+    last = conclude(board, subject, layout.exports, traces[-1])
     samples: list[Sample] = []
     for trace in traces:
         sample = last
         if trace.outcome != traces[-1].outcome:
-            sample, _ = conclude(board, subject, layout.exports, trace, is_there=False)
+            sample = conclude(board, subject, layout.exports, trace, is_there=False)
         if sample.status != "ok":
-            return [*samples, sample], killed
+            return [*samples, sample], trace
         assert trace.whole
         seconds = round(trace.whole.end - trace.whole.start, 6)
         metrics = sample.metrics if trace is traces[-1] else usage_of(trace.times or [trace.whole])
         update = {"metrics": metrics, "state": state_then, "seconds": seconds}
         samples.append(sample.model_copy(update=update))
-    return samples, False
+    return samples, traces[-1]
 
 
 def conclude(
     board: Board, subject: Subject, exports: str, trace: Trace, is_there: bool = True
-) -> tuple[Sample, bool]:
-    """The sample of a run that has ended, and whether it was killed from outside."""
+) -> Sample:
+    """The sample of a run that has ended."""
     instrument, command, timings = subject.instrument, trace.whole, trace.times
     if not command:
-        return Sample(status="crashed", reason="it ended the process that timed it."), False
+        return Sample(status="crashed", reason="it ended the process that timed it.")
     status, reason = _judge(board, subject, command, trace)
     if status != "ok":
-        killed = any(timing.status in _OUTSIDE for timing in (command, *timings))
         limit = subject.limit if status == "timeout" else None
-        return Sample(status=status, reason=reason, timeout=limit), killed and not limit
+        return Sample(status=status, reason=reason, timeout=limit)
     if not timings and (instrument.outer or instrument.inner or board.plan.target.emulator):
         raise UserError(
             "the program's `run` never starts `$PROGRAM`, which is what a launcher, a collector, "
             "a meter or an emulator is put in front of. Use it, and name the file in `binary`."
         )
-    with tempfile.TemporaryDirectory(prefix="perfloom-") as scratch:
-        return _collect(board, subject, exports, trace, Path(scratch), is_there), False
+    with temporary_folder() as scratch:
+        return _collect(board, subject, exports, trace, scratch, is_there)
 
 
 def _judge(board: Board, subject: Subject, command: Timing, trace: Trace) -> tuple[Status, str]:
@@ -145,10 +164,10 @@ def _judge(board: Board, subject: Subject, command: Timing, trace: Trace) -> tup
 
 
 def _require_space(board: Board, free: int | None, stderr: str = "") -> None:
-    if is_disk_full(stderr) or (free is not None and free < 2**20):
+    if is_disk_full(stderr) or (free is not None and free < _FULL):
         raise UserError(
-            f"the disk of {board.scratch} on {board.name} is full. Free some space, or set the "
-            "target's `workdir`. The same command then resumes."
+            f"the disk of {board.scratch} on {board.name} is full, or that of $TMPDIR. Free some "
+            "space, or move them with TMPDIR or the target's `workdir`. The same command resumes."
         )
 
 
@@ -176,8 +195,8 @@ def _collect(
         with board.store.staging() as staged:
             folder = _get_folder(board, "run", program.keep, staged) / "run"
             kept = board.store.add_tree(folder) if folder.exists() else ""
-    # A program need not notice that its output was cut short.
-    _require_space(board, trace.free)
+    # A program need not notice that its output was cut short, nor a pipeline that a part failed.
+    _require_space(board, trace.free, trace.stderr if _is_tight(trace) else "")
     output, wrong = checks.read_output(board, trace, scratch, is_there)
     wrong = wrong or _check_by_command(board, exports)
     if board.plan.compares_status:

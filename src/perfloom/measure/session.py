@@ -12,6 +12,7 @@ from pathlib import Path
 
 from perfloom.commands import environment
 from perfloom.errors import UserError
+from perfloom.temporary import prefix
 
 # ssh keeps the first value that it is given, so the user's options go between these two.
 _SSH_FORCED = ("BatchMode=yes", "ControlPersist=no", "RequestTTY=no", "RemoteCommand=none")
@@ -32,9 +33,7 @@ class Session:
         self.host = host
         self._token = uuid.uuid4().hex
         # A socket's path must stay under 108 bytes, which $TMPDIR may not.
-        self._private = tempfile.TemporaryDirectory(
-            prefix="perfloom-", dir="/tmp" if host else None
-        )
+        self._private = tempfile.TemporaryDirectory(prefix=prefix(), dir="/tmp" if host else None)
         self._errors = Path(self._private.name) / "errors"
         self._transport = ["sh", "-c"]
         if host:
@@ -51,6 +50,8 @@ class Session:
         self._input, self._output = self._shell.stdin, self._shell.stdout
         # The runner watches descriptor 3 to learn that we are gone.
         self._send("exec 3<&0; export LC_ALL=C")
+        # CUDA would number the GPUs fastest first. nvidia-smi, which describes them, goes by bus.
+        self._send("export CUDA_DEVICE_ORDER=PCI_BUS_ID")
 
     def _start(self, command: str) -> subprocess.Popen[bytes]:
         with self._errors.open("ab") as errors:

@@ -68,7 +68,7 @@ def _run(board: Board, pair: list[Subject]) -> list[Sample]:
         reason = f"the two did not end within twice the `timeout` ({status})."
         return [Sample(status="timeout", reason=reason, timeout=board.plan.program.timeout)] * 2
     ended = zip(seats, pair, layouts, read_traces(traces), strict=True)
-    return [runs.conclude(seat, own, laid.exports, trace)[0] for seat, own, laid, trace in ended]
+    return [runs.conclude(seat, own, laid.exports, trace) for seat, own, laid, trace in ended]
 
 
 def _seat(board: Board, number: int) -> Board:

@@ -18,6 +18,7 @@ from perfloom.config.model import Plan
 from perfloom.config.programs import Language
 from perfloom.errors import MissingTool, UserError
 from perfloom.events import Event, emit
+from perfloom.measure.boards import Seen
 from perfloom.measure.sampler import Sampler
 from perfloom.records import Build, Input, digest
 from perfloom.store import Store, tree_digest
@@ -45,6 +46,8 @@ class Prepared(BaseModel):
     # A hash of the compilers, how flags reach them, the machines, and what the study learns from.
     surroundings: str = ""
     variants: dict[str, "Prepared"] = {}
+    # The study had all its samples, so the boards were taken to be as they were last seen.
+    boards_are_off: bool = False
 
 
 class Bench:
@@ -140,13 +143,13 @@ class Bench:
         return own.builder, recipe_of(own.plan, self.plan.parameters(proposal.parameters))
 
 
-def prepare(plan: Plan) -> Prepared:
-    """Finds a study's tools, and fixes its source and datasets."""
+def prepare(plan: Plan, seen: Sequence[Seen] = ()) -> Prepared:
+    """Finds a study's tools, and fixes its source and datasets. `seen` stands in for its boards."""
     program, prepared, began = plan.program, Prepared(), time.monotonic()
     for tool in program.requires:
         if tool != "gpu" and not shutil.which(tool):
             raise MissingTool(f'the program requires "{tool}", which is not on the PATH.')
-    prepared.variants = {name: prepare(own) for name, own in plan.variants.items()}
+    prepared.variants = {name: prepare(own, seen) for name, own in plan.variants.items()}
     bench = Bench(plan, prepared)
     fetched = sources.fetch(program, bench.store)
     prepared.source, prepared.source_version = fetched.tree, fetched.version
@@ -162,11 +165,12 @@ def prepare(plan: Plan) -> Prepared:
         ]
         prepared.compiler_version = compilers.version(prepared.compiler)
     # Reaching the target now spares the builds for one that is not there.
-    with bench.connect() as sampler:
-        machines = [board.key for board in sampler.boards]
-        facts = sampler.boards[0].facts
-        if plan.needs_gpu:
-            prepared.build_variables = {"CUDA_ARCH": str(facts["gpu_architecture"])}
+    if not seen:
+        with bench.connect() as sampler:
+            seen = [Seen(key=board.key, facts=board.facts) for board in sampler.boards]
+    machines, facts = [each.key for each in seen], seen[0].facts
+    if plan.needs_gpu:
+        prepared.build_variables = {"CUDA_ARCH": str(facts.get("gpu_architecture"))}
     names = dict.fromkeys(
         [*plan.datasets, *(plan.training or []), *getattr(plan.study, "hold_out", [])]
     )

@@ -24,6 +24,14 @@ _PLACES: Any = {
 }
 # A search stays valid when these change.
 _ENDING: Any = dict.fromkeys(["finalists", "confirm", "reduce"], True) | {"search": {"rounds"}}
+# The details of a decision that is to be made again.
+_REOPENED = {"reopened": True}
+
+
+def reopen(store: Store, key: str) -> None:
+    """Its time stays on the books, or a study on a budget would spend that time once more."""
+    if found := store.get("decisions", key, Round):
+        store.put("decisions", key, Round(details=_REOPENED, seconds=found.seconds))
 
 
 def question(plan: Plan, prepared: Prepared) -> dict[str, Any]:
@@ -42,16 +50,17 @@ class Decisions:
         ending = _ENDING | dict.fromkeys(["learn_from", *["budget"] * bool(plan.budget)], True)
         study = plan.study.model_dump(mode="json", exclude=ending, exclude_defaults=True)
         study["search"] = [plan.round_size, study.get("search") or {}, bool(plan.budget)]
-        self._search = digest(whole | {"study": study})
+        self.search = digest(whole | {"study": study})
         self.ending = digest(whole)
 
     def once(self, name: list[object], decide: Callable[[], Round], retry: bool = False) -> Round:
         """The stored decision of this name, or a new one. `retry` passes over an unsettled one."""
-        key = digest(self._search, name)
+        key = digest(self.search, name)
         found = self._known.get(key) or self._store.get("decisions", key, Round)
-        if found is None or (retry and not found.settled):
+        spent = found.seconds if found and found.details == _REOPENED else None
+        if found is None or spent is not None or (retry and not found.settled):
             began, found = time.monotonic(), decide()
-            found.seconds = round(time.monotonic() - began, 3)
+            found.seconds = spent or round(time.monotonic() - began, 3)
             self._store.put("decisions", key, found)
         self._known[key] = found
         return found

@@ -49,6 +49,8 @@ def _is_finished(study: Study) -> bool:
     if was_wrong or question(plan, prepared) != question(study.plan, study.bench.prepared):
         return False
     machines = StudyInfo.model_validate_json((folder / "study.json").read_bytes()).machines
+    if study.bench.prepared.boards_are_off:
+        return plan.teachers == study.plan.teachers
     with study.bench.connect() as sampler:
         now = [(board.facts["cpu"], board.facts["cores"]) for board in sampler.boards]
     return plan.teachers == study.plan.teachers and all(

@@ -1,17 +1,15 @@
 """Builds the points that need a training run first: for a profile, for BOLT, or for both."""
 
 import shutil
-import tempfile
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
 
-from perfloom import events
 from perfloom.builds import bolt, compilers, profiles
 from perfloom.builds.builder import Builder
 from perfloom.builds.recipes import Recipe, recipe_of
-from perfloom.commands import run_variables
+from perfloom.commands import run_variables, side_by_side
 from perfloom.errors import UserError
 from perfloom.measure import runs
 from perfloom.measure.sampler import Sampler
@@ -19,6 +17,7 @@ from perfloom.measure.samples import Instrument, Reading
 from perfloom.records import Build, Input, digest
 from perfloom.store import StoredTree
 from perfloom.study.rows import Proposal
+from perfloom.temporary import temporary_folder
 
 # How much longer a run may take while it counts.
 _SLOWDOWN = 20
@@ -73,9 +72,12 @@ class Trainer:
         made = [Made(recipe, failures.get(i) or next(built)) for i, recipe in enumerate(recipes)]
         if not any(each.parameters.get("bolt") for each in proposals):
             return made
-        wanted = [bool(each.parameters.get("bolt")) for each in proposals]
-        with events.threads(builder.jobs) as pool:
-            return list(pool.map(lambda m, on: self._bolted(m) if on else m, made, wanted))
+
+        def finished(index: int) -> Made:
+            wanted = proposals[index].parameters.get("bolt")
+            return self._bolted(made[index]) if wanted else made[index]
+
+        return side_by_side(finished, range(len(made)), builder.jobs)
 
     def _counting(self, recipe: Recipe) -> Recipe:
         plan = self.builder.plan
@@ -120,7 +122,7 @@ class Trainer:
         if build.error:
             return Counts(tree="", error=build.error)
         plan, store, folders, error = self.builder.plan, self.builder.store, list[Path](), ""
-        with tempfile.TemporaryDirectory() as scratch, Sampler(plan, store) as sampler:
+        with temporary_folder() as scratch, Sampler(plan, store) as sampler:
 
             def keep(written: Path) -> Reading:
                 folders.append(shutil.copytree(written, Path(scratch, str(len(folders)))))

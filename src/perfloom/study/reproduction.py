@@ -1,7 +1,6 @@
 """Builds and measures one point again, with an empty store, and compares it with the study's."""
 
 import shutil
-import tempfile
 from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
@@ -23,6 +22,7 @@ from perfloom.study.loop import Study
 from perfloom.study.profiling import Counts
 from perfloom.study.rows import Proposal, Round
 from perfloom.study.study_data import study_data
+from perfloom.temporary import temporary_folder
 
 
 @dataclass(frozen=True)
@@ -65,7 +65,7 @@ def reproduce(folder: Path, point: str, samples: int) -> list[Finding]:
     own = next(row for row in records if row["point"] == point)
     proposals = [kind.proposal_of(row) for row in (*_reference(kind, records, own), own)]
     # Inside the results, as the nodes of a cluster share those.
-    with tempfile.TemporaryDirectory(prefix=".reproduce-", dir=results) as empty:
+    with temporary_folder(results) as empty:
         for source in sources:
             shutil.copytree(source, Path(empty, "store", "trees", source.name), symlinks=True)
         # Two training runs seldom count alike, so the profiles are a part of the recipe.
@@ -74,7 +74,7 @@ def reproduce(folder: Path, point: str, samples: int) -> list[Finding]:
             if counts and (tree := original.store.tree(counts.tree) if counts.tree else None):
                 shutil.copytree(tree, Path(empty, "store/trees", tree.name), dirs_exist_ok=True)
                 Store(Path(empty, "store")).put("profiles", path.stem, counts)
-        plan = plan.model_copy(update={"results": empty, "program": program})
+        plan = plan.model_copy(update={"results": str(empty), "program": program})
         measured = _measure(plan, prepared, proposals, samples)
     fresh = summarise(study_data(kind, prepared, [measured])).points.query("point == @point")
     pairs = zip(stored.to_dict("records"), fresh.to_dict("records"), strict=True)

@@ -7,6 +7,7 @@ from typing import Any
 import pandas as pd
 
 from perfloom.config.model import Plan
+from perfloom.measure.collectors.energy import breadth
 from perfloom.measure.samples import Sample
 from perfloom.records import UNITS, Origin, StudyInfo, Value, is_noisy
 from perfloom.study.bench import Prepared
@@ -45,7 +46,9 @@ def study_data(kind: Kind, prepared: Prepared, rounds: Sequence[Round]) -> Study
         machines=_machines(rounds, samples),
         details=_details(kind, prepared, rounds),
     )
-    table = pd.DataFrame(_sample_records(rows, origin), columns=SAMPLE_COLUMNS)
+    # Sensors say for themselves which parts make the sum.
+    widest = 0 if plan.target.sensors else max((breadth(s.metrics) for s in samples), default=0)
+    table = pd.DataFrame(_sample_records(rows, origin, widest), columns=SAMPLE_COLUMNS)
     identity = ["point", "dataset", "phase", "block", "metric"]
     table = table.drop_duplicates(identity, ignore_index=True).astype(
         {"value": float, "round": int}
@@ -76,7 +79,7 @@ def _points(rows: list[Row], kind: Kind, origin: Origin) -> pd.DataFrame:
     return table.astype({name: str for name in parameters if table[name].dtype == object})
 
 
-def _sample_records(rows: list[Row], origin: Origin) -> Iterator[tuple[object, ...]]:
+def _sample_records(rows: list[Row], origin: Origin, widest: int) -> Iterator[tuple[object, ...]]:
     failed = {(row.point, row.dataset) for row in rows if row.status != "ok"}
     for row in rows:
         if (row.point, row.dataset) in failed:
@@ -86,6 +89,8 @@ def _sample_records(rows: list[Row], origin: Origin) -> Iterator[tuple[object, .
             yield (*place, "search", "", "", metric, value, origin)
         for each in row.samples:
             for metric, value in each.metrics.items():
+                if metric in ("energy", "power") and breadth(each.metrics) < widest:
+                    continue
                 yield (*place, row.phase, each.block, each.machine, metric, value, each.origin)
 
 

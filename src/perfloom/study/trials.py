@@ -5,6 +5,7 @@ from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass, field, replace
 from typing import NamedTuple
 
+from perfloom import usage
 from perfloom.config.programs import Check
 from perfloom.errors import UserError
 from perfloom.measure import outputs
@@ -30,6 +31,11 @@ Race = Callable[[list[Row]], Collection[str]]
 
 def no_race(rows: list[Row]) -> Collection[str]:
     return ()
+
+
+def wrong_sample(sample: Sample) -> usage.Entry:
+    """Marks a stored sample whose run went well and whose output did not, for a retry to find."""
+    return usage.Entry("wrong", digest(sample.model_dump(mode="json")))
 
 
 class _Run(NamedTuple):
@@ -91,6 +97,7 @@ class Trials:
             raise UserError(f"the output of {name} differs between runs{where}, {_UNSTABLE}")
         hint = "" if self.sampler.baselines else " If it should, list what it depends on in `per`."
         reason = how + hint
+        usage.note(self.bench.store.root, *wrong_sample(sample))
         return Sample(status="wrong_output", reason=reason, machine=sample.machine)
 
     def _limit(self, proposal: Proposal, dataset: Input) -> float:

@@ -1,4 +1,5 @@
 import os
+import re
 import subprocess
 from pathlib import Path
 
@@ -17,10 +18,24 @@ def has_counters():
     return said[:1].isdigit() and not said.startswith("0")
 
 
+def papi_lacks_a_pmu():
+    """PAPI then counts nothing at all, not even the kernel's software events."""
+    said = subprocess.getoutput("papi_component_avail")
+    return bool(re.search(r"Name: +perf_event .*\n.*Disabled: .*(libpfm4|PMU)", said))
+
+
+needs_pmu = pytest.mark.skipif(papi_lacks_a_pmu(), reason="libpfm4 finds no PMU on this CPU")
+PAPI = pytest.param("papi", marks=needs_pmu)
+
+
 @pytest.mark.needs("mpirun", "mpicc", "perf", "papi_avail", "valgrind")
 @pytest.mark.parametrize(
     ("collector", "events"),
-    [("perf", SOFTWARE), ("papi", SOFTWARE), ("cachegrind", ["PAPI_TOT_INS", "PAPI_L1_DCM"])],
+    [
+        ("perf", SOFTWARE),
+        pytest.param("papi", SOFTWARE, marks=needs_pmu),
+        ("cachegrind", ["PAPI_TOT_INS", "PAPI_L1_DCM"]),
+    ],
 )
 @pytest.mark.slow
 def test_the_solver_is_counted_under_open_mpi(study, collector, events):
@@ -68,7 +83,7 @@ def test_cachegrind_simulates_the_configured_caches_and_not_the_hosts(study):
 
 
 @pytest.mark.needs("perf", "papi_avail")
-@pytest.mark.parametrize("collector", ["perf", "papi"])
+@pytest.mark.parametrize("collector", ["perf", PAPI])
 def test_real_counters_count_a_known_loop(study, collector):
     if not has_counters():
         pytest.skip("`perf stat -e instructions true` counts nothing here")
@@ -82,12 +97,13 @@ def test_real_counters_count_a_known_loop(study, collector):
 
 
 @pytest.mark.needs("perf", "papi_avail")
-@pytest.mark.parametrize("collector", ["perf", "papi"])
+@pytest.mark.parametrize("collector", ["perf", PAPI])
 def test_every_thread_is_counted_whether_or_not_it_has_ended(study, collector):
     done = study(c="pages.c", link="-pthread", collector=collector, events="page-faults")
     assert 3000 <= done.row["page-faults"] < 3500
 
 
+@needs_pmu
 @pytest.mark.needs("papi_avail")
 @pytest.mark.parametrize(
     ("keys", "cause"),
@@ -99,6 +115,7 @@ def test_papi_gives_no_count_for_work_that_it_cannot_see(study, keys, cause):
     assert cause in done.warnings
 
 
+@needs_pmu
 @pytest.mark.needs("papi_avail")
 def test_regions_are_counted_each_and_together_but_nested_ones_once(study):
     page = os.sysconf("SC_PAGESIZE")
@@ -113,6 +130,7 @@ def test_regions_are_counted_each_and_together_but_nested_ones_once(study):
     assert '"callpath": "mine->walk"' in (done.folder / "extra-p.jsonl").read_text()
 
 
+@needs_pmu
 @pytest.mark.needs("papi_avail")
 def test_a_program_without_regions_is_told_so(study):
     done = study(script="true", regions=True, events="page-faults")
@@ -142,6 +160,18 @@ def test_events_that_do_not_fit_take_more_runs_each_with_its_own_cycles(study, p
     assert not any(column.endswith("_coverage") for column in done.points)
     assert all(counter.endswith("_per_cycle") for counter in done.info["counters"])
     assert done.row["origin"] == "measured"
+
+
+def test_events_are_tried_on_the_cores_that_will_run_them(study, on_path, tmp_path):
+    """Each kind of core of a hybrid CPU has its own events and registers."""
+    perf = (Path(__file__).parent / "perf_with_counters.sh").read_text()
+    note = f'[ "$1" != stat ] || grep Cpus_allowed_list /proc/self/status >>{tmp_path}/seen'
+    on_path("perf", f"{note}\n{perf}")
+    core = max(os.sched_getaffinity(0))
+    groups = study(script="true", target={"cores": [core]}).details["event_groups"]
+    seen = (tmp_path / "seen").read_text().splitlines()
+    assert len(seen) > len(groups)
+    assert set(seen) == {f"Cpus_allowed_list:\t{core}"}
 
 
 def test_multiplexed_events_keep_their_coverage(study, pmu):

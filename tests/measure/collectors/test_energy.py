@@ -108,8 +108,34 @@ def test_nodes_add_up_and_a_fault_on_one_empties_the_figure(tmp_path):
     (tmp_path / "b@1.energy").write_text("60 1 3 ok\n10 1 1 unreadable\n")
     (tmp_path / "b@2.energy").write_text("60 1 3 ok\n10 1 3 ok\n")
     reading = read_energy(channels, True, tmp_path)
-    assert reading.metrics == {"energy_cpu": 220, "power_cpu": 110, "energy": 220, "power": 110}
+    assert reading.metrics == {"energy_cpu": 220, "power_cpu": 110}
     assert reading.notes == ["energy_mem is empty: its sensor gave no number during the run."]
+
+
+@pytest.mark.parametrize(("second_die", "joules"), [(RANGE - 5, 3), (77, 5)])
+def test_dies_that_show_one_counter_are_counted_once_and_others_each(
+    study, rapl, sysfs, second_die, joules
+):
+    dies = [rapl(f"intel-rapl:{die}", f"package-0-die-{die}") for die in (0, 1)]
+    sysfs("class/powercap/intel-rapl:1", energy_uj=second_die)
+    other_package = rapl("intel-rapl:2", "package-1-die-0")
+    script = spending(dict.fromkeys(dies, 2_000_000) | {other_package: 1_000_000})
+    assert study(script=script, events=[]).row["energy"] == pytest.approx(joules)
+
+
+@pytest.mark.parametrize("part", ["dram", "psys"])
+@pytest.mark.parametrize("fault", ["true", "echo oops >$file"])
+def test_a_part_that_fails_in_some_runs_never_gives_a_smaller_sum(study, rapl, part, fault):
+    cpu, other = rapl("intel-rapl:0", "package-0"), rapl("intel-rapl:1", part)
+    script = f"""{SPEND}spend {cpu} 1000000 {RANGE}; file=$PERFLOOM_SYSFS/{other}
+        if [ $x = 2 ]; then {fault}; elif grep -q oops $file; then echo 0 >$file
+        else spend {other} 2000000 {RANGE}; fi"""
+    done = study(script=script, space={"x": [1, 2]}, samples=3, events=[])
+    sums = done.samples.query("metric == 'energy'")["value"]
+    assert set(sums.round(6)) <= {3 if part == "dram" else 2}
+    failing = done.points.set_index("x").reindex(columns=["energy_cpu", "energy", "power", "edp"])
+    assert failing.loc[2].isna().tolist() == [False, True, True, True]
+    assert f"energy_{'mem' if part == 'dram' else 'sys'} is empty" in done.warnings
 
 
 def test_a_counter_that_only_root_can_read_gives_the_remedy(study, rapl, sysfs):

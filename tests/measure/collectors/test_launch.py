@@ -1,4 +1,5 @@
 import os
+import re
 
 import pandas as pd
 import pytest
@@ -13,6 +14,12 @@ SRUN = """
 echo "$@" >>$SRUN_LOG
 while [ "$1" != perfloom-rank ]; do shift; done
 for rank in $(seq 0 $((ranks - 1))); do SLURM_PROCID=$rank SLURM_LOCALID=$rank "$@" & done; wait
+"""
+# Starts $ranks copies that know nothing of each other.
+WITHOUT_PMI = """
+for rank in $(seq $ranks); do "$@" & started="$started $!"; done
+for each in $started; do wait $each || status=$?; done
+exit ${status:-0}
 """
 
 
@@ -117,3 +124,30 @@ def test_a_sweep_over_ranks_gets_the_launcher(run_study, tmp_path):
         run_study({"programs": {"p": program}, "studies": {"s": sweep}}) / "points.csv"
     )
     assert list(points["started"]) == list(points["ranks"])
+
+
+def test_a_sweep_passes_its_nodes_to_srun(run_study, on_path, monkeypatch, tmp_path):
+    on_path("srun", SRUN)
+    on_path("scontrol", "echo 'MpiDefault = pmix'")
+    monkeypatch.setenv("SLURM_JOB_ID", "7")
+    monkeypatch.setenv("SLURM_JOB_NUM_NODES", "2")
+    monkeypatch.setenv("SRUN_LOG", str(log := tmp_path / "srun.log"))
+    sweep = {"kind": "sweep", "program": "p", "space": {"nodes": [1, 2]}, "samples": 1}
+    config = {"programs": {"p": {"binary": "/bin/true"}}, "studies": {"s": sweep}}
+    run_study(config)
+    assert set(re.findall(r"(\d) -N (\d)", log.read_text())) == {("1", "1"), ("2", "2")}
+    sweep["space"] = {"nodes": 3}
+    with pytest.raises(MissingTool, match="asks for 3 nodes, and has 2"):
+        run_study(config)
+
+
+@pytest.mark.slow
+@pytest.mark.needs("mpicc")
+def test_ranks_that_each_start_alone_fail_their_point(study, tmp_path):
+    (tmp_path / "launch").write_text(WITHOUT_PMI)
+    # Open MPI starts a daemon for a lone process, unless it is told not to.
+    launcher = f"OMPI_MCA_ess_singleton_isolated=1 sh {tmp_path}/launch"
+    space = {"size": 8, "ranks": [1, 2]}
+    done = study("cg_mpi", space=space, launcher=launcher, events=[], oversubscribe=True)
+    assert list(done.points["status"]) == ["ok", "crashed"]
+    assert "as rank 0 of 1" in done.points["reason"][1] and "PMI" in done.points["reason"][1]

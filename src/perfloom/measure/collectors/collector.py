@@ -62,13 +62,18 @@ def locate(board: Board, tool: str) -> str:
 
 def trial(board: Board, collector: Collector, events: Sequence[str]) -> dict[str, Tally]:
     """Counts the events together in a command that does nothing."""
-    tools = shlex.quote(board.retrying(lambda: board.put(collector.tools)))
+    files, cores = collector.tools, ",".join(map(str, board.plan.target.cores))
+    if cores:
+        # Each kind of core of a hybrid CPU has its own events and its own number of registers.
+        files["perfloom-pin"] = board.compile([TOOLS / "pin.c"], static=bool(board.host))
+    tools = shlex.quote(board.retrying(lambda: board.put(files)))
+    pin = f"{tools}/perfloom-pin {cores} " if cores else ""
     values = shlex.join(f"{name}={value}" for name, value in collector.variables(events).items())
     _, text = ask(
         board,
         f"cd {shlex.quote(board.scratch)}; rm -f trial.*\n"
         f'export PERFLOOM_TOOLS={tools} PERFLOOM_RANK_FILE="$PWD/trial" {values}\n'
-        f"{tools}/perfloom-count {collector.name} true >trial.said 2>&1 "
+        f"{pin}{tools}/perfloom-count {collector.name} true >trial.said 2>&1 "
         f"&& cat trial*.{collector.name} 2>/dev/null || cat trial.said",
     )
     return dict(zip(events, collector.parse(text, events), strict=True))

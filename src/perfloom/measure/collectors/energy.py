@@ -2,7 +2,7 @@
 
 import re
 import shlex
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path, PurePosixPath
@@ -23,6 +23,8 @@ _MOST_WATTS = 4000
 _FAULTS = {
     "unreadable": "its sensor gave no number during the run",
     "backwards": "its total went down. If it wraps around, set the sensor's `wraps_at`",
+    "still": "its sensor did not move. It is off, or the run is too short",
+    "low": "it is below the CPU's, which it should include",
 }
 
 
@@ -90,6 +92,7 @@ def _rapl_channels(board: Board) -> list[Channel]:
     zones = {PurePosixPath(path).parent.name: str(PurePosixPath(path).parent) for path in files}
     names = {zone: files[f"{folder}/name"].text for zone, folder in zones.items()}
     channels: dict[tuple[str, str], Channel] = {}
+    folders_of: dict[tuple[str, str], str] = {}
     # intel-rapl-mmio shows a package a second time. `core` and `uncore` are parts of a package.
     for zone in sorted(zones, key=lambda zone: ("mmio" in zone, zone)):
         role = {"package": "cpu", "dram": "mem", "psys": "sys"}.get(names[zone].split("-")[0])
@@ -103,6 +106,10 @@ def _rapl_channels(board: Board) -> list[Channel]:
                 "`sudo chmod a+r /sys/class/powercap/intel-rapl*/energy_uj` there after each boot."
             )
         limit = int(files[f"{zones[zone]}/max_energy_range_uj"].text)
+        first = next((at for key, at in folders_of.items() if _is_sibling(key, role, package)), "")
+        if first and _mirrors(board, first, zones[zone], limit):
+            continue
+        folders_of[role, package] = zones[zone]
         interval = min(1, max(0.001, limit * 1e-6 / _MOST_WATTS))
         sensor = Sensor(
             file=counter.path, reads="joules", scale=1e-6, wraps_at=limit, interval=interval
@@ -114,6 +121,21 @@ def _rapl_channels(board: Board) -> list[Channel]:
             "machine. To measure energy with a meter, give the target `sensors`."
         )
     return list(channels.values())
+
+
+def _is_sibling(known: tuple[str, str], role: str, package: str) -> bool:
+    """The kernel names the dies of a package `package-0-die-0`, `package-0-die-1` and so on."""
+    return known[0] == role and known[1].split("-die-")[0] == package.split("-die-")[0]
+
+
+def _mirrors(board: Board, zone: str, other: str, limit: int) -> bool:
+    """Intel's dies count on their own, while AMD's all show their package's one counter.
+
+    Only the same counter reads between two readings of the first.
+    """
+    paths = [f"{folder}/energy_uj" for folder in (zone, other, zone)]
+    before, between, after = (int(read_sysfs(board, path)[path].text) for path in paths)
+    return (between - before) % limit <= (after - before) % limit
 
 
 def read_energy(channels: Sequence[Channel], builtin: bool, folder: Path) -> Reading:
@@ -138,7 +160,7 @@ def read_energy(channels: Sequence[Channel], builtin: bool, folder: Path) -> Rea
             if fault := next((line[3] for line in readings if line[3] != "ok"), None):
                 faults[channel.name] = _FAULTS[fault]
             elif amount <= 0:
-                faults[channel.name] = "its sensor did not move. It is off, or the run is too short"
+                faults.setdefault(channel.name, _FAULTS["still"])
             else:
                 joules[channel.name] += amount
                 watts[channel.name] += amount / seconds
@@ -148,21 +170,32 @@ def read_energy(channels: Sequence[Channel], builtin: bool, folder: Path) -> Rea
                         f"which come every {channel.tick:g} s. Use a longer run."
                     )
     if builtin and "sys" in joules and joules["sys"] < joules.get("cpu", 0):
-        faults.setdefault("sys", "it is below the CPU's, which it should include")
+        faults.setdefault("sys", _FAULTS["low"])
 
     good = [name for name in joules if name not in faults]
     metrics = {f"energy_{name}": joules[name] for name in good}
     metrics |= {f"power_{name}": watts[name] for name in good}
-    if parts := _whole(good) if builtin else _flagged(channels, good):
+    if parts := _whole(good, faults) if builtin else _flagged(channels, good):
         metrics["energy"] = sum(joules[name] for name in parts)
         metrics["power"] = sum(watts[name] for name in parts)
     notes += [f"energy_{name} is empty: {fault}." for name, fault in faults.items()]
     return Reading(metrics, list(dict.fromkeys(notes)))
 
 
-def _whole(good: list[str]) -> list[str]:
-    """The system's energy includes the CPU's and the memory's."""
-    return ["sys"] if "sys" in good else good if "cpu" in good else []
+def _whole(good: list[str], faults: dict[str, str]) -> list[str]:
+    """The system's energy includes the CPU's and the memory's.
+
+    Many machines list a part that never works, and their sum does without it.
+    """
+    if "sys" in good:
+        return ["sys"]
+    dead = set(faults.values()) <= {_FAULTS["still"], _FAULTS["low"]}
+    return good if "cpu" in good and dead else []
+
+
+def breadth(metrics: Mapping[str, float]) -> int:
+    """How much of the machine a sample's `energy` covers. Sums of unlike breadth do not compare."""
+    return 2 if "energy_sys" in metrics else int("energy_mem" in metrics)
 
 
 def _flagged(channels: Sequence[Channel], good: list[str]) -> list[str]:

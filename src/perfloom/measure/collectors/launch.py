@@ -71,13 +71,19 @@ def names_launcher(command: str) -> bool:
     return bool(re.search(r"\b(mpirun|mpiexec|srun|aprun)\b", command))
 
 
+def slurm_nodes(board: Board) -> int | None:
+    """The nodes of the Slurm job, or None outside one."""
+    _, count = ask(board, 'echo "${SLURM_JOB_ID:+${SLURM_JOB_NUM_NODES:-1}}"')
+    return int(count) if count else None
+
+
 def find_launcher(board: Board, options: CounterOptions, has_ranks: bool) -> Launcher:
     _, allowed = ask(board, "sed -n 's/^Cpus_allowed_list://p' /proc/self/status")
     cpus = board.plan.target.cores or cpu_list(allowed)
     pattern = "devices/system/cpu/cpu{}/topology/thread_siblings_list"
     siblings = read_sysfs(board, pattern.format("[0-9]*"))
     cores = {entry.text if (entry := siblings.get(pattern.format(cpu))) else cpu for cpu in cpus}
-    _, job = ask(board, 'echo "${SLURM_JOB_ID:+${SLURM_JOB_NUM_NODES:-1}}"')
+    job = slurm_nodes(board)
     name = options.launcher.strip()
     if name == "auto":
         name = "none" if not has_ranks else "srun" if job else "mpirun"
@@ -87,7 +93,7 @@ def find_launcher(board: Board, options: CounterOptions, has_ranks: bool) -> Lau
             "the program's `run` starts a launcher, and `$PROGRAM` holds one already. Write just "
             "`$PROGRAM` there, and choose the launcher with the study's `launcher`."
         )
-    return Launcher(kind, options, cpus, len(cores), int(job) if job else None, arguments)
+    return Launcher(kind, options, cpus, len(cores), job, arguments)
 
 
 def _identify(board: Board, name: str, options: CounterOptions) -> tuple[str, tuple[str, ...]]:
@@ -151,14 +157,18 @@ def launched(board: Board, launcher: Launcher, layout: Layout, each: Instrument)
     if layout.node_cpus > len(launcher.cpus):
         # A rank or thread that spins would hold the CPU that its partner waits for.
         variables |= {"OMP_WAIT_POLICY": "passive", "OMPI_MCA_mpi_yield_when_idle": "1"}
-    rank = board.compile([TOOLS / "rank.c"], static=bool(board.host))
-    words = _words(launcher, layout, [*_FORWARDED, *variables])
+    tools = {"perfloom-rank": board.compile([TOOLS / "rank.c"], static=bool(board.host))}
+    # A library built here may not load on a board, or under an emulator.
+    if layout.ranks > 1 and each.timed and not (board.host or board.plan.target.emulator):
+        tools["perfloom-world.so"] = board.compile([TOOLS / "world.c"], "-shared", "-fPIC", "-ldl")
+    forwarded = [*_FORWARDED, *["CUDA_DEVICE_ORDER"] * board.plan.needs_gpu, *variables]
+    words = _words(launcher, layout, forwarded)
     return replace(
         each,
         outer=(),
         inner=(*words, *each.outer, "perfloom-rank", *each.inner),
         variables=variables,
-        tools={**each.tools, "perfloom-rank": rank},
+        tools={**each.tools, **tools},
     )
 
 

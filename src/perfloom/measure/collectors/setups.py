@@ -26,13 +26,15 @@ def for_timing(board: Board) -> Instruments:
     meter = Instrument()
     if plan.target.sensors or wanted & {"energy", "power"}:
         meter = energy_instrument(board)
-    if "ranks" not in names or launch.names_launcher(plan.program.run):
+    # Away from a cluster, `nodes` without `ranks` may as well be those of a graph.
+    spreads = "ranks" in names or ("nodes" in names and launch.slurm_nodes(board))
+    if not spreads or launch.names_launcher(plan.program.run):
         return lambda point: [meter]
     launcher = launch.find_launcher(board, CounterOptions(oversubscribe=True), has_ranks=True)
 
     def with_ranks(point: Point) -> list[Instrument]:
-        given = plan.parameters(point)
-        layout = launch.layout_of({k: v for k, v in given.items() if k in ("ranks", "threads")})
+        layout = launch.layout_of(plan.parameters(point))
+        launch.check_room(launcher, layout, board.name)
         timed = timing(meter, layout, bool(launch.pinning(launcher, layout)))
         return [launch.launched(board, launcher, layout, timed)]
 

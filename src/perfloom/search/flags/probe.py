@@ -3,7 +3,6 @@
 import os
 import re
 import subprocess
-import tempfile
 from collections.abc import Iterable
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, replace
@@ -17,6 +16,7 @@ from pydantic import BaseModel
 from perfloom.errors import UserError
 from perfloom.search.flags import catalog
 from perfloom.search.flags.words import LEVEL, knob, settings, split_flags
+from perfloom.temporary import temporary_folder
 
 Language = Literal["c", "c++", "fortran"]
 # Part of a stored probe's key: raise it when the catalog or the probing changes.
@@ -67,11 +67,11 @@ class _Compiler:
 
     def build(self, flags: Iterable[str]) -> subprocess.CompletedProcess[str]:
         name, text = self.source
-        with tempfile.TemporaryDirectory() as folder:
+        with temporary_folder() as folder:
             Path(folder, name).write_text(text)
             words = " ".join(flags).split()
             built = self.run("-O2", *words, f"{folder}/{name}", "-o", f"{folder}/probe")
-        built.stderr = built.stderr.replace(folder, "")
+        built.stderr = built.stderr.replace(str(folder), "")
         return built
 
     def complaint(self, flags: Iterable[str]) -> str | None:

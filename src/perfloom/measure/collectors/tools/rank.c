@@ -69,6 +69,26 @@ static void pin(cpu_set_t *allowed, int whole_cores) {
     setenv("OMP_PROC_BIND", "close", 1);
 }
 
+static void prepend(const char *variable, const char *first) {
+    const char *rest = getenv(variable);
+    char *value;
+    if (asprintf(&value, "%s%s%s", first, rest && *rest ? ":" : "", rest ? rest : "") < 0)
+        fail(variable);
+    setenv(variable, value, 1);
+}
+
+/* Preloads world.c if it is among the tools. By name, as LD_PRELOAD cannot hold a space. */
+static void watch_world(void) {
+    const char *tools = required("PERFLOOM_TOOLS");
+    char path[4200];
+    snprintf(path, sizeof path, "%s/perfloom-world.so", tools);
+    if (access(path, R_OK) != 0) return;
+    prepend("LD_LIBRARY_PATH", tools);
+    prepend("LD_PRELOAD", "perfloom-world.so");
+    /* AddressSanitizer would refuse to be the second library. */
+    prepend("ASAN_OPTIONS", "verify_asan_link_order=0");
+}
+
 int main(int argc, char **argv) {
     if (argc < 2) return 2;
     cpu_set_t allowed;
@@ -81,6 +101,7 @@ int main(int argc, char **argv) {
     snprintf(stem, sizeof stem, "%s/%s-%d", required("PERFLOOM_OUT"), host_name(), (int)getpid());
     snprintf(path, sizeof path, "%s.rank", stem);
     setenv("PERFLOOM_RANK_FILE", stem, 1);
+    watch_world();
 
     struct rusage usage;
     double start = now();

@@ -1,0 +1,54 @@
+"""Lets a study that has all its samples go on to its answer while its boards are switched off."""
+
+from pathlib import Path
+
+from pydantic import ValidationError
+
+from perfloom.config.model import Plan
+from perfloom.events import Event, emit
+from perfloom.measure import boards
+from perfloom.measure.sampler import Sampler
+from perfloom.records import StudyInfo
+from perfloom.store import Store
+from perfloom.study import migration
+from perfloom.study.bench import Bench, Prepared, prepare
+from perfloom.study.loop import Study
+
+
+class _NeedsBoards(Exception):
+    pass
+
+
+class _Unconnected(Bench):
+    def connect(self) -> Sampler:
+        raise _NeedsBoards
+
+
+def prepare_without_boards(plan: Plan) -> Prepared | None:
+    """None unless a board is off and, were it as last seen, nothing would be left to measure."""
+    known = boards.last_seen(plan.target, Store(Path(plan.results, "store"))) or _reported(plan)
+    if not known or all(boards.answers(host, plan.target) for host in plan.target.ssh):
+        return None
+    prepared = prepare(plan, known).model_copy(update={"boards_are_off": True})
+    study = Study(_Unconnected(plan, prepared))
+    try:
+        migration.adopt(study)
+        if not study.decisions.is_finished:
+            study.all_rounds()
+    except _NeedsBoards:
+        return None
+    emit(Event("note", "A board does not answer. The study is finished, and keeps its results."))
+    return prepared
+
+
+def _reported(plan: Plan) -> list[boards.Seen]:
+    """perfloom 0.1.0 recorded its boards only in the study's folder."""
+    try:
+        info = StudyInfo.model_validate_json((plan.folder / "study.json").read_bytes())
+        facts = {machine["name"]: machine for machine in info.machines}
+        return [
+            boards.seen_as(host, plan.target, facts[host])
+            for host in dict.fromkeys(plan.target.ssh)
+        ]
+    except (FileNotFoundError, ValidationError, KeyError):
+        return []
