@@ -12,6 +12,8 @@ GroupVerdict = Literal["clear", "tied", "too_few_samples", "alone"]
 Change = Literal["now_fails", "worse", "better", "unclear", "same"]
 CHANGES: tuple[Change, ...] = get_args(Change)
 Verdict = Literal["likely", "no_gain", "unranked", "skipped", "failed"] | GroupVerdict | Change
+# That a run prints of one answer. The report has the rest.
+MOST_LINES = 4
 
 
 class _Part(BaseModel):

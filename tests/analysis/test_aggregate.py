@@ -1,10 +1,10 @@
 import pandas as pd
 
-from perfloom.analysis.aggregate import aggregate
+from perfloom.analysis.aggregate import COLUMNS, aggregate
 from perfloom.records import StudyInfo
 from perfloom.tables import StudyData, write_study
 
-from .studies import loose, study
+from .studies import flags_study, loose, study
 
 
 def test_every_sample_and_every_failure_is_a_row(tmp_path):
@@ -30,3 +30,30 @@ def test_every_sample_and_every_failure_is_a_row(tmp_path):
 def test_no_studies_give_an_empty_table_with_its_columns(tmp_path):
     aggregate([], tmp_path / "all.parquet")
     assert {"machine", "origin", "phase", "block"} < set(pd.read_parquet(tmp_path / "all.parquet"))
+
+
+def test_each_sample_and_failure_comes_with_its_parameters(tmp_path):
+    tiles = {"a": {"size": 1, "tile": 8, "unit": "x"}, "b": {"size": 2, "tile": 16, "unit": "y"}}
+    others = {"a": {"size": 0.5, "tile": "auto", "cse": True}}
+    flags = {"bad": {"flags": "-Ofast", "status": "crashed"}}
+    studies = [
+        study(tiles, loose({"b": [1, 2], "a": 3}), name="one", parameters=list(tiles["a"])),
+        study(others, loose({"a": 4}), name="two", parameters=list(others["a"])),
+        flags_study(flags, loose({"base": 5}), name="three"),
+    ]
+    for data in studies:
+        write_study(tmp_path / data.info.name, data)
+
+    aggregate([tmp_path / data.info.name for data in studies], tmp_path / "all.parquet")
+
+    table = pd.read_parquet(tmp_path / "all.parquet")
+    assert list(table)[:12] == COLUMNS.split()
+    assert table[["value", "unit", *list(table)[12:]]].to_csv(index=False).split() == [
+        "value,unit,size,tile,unit_parameter,cse,flags",
+        "1.0,s,2.0,16,y,,",
+        "2.0,s,2.0,16,y,,",
+        "3.0,s,1.0,8,x,,",
+        "4.0,s,0.5,auto,,True,",
+        "5.0,s,,,,,-O3",
+        ",,,,,,-Ofast",
+    ]

@@ -150,3 +150,37 @@ def test_a_gain_that_only_turns_can_show_is_likely_and_no_more(rng, whole, turns
     if verdict == "likely":
         assert answer.gain_low < 1 < answer.in_turns.gain_low
         assert "too noisy to confirm" in answer.answer
+
+
+def test_a_size_is_given_in_bytes_beside_its_ratio(rng):
+    def answer(sizes, *samples, objectives=(SIZE,)):
+        sizes = loose(sizes, "code_size")
+        data = flags_study({"a": "-Os"}, sizes, *samples, objectives=list(objectives))
+        return summarise(data).answer.answer.splitlines()
+
+    assert answer({"base": 5000, "a": 4000}) == [
+        "gain of 1.250× in code_size over -O3: 4,000 against 5,000 bytes; use -Os"
+    ]
+    assert answer({"base": 4000, "a": 5000}) == [
+        "no gain in code_size over -O3; the closest was 0.800×: 5,000 against 4,000 bytes"
+    ]
+    times = confirmation(rng, {"base": 1, "a": 0.8})
+    assert answer({"base": 4000, "a": 5000}, times, objectives=[TIME, SIZE])[1:] == [
+        "code_size is 1.250× the baseline's: 5,000 against 4,000 bytes"
+    ]
+
+
+def test_only_a_gain_that_fresh_samples_showed_is_marked_as_confirmed(rng):
+    search = passes(rng, {"base": 1, "a": 0.8, "b": 0.8, "lucky": 0.5}, 5)
+    fresh = confirmation(rng, {"base": 1, "a": 0.8, "b": 1})
+    data = flags_study({"a": "-O2", "b": "-O1", "lucky": "-Os"}, search, fresh)
+    assert summarise(data).points.query("confirmed")["point"].tolist() == ["a"]
+
+
+def test_an_interval_above_one_that_is_no_gain_says_why(rng):
+    truth = {"base": 1, "copy": 0.9, "a": 0.92}
+    samples = passes(rng, truth, 20, "confirm", noise=0.005, drift=0, outliers=0)
+    samples.loc[samples["point"] == "copy", ["point", "phase"]] = ["base", "noise"]
+    answer = summarise(flags_study({"a": "-O2"}, samples)).answer
+    assert answer.verdict == "no_gain" and answer.finalists[0].gain_low > 1
+    assert answer.answer.endswith("too near the noise between two copies of one binary")

@@ -43,6 +43,7 @@ def test_the_default_config_runs_in_an_empty_folder_with_a_space(installed, tmp_
         assert f"{name}: {best['answer'].splitlines()[0]}" in printed
         assert best["verdict"] != "failed"
         assert best["verdict"] != "skipped" or study["optional"]
+    assert len(printed.splitlines()) < 40
     assert all(f"model {name}: " in printed for name in default["models"])
     assert "Nothing to be done" in installed(folder, perfloom, "--cores=2").stderr
 

@@ -1,4 +1,4 @@
-"""Every sample of every study in one file, written a batch at a time."""
+"""Every sample of every study in one file, with its point's parameters, a batch at a time."""
 
 from collections.abc import Iterable, Iterator
 from pathlib import Path
@@ -17,27 +17,67 @@ SCHEMA = pa.schema([(name, NUMBERS.get(name, pa.string())) for name in COLUMNS.s
 
 
 def aggregate(folders: Iterable[Path], path: Path) -> None:
-    with replacing(path) as temporary, pq.ParquetWriter(temporary, SCHEMA) as writer:
-        for folder in folders:
-            for rows in _batches(Path(folder)):
-                table = rows.reindex(columns=SCHEMA.names).astype(
-                    {name: "str" for name in SCHEMA.names if name not in NUMBERS}
-                )
-                writer.write_table(pa.Table.from_pandas(table, SCHEMA, preserve_index=False))
+    parameters = {Path(folder): _parameters(Path(folder)) for folder in folders}
+    added = _shared_fields(parameters.values())
+    schema = pa.schema([*SCHEMA, *added])
+    with replacing(path) as temporary, pq.ParquetWriter(temporary, schema) as writer:
+        for folder, own in parameters.items():
+            for rows in _batches(folder):
+                texts = {name: "str" for name in SCHEMA.names if name not in NUMBERS}
+                fixed = rows.reindex(columns=SCHEMA.names).astype(texts)
+                columns = pa.Table.from_pandas(fixed, SCHEMA, preserve_index=False).columns
+                places = pa.array(rows["place"], pa.int64())
+                columns += [
+                    own[field.name].cast(field.type, safe=False).take(places)
+                    if field.name in own
+                    else pa.nulls(len(rows), field.type)
+                    for field in added
+                ]
+                writer.write_table(pa.table(columns, schema=schema))
+
+
+def _parameters(folder: Path) -> dict[str, pa.ChunkedArray]:
+    """A column for each parameter, with a row for each of the study's points."""
+    points = pq.read_table(folder / "raw" / "points.parquet")
+    return {
+        f"{name}_parameter" if name in SCHEMA.names else name: points[name]
+        for name in read_info(folder).parameters
+        if name in points.column_names and name not in KEYS and len(points)
+    }
+
+
+def _shared_fields(studies: Iterable[dict[str, pa.ChunkedArray]]) -> list[pa.Field]:
+    """A parameter that several studies have gets a type that holds the values of them all."""
+    types: dict[str, set[pa.DataType]] = {}
+    for columns in studies:
+        for name, column in columns.items():
+            known = types.setdefault(name, set())
+            if column.null_count < len(column):
+                known.add(column.type)
+    fitting = [
+        ({pa.int64()}, pa.int64()),
+        ({pa.bool_()}, pa.bool_()),
+        ({pa.int64(), pa.float64()}, pa.float64()),
+    ]
+    return [
+        pa.field(name, next((one for some, one in fitting if own <= some), pa.string()))
+        for name, own in types.items()
+    ]
 
 
 def _batches(folder: Path) -> Iterator[pd.DataFrame]:
+    """`place` is the row of a sample's point."""
     info = read_info(folder)
     points = pd.read_parquet(folder / "raw" / "points.parquet")
     if points.empty:
         return
-    status = points.set_index(KEYS)["status"]
+    points = points[[*KEYS, "round", "status", "origin"]].assign(place=range(len(points)))
+    known = points.set_index(KEYS)[["status", "place"]]
     for batch in pq.ParquetFile(folder / "raw" / "samples.parquet").iter_batches():
         samples = batch.to_pandas()
         units = {metric: unit_of(info, metric) for metric in samples["metric"].unique()}
-        yield samples.join(status, on=KEYS).assign(
+        yield samples.join(known, on=KEYS).assign(
             study=info.name, unit=samples["metric"].map(units)
         )
     # A failed point may have no sample, and is a result all the same.
-    failed = points.loc[points["status"] != "ok", [*KEYS, "round", "status", "origin"]]
-    yield failed.assign(study=info.name)
+    yield points[points["status"] != "ok"].assign(study=info.name)

@@ -4,11 +4,12 @@ from typing import Any
 
 import pandas as pd
 
-from perfloom.analysis import gains, pareto, phrases, recipes, statistics
+from perfloom.analysis import gains, pareto, phrases, recipes
 from perfloom.analysis.costs import Costs, costs_of
 from perfloom.analysis.gains import GAIN
-from perfloom.answers import Answer, DatasetGain, Finalist, FlagSet, Gain
-from perfloom.records import TURN_METRICS, Objective
+from perfloom.analysis.versus import relative_costs
+from perfloom.answers import MOST_LINES, Answer, DatasetGain, Finalist, FlagSet, Gain
+from perfloom.records import EXACT_METRICS, TURN_METRICS, Objective
 from perfloom.tables import StudyData
 
 NO_GAIN: dict[str, Any] = dict.fromkeys(GAIN, 1.0)
@@ -54,8 +55,9 @@ def flags_answer(data: StudyData, lead: Costs, baseline: str) -> Answer:
             [
                 describe_gain(lead, best, "toolchain" in data.info.parameters)
                 + " [implausible: see the warning]" * len(doubts),
+                *_other_size(data, best, baseline),
                 *recipes.describe(best),
-            ]
+            ][:MOST_LINES]
         ),
         warnings=doubts
         + _warnings(lead, best, sets)
@@ -121,6 +123,22 @@ def beats_noise(finalists: pd.DataFrame) -> pd.Series:
     return (finalists["gain_low"] > floor) & (finalists["gain"] > bar)
 
 
+def confirmed(best: Answer, table: pd.DataFrame, exact: bool) -> pd.Series:
+    """By point, whether its `gain` in `table` was shown to be real. The winner's is the largest."""
+    if best.verdict != "better" or not best.gain:
+        return pd.Series(False, table.index)
+    if exact:
+        # An exact figure needs no confirming, but a longer set may have lost to a reduced one.
+        return table["gain"].between(1 + 1e-9, best.gain * (1 + 1e-9))
+    finalists = pd.DataFrame(
+        [each.model_dump() for each in best.finalists], columns=["point", *GAIN]
+    )
+    finalists = finalists.set_index("point").astype(float)
+    noise = {"noise": best.noise, "noise_low": best.noise_low, "noise_high": best.noise_high}
+    real = finalists.index[beats_noise(finalists.assign(**noise))]
+    return pd.Series(table.index.isin([best.point, *real]), table.index)
+
+
 def first_gain(table: pd.DataFrame) -> dict[str, Any]:
     return phrases.records(table[GAIN].head(1))[0] if len(table) else dict.fromkeys(GAIN)
 
@@ -158,18 +176,10 @@ def _effects(data: StudyData, lead: Costs, winner: str, sets: pd.DataFrame) -> l
     return phrases.records(table.reset_index())
 
 
-def relative_costs(costs: Costs, baseline: str) -> pd.DataFrame:
-    """Each point's log cost relative to the baseline's in the same passes, so free of drift."""
-    estimates = gains.overall(gains.freshest(costs, baseline))
-    table = statistics.with_intervals(estimates.assign(centre=-estimates["centre"]))
-    table.loc[baseline] = 0.0
-    return table
-
-
 def flags_front(data: StudyData, objectives: list[Objective], baseline: str) -> list[str]:
     if len(objectives) < 2:
         return []
-    costs = [relative_costs(costs_of(data, goal), baseline) for goal in objectives]
+    costs = [relative_costs(data, costs_of(data, goal), baseline) for goal in objectives]
     # Of the flag sets that make one binary, the shortest speaks for all.
     sets = flag_sets(data)
     sets = sets[sets.index.isin(costs[0].index)].sort_values("length", kind="stable")
@@ -197,9 +207,39 @@ def describe_gain(lead: Costs, best: Answer, has_recipes: bool = False) -> str:
                 f"likely gain in {metric} over {baseline}{scope}: {worded(best.in_turns)} in "
                 f"turns, but whole runs were too noisy to confirm it, at {worded(best)}; use {use}"
             )
-        return f"gain of {worded(best)} in {metric} over {baseline}{mean}{scope}; use {use}"
-    closest = f"; the closest was {worded(best.finalists[0])}" if best.finalists else ""
+        more = _in_bytes(lead, str(best.point), best.baseline.point) or mean + scope
+        return f"gain of {worded(best)} in {metric} over {baseline}{more}; use {use}"
+    closest = "".join(
+        f"; the closest was {worded(each)}{_in_bytes(lead, each.point, best.baseline.point)}"
+        # An interval above 1 would read as a gain, if nothing said why it is none.
+        + ", too near the noise between two copies of one binary" * ((each.gain_low or 0) > 1)
+        for each in best.finalists[:1]
+    )
     return f"no gain in {metric} over {baseline}{closest}"
+
+
+def _sizes(costs: Costs, *points: str) -> list[float]:
+    """In bytes. It is empty unless the objective is a size, and each of the points has one."""
+    if costs.objective.metric not in EXACT_METRICS:
+        return []
+    sizes = costs.in_units(costs.samples.groupby("point")["value"].median()).reindex(points)
+    return sizes.tolist() if (sizes > 0).all() else []
+
+
+def _in_bytes(costs: Costs, point: str, baseline: str) -> str:
+    sizes = _sizes(costs, point, baseline)
+    return f": {sizes[0]:,.0f} against {sizes[1]:,.0f} bytes" if sizes else ""
+
+
+def _other_size(data: StudyData, best: Answer, baseline: str) -> list[str]:
+    """What the winner costs or saves in a size that is a further objective."""
+    for goal in data.info.objectives[1:] if best.point != baseline else []:
+        costs = costs_of(data, goal)
+        if sizes := _sizes(costs, str(best.point), baseline):
+            share = phrases.ratio(sizes[0] / sizes[1])
+            both = _in_bytes(costs, str(best.point), baseline)
+            return [f"{goal.metric} is {share} the baseline's{both}"]
+    return []
 
 
 def regression_warnings(datasets: list[DatasetGain]) -> list[str]:

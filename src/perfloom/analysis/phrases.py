@@ -31,6 +31,10 @@ def seconds(value: float) -> str:
     return f"{value:.4g} s" if value >= 1 else f"{value * 1000:.4g} ms"
 
 
+def percent(value: float) -> str:
+    return f"{value:,.0f}%" if value >= 20 else f"{value:.1f}%" if value >= 1 else f"{value:.2f}%"
+
+
 def quantity(value: float, low: float | None, high: float | None, unit: str) -> str:
     text = f"{number(value)} {unit}".strip()
     if low is None or high is None or low == high:

@@ -11,6 +11,8 @@ from perfloom.analysis.costs import Costs
 from perfloom.answers import Alternative, Answer, Lever, Recipe
 from perfloom.tables import StudyData
 
+MOST_HELD_OUT = 3
+
 
 def recipe_at(data: StudyData, point: str) -> Recipe:
     row = phrases.records(data.points[data.points["point"] == point].head(1))[0]
@@ -54,20 +56,34 @@ def shares(data: StudyData, lead: Costs, best: Answer) -> dict[str, Any]:
 
 def spelled(recipe: Recipe, with_toolchain: bool = True) -> str:
     extras = [name for name, on in (("a profile", recipe.profile), ("BOLT", recipe.bolt)) if on]
-    text = f"{recipe.toolchain} {recipe.flags}" if with_toolchain else recipe.flags
+    text = f"{recipe.toolchain} {recipe.flags}".strip() if with_toolchain else recipe.flags
     return f"{text}, with {' and '.join(extras)}" if extras else text
 
 
 def describe(best: Answer) -> Iterator[str]:
-    """The lines that follow the answer's first."""
-    for held in best.hold_out:
-        yield f"on the held-out {held.dataset}: {phrases.ratio(*held.span.values())}"
-    parts = [f"{e.lever} {e.gain:.3f}× ({e.share:.0%})" for e in best.levers if e.share is not None]
-    if len(parts) > 1:
-        yield f"estimated shares: {', '.join(parts)}"
-    shown = {best.point}
+    """The lines that follow the answer's first, the most important first."""
+    held = [
+        f"{each.dataset}: {phrases.ratio(*each.span.values())}"
+        for each in best.hold_out
+        if each.gain
+    ]
+    if held:
+        more = f"; and {len(held) - MOST_HELD_OUT} more" if len(held) > MOST_HELD_OUT else ""
+        yield f"on the held-out {'; '.join(held[:MOST_HELD_OUT])}{more}"
+    levers = [each for each in best.levers if each.share is not None]
+    if len(levers) > 1 and are_parts(levers):
+        yield "estimated shares: " + ", ".join(f"{e.lever} {e.share:.0%}" for e in levers)
+    elif len(levers) > 1:
+        yield "estimated steps: " + ", ".join(f"{e.lever} {e.gain:.3f}×" for e in levers)
+    shown, parts = {best.point}, []
     for other in best.alternatives:
         if other.point not in shown and other.gain:
             shown.add(other.point)
-            what = other.without.replace("both", "either")
-            yield f"without {what}: about {other.gain:.2f}× from {spelled(other.recipe)}"
+            parts.append(f"about {other.gain:.2f}× without {other.without}")
+    if parts:
+        yield f"easier to ship: {', '.join(parts)}"
+
+
+def are_parts(levers: list[Lever]) -> bool:
+    """Where one lever loses, the others' shares add up to more than the whole."""
+    return all(0 <= round(each.share or 0, 2) <= 1 for each in levers)

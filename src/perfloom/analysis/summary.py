@@ -9,7 +9,7 @@ import pandas as pd
 
 from perfloom.analysis import gains, phrases, statistics, variants
 from perfloom.analysis.costs import costs_of, is_exact, pool_repeats
-from perfloom.analysis.flags import flags_answer
+from perfloom.analysis.flags import confirmed, flags_answer
 from perfloom.analysis.imported_flags import imported_flags_answer
 from perfloom.analysis.spreadsheet import write_csv
 from perfloom.analysis.sweeps import sweep_answer
@@ -187,6 +187,7 @@ def _with_gains_and_front(data: StudyData, table: pd.DataFrame, best: Answer) ->
         each = gains.freshest(lead, baseline).set_index(KEYS)
         added = table[KEYS].join(gains.as_gains(each, each["comparisons"]), on=KEYS)[gains.GAIN]
         added.loc[table["point"] == baseline] = 1.0
+        added["confirmed"] = confirmed(best, added.set_axis(table["point"]), lead.exact).to_numpy()
         if len(in_turns := gains.in_turns(data, "search")):
             ratios = np.exp(in_turns.set_index(KEYS)["centre"]).rename("turn_gain")
             added["turn_gain"] = table[KEYS].join(ratios, on=KEYS)["turn_gain"]

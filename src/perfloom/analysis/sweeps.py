@@ -4,7 +4,9 @@ import pandas as pd
 
 from perfloom.analysis import phrases
 from perfloom.analysis.ranking import ENOUGH_SAMPLES, best_by_group
+from perfloom.analysis.roofline import memory_share
 from perfloom.answers import Answer, Group, GroupVerdict
+from perfloom.records import Objective
 from perfloom.tables import StudyData
 
 # With no more groups than this, each gets a line of its own.
@@ -53,12 +55,16 @@ def _describe_table(data: StudyData, table: pd.DataFrame) -> str:
     return text
 
 
+def leading(groups: list[Group], objective: Objective) -> Group:
+    """The group with the best result, which makes the headline."""
+    # A rate out of the cache says nothing of the memory system.
+    bounded = [group for group in groups if group.roofline_share is not None]
+    return (max if objective.maximize else min)(bounded or groups, key=lambda group: group.value)
+
+
 def describe_groups(data: StudyData, groups: list[Group]) -> str:
     objective = data.info.objectives[0]
-    # A rate out of the cache says nothing of the memory system, so it does not make the headline.
-    bounded = [group for group in groups if group.roofline_share is not None]
-    # The headline is the highest rate, or the cost of the largest problem.
-    top = max(bounded or groups, key=lambda group: group.value)
+    top = leading(groups, objective)
     unit = phrases.unit_of(data.info, objective.metric)
     # An import's direction was inferred, so the reader must see it.
     end = "highest" if objective.maximize else "lowest"
@@ -70,8 +76,8 @@ def describe_groups(data: StudyData, groups: list[Group]) -> str:
     varied = [name for name in top.parameters if data.points[name].nunique() > 1]
     if chosen := {name: top.parameters[name] for name in varied if name not in data.info.unused}:
         text += f" with {phrases.settings(chosen)}"
-    if bounded:
-        text += f", {top.roofline_share:.0%} of the roofline"
+    if share := memory_share(data.info, top):
+        text += f", {share}"
     elif objective.maximize and (top.in_cache or top.launch_bound):
         text += ", launch-bound" if top.launch_bound else ", in cache"
     if top.verdict == "too_few_samples":

@@ -20,9 +20,11 @@ def bench_answer(data: StudyData, table: pd.DataFrame) -> Answer:
     references = {row["dataset"]: row for row in rows if row["point"] == rows[0]["point"]}
     others = [row for row in rows if row["point"] != rows[0]["point"]]
     found = [_compare(data, row, references[row["dataset"]], len(others)) for row in others]
+    sentences = (sentence(data.info.details["threshold"], each) for each in found)
     return Answer(
         verdict=min((each.verdict for each in found), key=CHANGES.index),
-        answer="\n".join(sentence(data.info.details["threshold"], each) for each in found),
+        # A line each, even if a variant is named for a command of several.
+        answer="\n".join(" ".join(each.splitlines()) for each in sentences),
         comparisons=found,
         warnings=list(_advice(data, found)),
     )
@@ -78,8 +80,12 @@ def _compare(
     )
 
 
+def named(each: Comparison) -> str:
+    return f"{each.variant} on {each.dataset}" if each.dataset else each.variant
+
+
 def sentence(threshold: float, each: Comparison) -> str:
-    name = f"{each.variant} on {each.dataset}" if each.dataset else each.variant
+    name = named(each)
     if each.verdict == "now_fails":
         return f"{name} fails: {' '.join(each.reason.split())}"
     if each.ratio is None:

@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from perfloom.answers import Answer, read_answer
+from perfloom.answers import CHANGES, MOST_LINES, Answer, read_answer
 from perfloom.builds.export import system_of
 from perfloom.builds.procedure import Procedure
 from perfloom.builds.winner import PROCEDURE
@@ -39,7 +39,8 @@ class Answers:
         ]
         for name, model in self.models.items():
             cautions = [" ".join(each.values()) for each in model["warnings"]]
-            lines += _lines(f"model {name}", model["answer"].splitlines(), cautions)
+            responses = _at_most(model["answer"].splitlines(), "responses")
+            lines += _lines(f"model {name}", responses, cautions)
         return "\n".join(lines + [f"Report: {self.report}"] * bool(self.report))
 
     def as_json(self) -> dict[str, Any]:
@@ -87,8 +88,21 @@ def gather(
 
 
 def study_lines(found: Answer) -> list[str]:
+    if len(found.comparisons) > MOST_LINES:
+        said = zip(found.comparisons, found.answer.splitlines(), strict=False)
+        gravest_first = sorted(said, key=lambda each: CHANGES.index(each[0].verdict))
+        return _at_most([line for _, line in gravest_first], "comparisons")
     groups = [each.answer for each in found.groups if each.answer and found.origin != "imported"]
-    return [*found.answer.splitlines(), *groups]
+    # The headline has told of one group already.
+    groups = [line for line in groups if f"for {line.partition(': ')[0]} (" not in found.answer]
+    return _at_most([*found.answer.splitlines(), *groups], "groups")
+
+
+def _at_most(lines: list[str], what: str) -> list[str]:
+    if len(lines) <= MOST_LINES:
+        return lines
+    kept = MOST_LINES - 1
+    return [*lines[:kept], f"and {len(lines) - kept} more {what}, in the report"]
 
 
 def _how_to_use(folder: Path, found: Answer) -> list[str]:

@@ -5,6 +5,7 @@ They are plain dictionaries, since plotly's Python classes take seconds to impor
 
 import html
 import math
+import textwrap
 from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Any
@@ -16,10 +17,13 @@ from perfloom.analysis.phrases import unit_of
 from perfloom.records import StudyInfo
 
 # Okabe and Ito's colours, each with a symbol of its own, so that no series relies on hue alone.
+# charts.js has their counterparts for a dark page.
 BLUE, ORANGE, GREY = "#0072B2", "#D55E00", "#8A8F98"
 COLOURS = [BLUE, ORANGE, "#009E73", "#CC79A7", "#E69F00", "#56B4E9", "#000000", GREY]
 SYMBOLS = ["circle", "diamond", "square", "triangle-up", "cross", "triangle-down", "x", "star"]
 MOST_MARKERS = 1500
+# Characters in a line of an axis title and of a row's label, and ticks on an axis, on a phone.
+TITLE_WIDTH, LABEL_WIDTH, MOST_TICKS = 30, 24, 6
 
 Trace = dict[str, Any]
 
@@ -43,7 +47,7 @@ def _as_text(part: Any) -> Any:
         return {key: _as_text(value) for key, value in part.items()}
     if isinstance(part, pd.Series | pd.Index | np.ndarray | np.generic):
         return _as_text(part.tolist())
-    if isinstance(part, list | tuple):
+    if isinstance(part, list | tuple | range):
         return [_as_text(value) for value in part]
     if isinstance(part, str):
         return html.escape(part, quote=False).replace("\n", "<br>")
@@ -63,26 +67,55 @@ def label(info: StudyInfo, column: str) -> str:
 
 def with_unit(name: str, unit: str) -> str:
     """An imported column may have its unit in its name already."""
+    if unit.lower() == name.lower():
+        return unit
     return name if not unit or name.endswith((f"({unit})", f"[{unit}]")) else f"{name} ({unit})"
 
 
+def wrapped(text: object, width: int, lines: int = 3) -> str:
+    """Lines break at spaces alone, as a flag that is split reads as two."""
+    words = " ".join(shorten(word, width) for word in str(text).split(" "))
+    parts = textwrap.wrap(words, width, break_on_hyphens=False, max_lines=lines, placeholder=" …")
+    return "\n".join(parts)
+
+
+def legend(name: str) -> str:
+    return wrapped(name, TITLE_WIDTH, 2)
+
+
 def axis(title: str, **more: Any) -> dict[str, Any]:
-    return {"title": {"text": title}, **more}
+    return {"title": {"text": wrapped(title, TITLE_WIDTH)}, **more}
 
 
 def value_axis(title: str, values: pd.Series) -> dict[str, Any]:
     """Logarithmic if `values` span a wide range."""
-    if 0 < values.min() < values.max() / 30:
-        return axis(title, type="log", minorloglabels="complete")
-    return axis(title)
+    least, most = values.min(), values.max()
+    if not 0 < least < most / 30:
+        return axis(title)
+    powers = 10.0 ** np.arange(math.floor(math.log10(least)), math.ceil(math.log10(most)) + 1)
+    for steps in ([1, 2, 5], [1, 3], [1]):
+        ticks = np.outer(powers, steps).ravel()
+        ticks = ticks[(ticks >= least / 1.2) & (ticks <= most * 1.2)]
+        if len(ticks) <= MOST_TICKS:
+            break
+    return axis(title, type="log", **_ticks(ticks[:: math.ceil(len(ticks) / MOST_TICKS)]))
 
 
 def setting_axis(title: str, values: pd.Series) -> dict[str, Any]:
-    """For a parameter: ticks at its own values, if they are few."""
-    ticks = np.sort(values.dropna().unique())
-    doubling = len(ticks) > 2 and ticks[0] > 0 and ticks[-1] >= 8 * ticks[0]
-    marks = {"tickvals": ticks} if len(ticks) <= 9 else {}
-    return axis(title, type="log" if doubling else "linear", **marks)
+    """For a parameter: ticks at its own values, but for those that would run into each other."""
+    own = np.sort(values.dropna().unique()).astype(float)
+    doubling = len(own) > 2 and own[0] > 0 and own[-1] >= 8 * own[0]
+    places = np.log(own) if doubling else own
+    kept = [0]
+    for index, place in enumerate(places):
+        if place - places[kept[-1]] > (places[-1] - places[0]) / MOST_TICKS:
+            kept.append(index)
+    return axis(title, type="log" if doubling else "linear", **_ticks(own[kept[: len(own)]]))
+
+
+def _ticks(values: np.ndarray) -> dict[str, Any]:
+    texts = [f"{v:.6g}" if abs(v) < 1e6 else f"{v:.3g}".replace("e+0", "e") for v in values]
+    return {"tickvals": values, "ticktext": texts, "tickangle": 0}
 
 
 def style(series: int, size: int = 9) -> dict[str, Any]:
@@ -104,7 +137,8 @@ def guide(x: Iterable[Any], y: Iterable[Any], name: str, colour: str = GREY) -> 
 def error_bars(rows: pd.DataFrame, column: str, colour: str = GREY) -> dict[str, Any]:
     """From `column` and its `_low` and `_high`."""
     above, below = rows[f"{column}_high"] - rows[column], rows[column] - rows[f"{column}_low"]
-    return {"array": above, "arrayminus": below, "color": colour, "thickness": 1.3, "width": 3}
+    bars = {"array": above, "arrayminus": below, "color": colour, "thickness": 1.3, "width": 3}
+    return bars | {"visible": bool((above + below > 0).any())}
 
 
 def thinned(rows: pd.DataFrame) -> pd.DataFrame:
@@ -114,13 +148,14 @@ def thinned(rows: pd.DataFrame) -> pd.DataFrame:
 
 def listing(names: Iterable[object], x_title: str, neutral: float | None) -> dict[str, Any]:
     """The layout of a chart with a row for each name, at y = 0, 1, 2 from the top."""
-    texts = [shorten(name, 28) for name in names]
+    texts = ["\n".join(wrapped(s, LABEL_WIDTH) for s in str(name).split("\n")) for name in names]
+    lines = max(text.count("\n") + 1 for text in texts)
     rows = {"tickvals": list(range(len(texts))), "ticktext": texts}
     line = {"type": "line", "x0": neutral, "x1": neutral, "yref": "paper", "y0": 0, "y1": 1}
     return {
-        "xaxis": axis(x_title),
+        "xaxis": axis(x_title, tickangle=0, nticks=MOST_TICKS - 1),
         "yaxis": rows | {"range": [len(texts) - 0.5, -0.5]},
-        "height": max(170, 90 + 26 * len(texts)),
+        "height": max(170, 100 + (10 + 16 * lines) * len(texts)),
         "shapes": [] if neutral is None else [line | {"line": {"color": GREY, "dash": "dash"}}],
     }
 

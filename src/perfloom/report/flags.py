@@ -1,215 +1,156 @@
-"""The charts and tables of a flags study."""
+"""A flags study's part of the report: what to build with, how sure that is, and the evidence."""
 
-import shlex
-from collections.abc import Sequence
 from pathlib import Path
-from typing import Any
 
-import numpy as np
 import pandas as pd
-from pydantic import BaseModel
 
-from perfloom.analysis.costs import costs_of, pool_repeats
-from perfloom.analysis.flags import flags_front, relative_costs
+from perfloom.analysis import phrases
+from perfloom.analysis.costs import is_exact
+from perfloom.analysis.flags import worded
 from perfloom.analysis.gains import GAIN
 from perfloom.analysis.recipes import spelled
-from perfloom.analysis.summary import Summary
-from perfloom.answers import Answer
-from perfloom.records import Objective
-from perfloom.report import charts
-from perfloom.report.charts import Chart
-from perfloom.report.sections import Table, tables
-from perfloom.tables import StudyData
-
-MOST_EFFECTS = 30
-
-
-def flag_charts(data: StudyData, summary: Summary) -> list[Chart]:
-    return [
-        *_gain_against_noise(summary.answer),
-        *_trade_off(pool_repeats(data), summary),
-        *_effects(summary.answer),
-        *_progress(summary),
-    ]
+from perfloom.analysis.summary import Summary, usable
+from perfloom.answers import Answer, DatasetGain
+from perfloom.config.model import AS_BUILT
+from perfloom.records import StudyInfo
+from perfloom.report.flag_charts import flag_charts, frame
+from perfloom.report.flag_points import flag_points, point_figures
+from perfloom.report.points import listed, measured_inputs, where_measured
+from perfloom.report.sections import Body, Kind, Opening, Table, tables
+from perfloom.tables import StudyData, read_study
 
 
-def flag_snippets(best: Answer, folder: Path) -> dict[str, str]:
-    if not best.flags or best.verdict not in ("better", "likely", "no_gain"):
-        return {}
-    if best.verdict == "no_gain":
-        return {"Keep the baseline": best.flags}
-    if not (best.recipe and best.levers):
-        return {"Flags to use": best.flags}
-    export = f"perfloom export {shlex.quote(str(folder))} --to make"
-    return {"Recipe to use": spelled(best.recipe), "To use it in your build": export}
-
-
-def flag_tables(best: Answer) -> list[Table]:
-    datasets = best.datasets if len(best.datasets) > 1 else []
-    return [
-        *tables(
-            "Gain on each dataset",
-            "The answer is the geometric mean of these. A regression is clearly below 1.",
-            best.origin,
-            _frame(datasets),
-            {"gain": "gain (×)"},
-        ),
-        *tables(
-            "Gain on held-out inputs",
-            "These were first run after the winner was chosen.",
-            best.origin,
-            _frame(best.hold_out),
-            {"gain": "gain (×)"},
-        ),
-        *tables(
-            "Each lever's share",
-            "What each adds to those above it, from fresh comparisons with the winner.",
-            best.origin,
-            _frame(best.levers),
-            {"gain": "gain (×)"},
-        ),
-        *tables(
-            "Recipes that are easier to ship",
-            "The best that were tried without -march=native or a profile. They are not confirmed.",
-            best.origin,
-            pd.DataFrame(
-                {"without": each.without, "recipe": spelled(each.recipe), **each.span}
-                for each in best.alternatives
-            ),
-            {"gain": "estimate (×)"},
-        ),
-        *tables(
-            "Smallest failing flag sets",
-            "Failing sets, reduced to the flags that cause the failure: ready for a bug report.",
-            "",
-            _frame(best.failures),
-        ),
-    ]
-
-
-def _frame(parts: Sequence[BaseModel]) -> pd.DataFrame:
-    table = pd.DataFrame(part.model_dump() for part in parts)
-    # What a row is about comes before its figures.
-    return table[sorted(table.columns, key=lambda name: name not in ("dataset", "lever"))]
-
-
-def _gain_title(best: Answer) -> str:
-    return f"gain in {best.objective} (×)"
-
-
-def _gain_against_noise(best: Answer) -> list[Chart]:
-    if not (best.finalists and best.baseline):
-        return []
-    rows = _frame(best.finalists)
-    names = rows["flags"].fillna(rows["point"])
-    won = rows["point"].eq(str(best.point)) & (best.verdict in ("better", "likely"))
-    # What they all start with would fill the narrow labels.
-    short = names.str.removeprefix(f"{best.baseline.flags} ")
-    short = short.where(short == names, "+ " + short).mask(won, "winner")
-    rows = rows.assign(name=short, hover=[charts.shorten(name, 90) for name in names], won=won)
-    caption = "Gains over the baseline; right of the dashed line is better."
-    if best.noise is not None and best.noise_low != best.noise:
-        noise = dict(zip(GAIN, (best.noise, best.noise_low, best.noise_high), strict=True))
-        rows = pd.DataFrame([*rows.to_dict("records"), noise | {"name": "noise", "won": False}])
-        caption += " Noise is the apparent gain of identical machine code."
-    rows = rows.astype(dict.fromkeys(GAIN, float))
-    trace = charts.intervals(rows, "gain", rows["won"])
-    layout = charts.listing(rows["name"], _gain_title(best), neutral=1)
-    return [Chart("Gain against noise", caption, best.origin, [trace], layout)]
-
-
-def _axes(data: StudyData, points: pd.DataFrame) -> list[Objective]:
-    """The first two objectives; a lone one is set against size, or against time if it is a size."""
-    goals = [goal for goal in data.info.objectives if goal.metric in points]
-    others = ["time"] if goals[0].metric.endswith("_size") else ["code_size", "binary_size"]
-    return [*goals, *(Objective(metric=name) for name in others if name in points)][:2]
-
-
-def _trade_off(data: StudyData, summary: Summary) -> list[Chart]:
-    best, info = summary.answer, data.info
-    goals = _axes(data, summary.points)
-    assert best.baseline
-    baseline = best.baseline.point
-    costs = [costs_of(data, goal) for goal in goals]
-    if len(goals) < 2 or not all(c.ratios and baseline in set(c.samples["point"]) for c in costs):
-        return []
-    rows = data.points.drop_duplicates("point").set_index("point")[["flags"]]
-    for cost in costs:
-        metric = cost.objective.metric
-        own = cost.samples[cost.samples["point"] == baseline].groupby("dataset")["value"].median()
-        ends = relative_costs(cost, baseline)[["centre", "low", "high"]] + own.mean()
-        names = {"centre": metric, "low": f"{metric}_low", "high": f"{metric}_high"}
-        rows = rows.join(cost.to_units(ends).rename(columns=names), how="inner")
-    front = best.front or flags_front(data, goals, baseline)
-    rows["pareto"] = rows.index.isin(front)
-    rows["hover"] = [charts.shorten(flags, 90) for flags in rows["flags"].fillna("flags unknown")]
-    x, y = sorted((goal.metric for goal in goals), key=lambda name: not name.endswith("_size"))
-    traces = charts.trade_off(rows, x, y)
-    named = {"baseline": baseline} | (
-        {"winner": str(best.point)} if best.verdict in ("better", "likely") else {}
+def flags_body(folder: Path, summary: Summary) -> Body:
+    data, best = usable(read_study(folder)), summary.answer
+    info, rows = data.info, point_figures(data, summary)
+    action, snippets = _action(info, best)
+    return Body(
+        Opening(action, _certainty(info, best), _scope(data, best), snippets),
+        flag_charts(info, best, rows),
+        [*_by_input(best), *_alternatives(best)],
+        [*_levers(best), *_failures(best), *flag_points(data, summary, rows)],
     )
-    for (name, point), symbol in zip(named.items(), ("square-open", "star-open"), strict=False):
-        row = rows[rows.index == point]
-        ring = {"symbol": symbol, "size": 17, "color": charts.ORANGE, "line": {"width": 2}}
-        traces.append(charts.scatter(row[x], row[y], name, marker=ring, hovertext=row["hover"]))
-    layout = {
-        f"{at}axis": _framed(charts.label(info, m), rows[m]) for at, m in (("x", x), ("y", y))
+
+
+def _action(info: StudyInfo, best: Answer) -> tuple[str, dict[str, str]]:
+    if best.verdict == "too_few_samples":
+        return "Change nothing yet. Measure the leading flag sets in a flags study.", {}
+    if best.verdict == "no_gain":
+        own = best.as_built if best.as_built is not None else best.flags
+        return "Keep the baseline: nothing was shown to beat it.", {"Baseline": own} if own else {}
+    if not best.flags:
+        return f"Look up the flags of the point {best.point}, which the import does not give.", {}
+    # A compiler would take the word that stands for the project's own flags for a file.
+    flags = " ".join(word for word in best.flags.split(" ") if word != AS_BUILT)
+    if best.recipe and "toolchain" in info.parameters:
+        after = ", after the project's own flags" * (best.as_built is not None)
+        action = f"Build with this recipe{after}."
+        snippets = {"Recipe": spelled(best.recipe.model_copy(update={"flags": flags}))}
+    elif best.as_built is not None:
+        action, snippets = "Add these flags after the project's own.", {"Flags": flags}
+    else:
+        return "Build with these flags, in place of the baseline's.", {"Flags": best.flags}
+    if "export" in info.details:
+        action += " The export command writes what the project's own build needs for that."
+        snippets["Export"] = info.details["export"]
+    return action, snippets
+
+
+def _certainty(info: StudyInfo, best: Answer) -> str:
+    samples = min((each.samples for each in best.datasets or best.finalists), default=0)
+    runs = phrases.count(samples, "sample" if info.origin == "imported" else "fresh run")
+    if best.verdict == "too_few_samples":
+        return f"Not sure: with {runs} a point, the order may be noise."
+    if is_exact(str(best.objective), best.origin):
+        return f"Exact: {best.objective} does not vary from run to run."
+    if best.in_turns:
+        return (
+            f"Likely, but not confirmed. Taking turns with the baseline on one core, it was "
+            f"{worded(best.in_turns)} as fast, but {runs} of each alone gave {worded(best)}. A "
+            "larger `budget` can settle it."
+        )
+    if best.verdict == "no_gain":
+        highs = [each.gain_high for each in best.finalists if each.gain_high]
+        if not highs:
+            return "No point came far enough to be measured against the baseline afresh."
+        return (
+            f"In {runs} each, no finalist cleared the noise. The intervals leave room for a ratio "
+            f"of up to {max(highs):.3f}×."
+        )
+    text = f"Confirmed by {runs}: with 95% confidence the gain is "
+    text += f"between {best.gain_low:.3f}× and {best.gain_high:.3f}×."
+    if best.noise and best.noise_low:
+        noise = phrases.ratio(best.noise, best.noise_low, best.noise_high)
+        text += f" A copy of the baseline, measured the same way, came out at {noise}."
+    if any("implausible" in warning for warning in best.warnings):
+        return f"Do not trust it before you have read the warning below. {text}"
+    return text
+
+
+def _scope(data: StudyData, best: Answer) -> str:
+    info, held_out = data.info, data.info.details.get("hold_out", [])
+    if str(best.objective).endswith("_size"):
+        return "Any input, as a size belongs to the build. It holds for this source and compiler."
+    text = f"The program on {measured_inputs(data)}, {where_measured(info)}."
+    held = {
+        "It also gains on": [each for each in best.hold_out if _standing(each) == "gain"],
+        "It is unclear on": [each for each in best.hold_out if _standing(each) == "unclear"],
+        "It loses on": [each for each in best.hold_out if each.regression],
     }
-    caption = "The front holds the points that no other beats in both."
-    if rows.loc[rows.index != baseline, f"{y}_low"].isna().all():
-        caption += f" Each {y} is a single sample, so small differences may be noise."
-    elif "turn_gain" in summary.points and len(info.objectives) == 1:
-        caption += " Turns ranked this search, so most times here are single runs, and noisy."
-    elif info.origin != "imported":
-        caption += " Drift is taken out by way of the baseline."
-    return [Chart(f"{y} against {x}", caption, best.origin, traces, layout)]
+    for words, some in held.items():
+        if some:
+            text += (
+                f" {words} {listed([each.dataset for each in some])}, which the search never saw."
+            )
+    if not best.hold_out:
+        can_test = not held_out and info.origin != "imported"
+        text += f" Other inputs may differ{': name one in `hold_out` to test that' * can_test}."
+    return text
 
 
-def _framed(title: str, values: pd.Series) -> dict[str, Any]:
-    """An axis that fits the values: an interval from two samples would dwarf them all."""
-    margin = max((values.max() - values.min()) * 0.12, values.min() * 0.02)
-    return charts.axis(title, range=[max(0, values.min() - margin), values.max() + margin])
+def _standing(row: DatasetGain) -> str:
+    return "regression" if row.regression else "gain" if (row.gain_low or 0) > 1 else "unclear"
 
 
-def _effects(best: Answer) -> list[Chart]:
-    if not best.effects:
+def _by_input(best: Answer) -> list[Table]:
+    if len(best.datasets) < 2 and not best.hold_out:
         return []
-    rows = _frame(best.effects[:MOST_EFFECTS]).astype(dict.fromkeys(GAIN, float))
-    names = rows["flag"].where(rows["status"] == "ok", "(required) " + rows["flag"])
-    trace = charts.intervals(rows.assign(hover=rows["flag"]), "gain", rows["gain_low"] > 1)
-    caption = "The winner's gain over itself without that flag. A filled mark clearly helps."
-    if best.effects[0].in_turns:
-        caption += " The two took turns on one core, and their CPU times were compared."
-    layout = charts.listing(names, _gain_title(best), neutral=1)
-    return [Chart("Effect of each flag", caption, best.origin, [trace], layout)]
+    rows = pd.DataFrame(
+        {"dataset": each.dataset, "use": use, **each.span}
+        | {"verdict": _standing(each), "samples": each.samples}
+        for use, some in (("measured", best.datasets), ("held out", best.hold_out))
+        for each in some
+    ).astype(dict.fromkeys(GAIN, float))
+    caption = (
+        "Its ratio to the baseline; above 1 is better. The answer is the geometric mean over the "
+        "measured inputs. A held-out input was first run after the winner was chosen."
+    )
+    return tables("The winner on each input", caption, best.origin, rows, {"gain": "ratio (×)"})
 
 
-def _progress(summary: Summary) -> list[Chart]:
-    points = summary.points
-    if "role" not in points or "gain" not in points:
+def _alternatives(best: Answer) -> list[Table]:
+    rows = pd.DataFrame(
+        {"without": each.without, **each.span, "recipe": spelled(each.recipe)}
+        for each in best.alternatives
+        if each.point != best.point and each.gain
+    )
+    caption = "The best that were tried without -march=native or a profile. None is confirmed."
+    headings = {"gain": "estimate (×)"}
+    title = "Recipes that are easier to ship"
+    return tables(title, caption, best.origin, rows, headings, {"gain": "estimate"})
+
+
+def _levers(best: Answer) -> list[Table]:
+    if len(best.levers) < 2:
         return []
-    if "turn_gain" in points:
-        # A ratio of whole runs is no rival to one from turns.
-        points = points.assign(gain=points["turn_gain"])
-    tried = points[~points["role"].isin(["baseline", "without", "failure"]) & (points["gain"] > 0)]
-    by_point = tried.assign(gain=np.log(tried["gain"])).groupby("point")
-    rows = pd.DataFrame({"round": by_point["round"].min(), "gain": np.exp(by_point["gain"].mean())})
-    if rows["round"].nunique() < 2:
-        return []
-    record = rows.groupby("round")["gain"].max().cummax().clip(lower=1)
-    rows = charts.thinned(rows)
-    faint = {"color": charts.GREY, "size": 7, "opacity": 0.6}
-    traces = [
-        charts.scatter(
-            rows["round"], rows["gain"], "flag sets", marker=faint, hovertext=rows.index
-        ),
-        charts.scatter(record.index, record, "best so far", "lines", line={"shape": "hv"})
-        | {"marker": charts.style(0)},
-        charts.guide(record.index[[0, -1]], [1, 1], "baseline"),
-    ]
-    layout = {
-        "xaxis": charts.axis("round", dtick=1 + len(record) // 12),
-        "yaxis": charts.axis(_gain_title(summary.answer)),
-    }
-    caption = "The best of many noisy samples flatters, so the answer rests on fresh ones."
-    return [Chart("Progress by round", caption, summary.answer.origin, traces, layout)]
+    rows = frame(best.levers)
+    rows = rows[["lever", *GAIN]].assign(share=(100 * rows["share"].astype(float)).round())
+    caption = "What each adds to those above it, from a few fresh comparisons with the winner."
+    headings = {"gain": "estimate (×)", "share": "share (%)"}
+    kinds: dict[str, Kind] = {"gain": "estimate", "share": "estimate"}
+    return tables("Levers", caption, best.origin, rows, headings, kinds)
+
+
+def _failures(best: Answer) -> list[Table]:
+    caption = "Failing sets, reduced to the flags that cause the failure: ready for a bug report."
+    return tables("Smallest failing flag sets", caption, "", frame(best.failures))

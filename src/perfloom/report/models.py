@@ -7,9 +7,11 @@ from typing import Any
 import pandas as pd
 
 from perfloom.analysis import phrases
+from perfloom.analysis.phrases import percent
 from perfloom.report import charts
 from perfloom.report.charts import Chart
-from perfloom.report.sections import Section, Table, tables
+from perfloom.report.points import listed
+from perfloom.report.sections import Body, Opening, Section, Table, tables
 
 MOST_RANKED = 12
 
@@ -32,10 +34,41 @@ def model_section(folder: Path) -> Section:
         verdict="useful" if "useful" in verdicts else next(iter(verdicts), model["status"]),
         answers=model["answer"].splitlines(),
         warnings=[f"{warning['message']} {warning['remedy']}" for warning in model["warnings"]],
-        charts=drawn,
-        tables=_tables(model, _optional(folder / "predictions.parquet"), origin),
+        body=Body(
+            _opening(model),
+            drawn,
+            _recommendations(model, origin),
+            _details(model, _optional(folder / "predictions.parquet"), origin),
+        ),
         facts=_facts(model),
     )
+
+
+def _opening(model: dict[str, Any]) -> Opening:
+    useful = [each for each in model["responses"] if each["verdict"] == "useful"]
+    others = [each["name"] for each in model["responses"] if each["verdict"] != "useful"]
+    if not useful:
+        return Opening(
+            "Do not use this model: it predicts nothing. The warnings say what it needs."
+        )
+    action = f"Use it to predict {listed([each['name'] for each in useful])}"
+    action += f", but not {listed(others)}." if others else "."
+    if model["recommendations"]:
+        action += " The table below has the configurations that it recommends."
+    certainty = " ".join(
+        f"On rows that it never saw, {each['name']} is off by {percent(each['mape'])} on average, "
+        f"where guessing the mean is off by {percent(each['mean_mape'])}."
+        for each in useful
+    )
+    scope = f"Points like the {phrases.count(model['rows'], 'row')} that it learnt from"
+    if model["hold_out"]:
+        scope += f", with a new {listed(model['hold_out'])}"
+    scope += ". A prediction outside their range carries a warning."
+    if refused := [row for row in model["what_if"] if row["refused"]]:
+        scope += f" It refuses {len(refused)} of {phrases.count(len(model['what_if']), 'what-if')}"
+        scope += f", as {' or '.join(dict.fromkeys(row['refused'] for row in refused))}."
+        scope += " A smaller `what_if` may fit." * any(row["outside"] for row in refused)
+    return Opening(action, certainty, scope)
 
 
 def _optional(path: Path) -> pd.DataFrame:
@@ -67,7 +100,7 @@ def _predicted_against_measured(
 
 def _ranking(model: dict[str, Any], name: str, origin: str) -> list[Chart]:
     rows = [row for row in model["ranking"] if row["response"] == name][:MOST_RANKED]
-    if not rows:
+    if len(rows) < 2:
         return []
     trace = {
         "type": "bar",
@@ -81,25 +114,43 @@ def _ranking(model: dict[str, Any], name: str, origin: str) -> list[Chart]:
         "hoverinfo": "x+text",
     }
     layout = charts.listing([row["feature"] for row in rows], "share of importance (%)", None)
-    caption = "How much the error grows when a feature is scrambled. That is no proof of a cause."
+    caption = "How much the error grows when a feature is scrambled. That is no proof of a cause. "
+    caption += stability(rows)
     return [Chart(f"{name}: what matters most", caption, origin, [trace], layout)]
 
 
+def stability(ranking: list[dict[str, Any]]) -> str:
+    """How far the folds, each of which holds other rows out, agree on one response's order."""
+    first = ranking[0]
+    if all(row["rank_best"] == row["rank_worst"] for row in ranking):
+        return "Every fold gives this order."
+    if first["rank_worst"] == 1:
+        return f"{first['feature']} is first in every fold, and the order of the rest varies."
+    return (
+        f"The order is not stable: from fold to fold, {first['feature']} ranks anywhere from "
+        f"{first['rank_best']} to {first['rank_worst']}."
+    )
+
+
 def _what_if(model: dict[str, Any], name: str, origin: str) -> list[Chart]:
-    rows = pd.DataFrame([row for row in model["what_if"] if row["response"] == name][:MOST_RANKED])
+    given = [row for row in model["what_if"] if row["response"] == name and not row["refused"]]
+    rows = pd.DataFrame(given[:MOST_RANKED])
     if rows.empty:
         return []
-    rows = rows.astype(dict.fromkeys(["change", "change_low", "change_high"], float))
     names = [
         f"−{cut:g}% {counter}" for counter, cut in zip(rows["counter"], rows["cut"], strict=True)
     ]
-    trace = charts.intervals(rows.assign(hover=names), "change", ~rows["outside"])
-    layout = charts.listing(names, f"predicted change in {name} (%)", neutral=0)
-    caption = "Correlated counters fall with it. A hollow mark is outside the training range."
+    agreed = rows["change_low"] * rows["change_high"] > 0
+    trace = charts.intervals(rows.assign(hover=names), "change", agreed)
+    layout = charts.listing(names, f"estimated change in {name} (%)", neutral=0)
+    caption = (
+        "Correlated counters fall with it. A bar is the range over the folds, and a hollow mark "
+        "means that they disagree on the direction. Measure a change before you rely on it."
+    )
     return [Chart(f"{name}: what if a counter is cut", caption, origin, [trace], layout)]
 
 
-def _tables(model: dict[str, Any], predictions: pd.DataFrame, origin: str) -> list[Table]:
+def _recommendations(model: dict[str, Any], origin: str) -> list[Table]:
     advice = [
         {"goal": row["goal"], "for": phrases.settings(row["group"]) or None}
         | {"use": phrases.settings(row["configuration"]), "response": row["response"]}
@@ -107,9 +158,12 @@ def _tables(model: dict[str, Any], predictions: pd.DataFrame, origin: str) -> li
         | {"unit": row["unit"], "basis": row["basis"] + ", extrapolated" * row["outside"]}
         for row in model["recommendations"]
     ]
-    ranking = pd.DataFrame(model["ranking"])
+    return tables("Recommendations", "", origin, pd.DataFrame(advice))
+
+
+def _details(model: dict[str, Any], predictions: pd.DataFrame, origin: str) -> list[Table]:
+    predicted = [response["name"] for response in model["responses"]]
     return [
-        *tables("Recommendations", "", origin, pd.DataFrame(advice)),
         *tables(
             "Scores on held-out rows",
             "Family mean is the baseline; auto scores the whole procedure, the choice included.",
@@ -119,16 +173,27 @@ def _tables(model: dict[str, Any], predictions: pd.DataFrame, origin: str) -> li
         ),
         *tables(
             "Ranking",
-            "Stability is the share of folds that agree on the rank.",
+            "Each fold holds other rows out, and ranks the features anew. Stability is the share "
+            "of folds in which scrambling the feature raised the error at all: it says that the "
+            "feature matters, not that its rank holds.",
             origin,
-            ranking,
+            pd.DataFrame(model["ranking"]),
             {"importance": "error added (% points)"},
+        ),
+        *tables(
+            "What-ifs",
+            "The change if a counter is cut, with its range over the folds, or why none is given.",
+            origin,
+            pd.DataFrame(model["what_if"]).drop(columns="outside", errors="ignore"),
+            {"cut": "cut (%)", "change": "change (%)", "refused": "refused, as"},
+            {"change": "estimate"},
         ),
         *tables(
             "Predictions",
             "These are the model's estimates, not measurements.",
             "predicted",
             predictions.rename(columns=lambda name: name.removesuffix("_predicted")),
+            kinds=dict.fromkeys(predicted, "estimate"),
         ),
     ]
 

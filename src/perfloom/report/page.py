@@ -13,6 +13,7 @@ import yaml
 from plotly.offline import get_plotlyjs
 
 from perfloom import __version__
+from perfloom.analysis import spreadsheet
 from perfloom.files import write_text
 from perfloom.report.models import model_section
 from perfloom.report.sections import fit_tables, tables
@@ -20,6 +21,16 @@ from perfloom.report.studies import study_section
 from perfloom.tables import read_info
 
 LIBRARIES = ["snakemake", "pandas", "numpy", "scipy", "scikit-learn", "plotly"]
+# Lines of one answer. A bench study has one for each variant and dataset.
+MOST_ANSWERS = 8
+# A verdict that is not here is shown by its own name.
+VERDICTS = {
+    "better": "confirmed better",
+    "likely": "likely, not confirmed",
+    "clear": "clear best",
+    "alone": "",
+    "unranked": "",
+}
 
 
 def write_report(
@@ -49,6 +60,12 @@ def write_report(
         | {name: version(name) for name in LIBRARIES},
         config=yaml.safe_dump(config, sort_keys=False, allow_unicode=True, default_flow_style=None),
         written=datetime.now(UTC).strftime("%Y-%m-%d %H:%M UTC"),
+        verdicts=VERDICTS,
+        most_answers=MOST_ANSWERS,
+        # So that a table that is saved from the page is as safe as the CSV files.
+        patterns={
+            name: getattr(spreadsheet, name).pattern for name in ("NUMBER", "FLAG", "FORMULA")
+        },
         plotly=get_plotlyjs(),
     )
     write_text(results / "report.html", page)

@@ -1,9 +1,9 @@
 """What the page's template is given: a section for each study or model, and its tables."""
 
 import json
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from typing import Any
+from typing import Any, Literal
 
 import numpy as np
 import pandas as pd
@@ -17,9 +17,30 @@ class Table:
     title: str
     caption: str
     origin: str
-    # What page.js draws: `columns`, each a `name` and a `kind`, and `rows` of cells.
+    # What tables.js draws: `columns`, each a `name` and a `kind`, and `rows` of cells.
     content: dict[str, Any]
     left_out: int = 0
+
+
+@dataclass(frozen=True)
+class Opening:
+    """What a reader needs before any evidence, each in a sentence or two."""
+
+    action: str = ""
+    certainty: str = ""
+    scope: str = ""
+    # Text to copy, such as the winning flags, by its label.
+    snippets: dict[str, str] = field(default_factory=dict)
+
+
+@dataclass(frozen=True)
+class Body:
+    """What a kind of study, or a model, has to show, in the page's order."""
+
+    opening: Opening = field(default_factory=Opening)
+    charts: list[Chart] = field(default_factory=list)
+    tables: list[Table] = field(default_factory=list)
+    folded: list[Table] = field(default_factory=list)
 
 
 @dataclass(frozen=True)
@@ -31,14 +52,15 @@ class Section:
     verdict: str
     answers: list[str]
     warnings: list[str]
-    # Text to copy, such as the winning flags, by its label.
-    snippets: dict[str, str] = field(default_factory=dict)
-    charts: list[Chart] = field(default_factory=list)
-    tables: list[Table] = field(default_factory=list)
+    body: Body
     facts: dict[str, str] = field(default_factory=dict)
+    # Whether the first of the answers stands above the others. No variant or response does.
+    has_headline: bool = False
 
 
-KINDS = {"flags": "code", "reproduce": "code command"}
+# A `mark` names a row's standing, and a `command` is shown as a button that copies it. An
+# `estimate` is a number that is not confirmed, as is a `scaled` one in a row with an estimate.
+Kind = Literal["text", "code", "mark", "command", "number", "estimate", "scaled"]
 LONGEST_CELL = 20_000
 # Bytes of JSON. With plotly.js, that keeps a page under 15 MB.
 ROOM_FOR_TABLES = 6_000_000
@@ -49,7 +71,8 @@ def tables(
     caption: str,
     origin: str,
     rows: pd.DataFrame,
-    headings: dict[str, str] | None = None,
+    headings: Mapping[str, str] | None = None,
+    kinds: Mapping[str, Kind] | None = None,
 ) -> list[Table]:
     """One table, or none if there are no rows. `_low` and `_high` go in their column's cells."""
     rows = rows.replace("", None)
@@ -58,7 +81,11 @@ def tables(
     if rows.empty or not names:
         return []
     columns = [
-        {"name": (headings or {}).get(name, name), "kind": _kind(rows[name])} for name in names
+        {
+            "name": (headings or {}).get(name, name),
+            "kind": (kinds or {}).get(name, _kind(rows[name])),
+        }
+        for name in names
     ]
     cells = [_cells(rows, name) for name in names]
     return [
@@ -66,10 +93,10 @@ def tables(
     ]
 
 
-def _kind(column: pd.Series) -> str:
-    if column.name in KINDS:
-        return KINDS[str(column.name)]
-    return "number" if pd.api.types.is_any_real_numeric_dtype(column) else "text"
+def _kind(column: pd.Series) -> Kind:
+    if pd.api.types.is_any_real_numeric_dtype(column):
+        return "number"
+    return "code" if column.name in ("flags", "recipe") else "text"
 
 
 def _cells(rows: pd.DataFrame, name: str) -> list[Any]:
@@ -89,7 +116,8 @@ def _values(column: pd.Series) -> list[Any]:
 
 def fit_tables(sections: Sequence[Section]) -> None:
     """Drops the last rows of the largest tables, until all of them fit in the page."""
-    places = [(s.tables, i) for s in sections for i in range(len(s.tables))]
+    lists = [own for each in sections for own in (each.body.tables, each.body.folded)]
+    places = [(own, i) for own in lists for i in range(len(own))]
     sizes = [
         np.cumsum([len(json.dumps(row)) for row in own[i].content["rows"]]) for own, i in places
     ]

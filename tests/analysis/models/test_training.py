@@ -43,6 +43,14 @@ def test_power_is_scored_ranked_and_explained_on_unseen_workloads(study, chip, t
     assert changes == pytest.approx({"loads": -saved, "branches": 0}, abs=0.3)
 
 
+def test_a_what_if_that_is_larger_than_its_cut_is_refused(study, trained):
+    misses = np.linspace(0.1, 1, 20)
+    frame = pd.DataFrame({"case": range(20), "misses": misses, "time": misses**4})
+    data = study(frame, ["case"], counters=["misses"])
+    [row] = trained(data, predict="time", features="misses", families="ridge")["what_if"]
+    assert (row["change"], row["refused"]) == (None, "the model gives a change larger than the cut")
+
+
 def test_the_what_if_moves_correlated_counters_and_derives_energy(study, trained):
     rng = np.random.default_rng(0)
     misses = rng.uniform(0.1, 1, 20)

@@ -7,6 +7,8 @@ import numpy as np
 import pandas as pd
 import pytest
 
+from perfloom.analysis.roofline import lbm_depth
+
 PRECISIONS = ["half", "single", "double"]
 ARM = {"CXX": "arm-linux-gnueabihf-g++", "launcher": ["qemu-arm"]}
 
@@ -146,3 +148,17 @@ def test_a_sweep_keeps_the_flow_and_goes_on_past_a_failed_point(run_study):
     assert points["status"].to_dict() == {1: "crashed", 24: "ok"}
     assert points.loc[24, "ghia_error"] < 0.03
     assert (folder / "files" / points.loc[24, "point"] / "flow.json").is_file()
+
+
+@pytest.mark.parametrize("lattice", ["D2Q9", "D3Q19"])
+def test_the_answer_knows_how_many_steps_share_a_pass(build, lattice):
+    told = 'print_metric("depth", blocking.depth); return 0; const Machine machine'
+    solver = build(
+        lattice=lattice, CXXFLAGS="-O0", edit=("cpu/main.cpp", "const Machine machine", told)
+    )
+    for size, threads, depth in itertools.product(
+        ["auto", 6, 50, 130], [1, 3, 40], ["auto", 2, 32]
+    ):
+        parameters = {"size": size, "depth": depth}
+        known = lbm_depth(parameters | {"lattice": lattice}, threads)
+        assert solver(threads=threads, **parameters)["depth"] == known

@@ -15,6 +15,9 @@ _FEATURES_AT_ONCE = 25
 _WHAT_IF_ROWS = 500
 # A counter moves with the one that is cut only if their rank correlation reaches this.
 _CORRELATED = 0.5
+# A cost that is a sum of events falls by no more than they do. This allows for the fit's error.
+_STEEPEST = 1.1
+_CHANGES = ("change", "change_low", "change_high")
 
 
 def _ranked_things(problem: Problem) -> list[tuple[str, str, list[int]]]:
@@ -126,37 +129,31 @@ def what_if(problem: Problem, auto: Auto, cut: float) -> list[dict[str, Any]]:
             float(100 * (model.predict(changed).mean() - before) / abs(before))
             for model, before in zip(models, befores, strict=True)
         ]
+        outside = bool((changed[:, counters] < least[counters]).mean(axis=0).max() > 0.5)
+        refused = "the cut leaves the range that was measured" if outside else ""
+        if not refused and max(map(abs, changes)) > min(_STEEPEST * cut, 100):
+            refused = "the model gives a change larger than the cut"
+        figures = [None] * 3 if refused else [changes[0], min(changes), max(changes)]
         rows.append(
-            {
-                "counter": layout.names[column],
-                "cut": cut,
-                "response": problem.response,
-                "change": changes[0],
-                "change_low": min(changes),
-                "change_high": max(changes),
-                "family": family,
-                "outside": bool((changed[:, counters] < least[counters]).mean(axis=0).max() > 0.5),
-            }
+            {"counter": layout.names[column], "cut": cut, "response": problem.response}
+            | dict(zip(_CHANGES, figures, strict=True))
+            | {"family": family, "outside": outside, "refused": refused}
         )
-    # A fall of 100% or more shows only that the equation was taken too far.
-    possible = [row for row in rows if row["change"] > -100 or not auto.positive_]
-    return sorted(possible, key=lambda row: (row["outside"], row["change"]))
+    return sorted(rows, key=lambda row: (bool(row["refused"]), row["change"] or 0))
 
 
 def energy_what_if(rows: list[dict[str, Any]], time: str, power: str) -> list[dict[str, Any]]:
     """The change in energy that follows from those in time and in power."""
     powers = {row["counter"]: row for row in rows if row["response"] == power}
-    return [
-        row
-        | {
-            key: (100 + row[key]) * (100 + other[key]) / 100 - 100
-            for key in ("change", "change_low", "change_high")
-        }
-        | {
-            "response": "energy",
-            "family": f"{time} × {power}",
-            "outside": row["outside"] or other["outside"],
-        }
-        for row in rows
-        if row["response"] == time and (other := powers.get(row["counter"]))
-    ]
+    found = []
+    for row in rows:
+        if row["response"] == time and (other := powers.get(row["counter"])):
+            refused = row["refused"] or other["refused"]
+            changes = {
+                key: None if refused else (100 + row[key]) * (100 + other[key]) / 100 - 100
+                for key in _CHANGES
+            }
+            outside = row["outside"] or other["outside"]
+            about = {"response": "energy", "family": f"{time} × {power}", "outside": outside}
+            found.append(row | changes | about | {"refused": refused})
+    return found

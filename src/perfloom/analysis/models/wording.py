@@ -8,9 +8,10 @@ from perfloom.analysis.models.auto import Auto
 from perfloom.analysis.models.columns import quantity
 from perfloom.analysis.models.problem import Problem
 from perfloom.analysis.models.table import Table
+from perfloom.analysis.phrases import percent
 
-# A feature is named in the answer if this share of the folds agrees that it matters.
-_STABLE = 0.8
+# A feature is named in the answer if every fold ranks it this high, and most find that it matters.
+_LEADING, _STABLE = 3, 0.8
 
 
 class Caution(NamedTuple):
@@ -23,15 +24,11 @@ def figure(value: float, unit: str = "") -> str:
     return f"{digits} {unit}".strip()
 
 
-def _percent(value: float) -> str:
-    return f"{value:,.0f}%" if value >= 20 else f"{value:.1f}%" if value >= 1 else f"{value:.2f}%"
-
-
 def answer(problem: Problem, auto: Auto, ranking: list[dict[str, Any]], origins: set[str]) -> str:
     unreal = " and ".join(sorted(origins & {"emulated", "simulated"}))
     title = problem.response + (f" (from {unreal} data)" if unreal else "")
     unseen = f"unseen {' and '.join(problem.hold_out) or 'points'}"
-    error, mean = _percent(auto.errors_["auto"]), _percent(auto.errors_["mean"])
+    error, mean = percent(auto.errors_["auto"]), percent(auto.errors_["mean"])
     if not auto.useful_["auto"]:
         better = auto.errors_["auto"] < 0.95 * auto.errors_["mean"]
         doubt = ", but chance or a lower constant could do as well" if better else ""
@@ -39,12 +36,16 @@ def answer(problem: Problem, auto: Auto, ranking: list[dict[str, Any]], origins:
             f"{title}: no skill. On {unseen} the model is off by {error} and the mean "
             f"by {mean}{doubt}. There is no ranking or advice."
         )
-    low, high = map(_percent, auto.error_interval_)
+    low, high = map(percent, auto.error_interval_)
     text = (
         f"{title}: off by {error} ({low} to {high}) on {unseen}, by "
         f"{' + '.join(auto.choice_.weights)}; guessing the mean is off by {mean}."
     )
-    leading = [r["feature"] for r in ranking[:3] if r["stability"] >= _STABLE and r["share"] > 0.05]
+    leading = [
+        row["feature"]
+        for row in ranking[:_LEADING]
+        if row["rank_worst"] <= _LEADING and row["stability"] >= _STABLE and row["share"] > 0.05
+    ]
     return text + (f" It depends most on {', '.join(leading)}." if leading else "")
 
 
