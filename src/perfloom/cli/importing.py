@@ -69,7 +69,8 @@ def command(
     found = gather(results, [name], [])
     lines = found.text().split("\n")
     groups = [f"    {group.answer}" for group in found.studies[name].groups if group.answer]
-    text = _with_options("\n".join([lines[0], *groups, *lines[1:]]), name)
+    headline = f"{name}: {len(groups)} groups" if groups else lines[0]
+    text = _with_options("\n".join([headline, *groups, *lines[1:]]), name)
     answer(text, found.as_json(), json_file)
 
 
