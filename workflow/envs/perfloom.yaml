@@ -1,6 +1,6 @@
 # For `--software-deployment-method conda`. The library itself is taken from Snakemake's
 # environment, and compilers from the machine, as they are what is being measured.
-channels: [conda-forge, nodefaults]
+channels: [conda-forge]
 dependencies:
   - python>=3.11
   - filelock
