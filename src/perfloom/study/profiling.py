@@ -58,7 +58,9 @@ class Trainer:
             if each.parameters.get("profile")
         }
         untrained = [each for each in counting.values() if not self._stored(builder.key(each))]
-        builder.build_all([*untrained, *(r for i, r in enumerate(recipes) if i not in counting)])
+        plain = [recipe for index, recipe in enumerate(recipes) if index not in counting]
+        # Only to fill the cores: the rest can run beside the builds that use the profiles.
+        builder.build_all([*untrained, *plain[: -len(untrained) % builder.jobs]])
         for index, recipe in counting.items():
             counts = self._profile(recipe)
             # Only flags that a search made up can be to blame for it.
