@@ -13,6 +13,7 @@ from perfloom.builds.binaries import inspect
 from perfloom.builds.export import export
 from perfloom.engine.preflight import checked_config
 from perfloom.errors import UserError
+from perfloom.events import read_by
 from perfloom.study import budget
 from perfloom.study.bench import Bench, prepare
 from perfloom.study.learning import learned_points
@@ -175,6 +176,14 @@ def test_a_profile_is_shared_by_flags_that_act_after_it_and_by_later_runs(config
         sets = ("-O2", "-O2 -funroll-loops -flto", "-O2 -fno-inline")
         assert not any(b.error for b in bench_of(raw).build([lever(f, profile=True) for f in sets]))
     assert Path("runs").read_text() == "\n" * 2
+
+
+def test_a_plain_recipe_builds_beside_one_whose_profile_is_stored(config):
+    bench, seen = bench_of(config()), []
+    bench.build([lever(profile=True)])
+    with read_by(seen.append):
+        bench.build([lever("-O1"), lever("-O2 -funroll-loops", profile=True)])
+    assert [each.total for each in seen if each.text == "building"] == [2]
 
 
 @pytest.mark.needs("arm-linux-gnueabihf-gcc", "qemu-arm")

@@ -79,7 +79,9 @@ def describe(best: Answer) -> Iterator[str]:
     for other in best.alternatives:
         if other.point not in shown and other.gain:
             shown.add(other.point)
-            parts.append(f"about {other.gain:.2f}× without {other.without}")
+            # The part before it may be missing, and "both" would then refer to nothing.
+            what = other.without.replace("both", "-march=native or a profile")
+            parts.append(f"about {other.gain:.2f}× without {what}")
     if parts:
         yield f"easier to ship: {', '.join(parts)}"
 
