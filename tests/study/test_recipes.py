@@ -258,6 +258,14 @@ def test_a_budget_tries_levers_first_and_a_larger_one_goes_on(run_study, toy, mo
     assert len(large) > 3 and set(large.role[3:]) == {"proposed"}
 
 
+def test_an_answer_says_nothing_of_a_kind_of_recipe_that_was_not_tried(run_study, toy):
+    study = {"kind": "flags", "program": "toy", "minimize": "code_size", "baseline": "-O0"}
+    study |= {"toolchain": ["gcc"], "space": {"pin": ["-march=native"]}, "search": {"rounds": 0}}
+    folder = run_study({"programs": {"toy": toy}, "studies": {"s": study}})
+    answer = json.loads((folder / "best.json").read_text())
+    assert [each["without"] for each in answer["alternatives"]] == ["a profile"]
+
+
 def test_a_slow_build_still_gets_the_big_levers_and_its_confirmation():
     costs = budget.Costs(build=60, run=0.3, jobs=2, passes=60)
     spare = 300 - budget.OVERHEAD - costs.build - costs.of_ending(300)

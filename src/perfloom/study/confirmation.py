@@ -172,17 +172,18 @@ class Ending:
         steps = levers.ladder(levers.Levers(self.trials.bench, self.study), winner, self.searched)
         ranked = [row for _, row in self._leaders(self.searched, self.in_turns)]
 
-        def best(native: bool, profile: bool) -> Proposal:
+        def best(native: bool, profile: bool) -> Proposal | None:
             fitting = (
                 point
                 for point in (winner, *ranked)
                 if native or not levers.is_native(point)
                 if profile or not point.levers.keys() & {"profile", "bolt"}
             )
-            return next(fitting, self.baseline)
+            # The baseline in place of one that was never tried would say that nothing can be had.
+            return next(fitting, None)
 
         ways = {"-march=native": (False, True), "a profile": (True, False), "both": (False, False)}
-        others = {name: best(*way) for name, way in ways.items()}
+        others = {name: found for name, way in ways.items() if (found := best(*way))}
         self.trials.notes.details["ladder"] = [[label, point.point] for label, point in steps]
         self.trials.notes.details["without"] = {name: p.point for name, p in others.items()}
         points = {
