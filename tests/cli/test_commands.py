@@ -51,6 +51,13 @@ def test_help_loads_no_large_library():
     assert not {b"pandas", b"numpy", b"pydantic", b"snakemake"} & {*loaded}
 
 
+def test_snakemake_is_not_given_a_config_past_the_limits(tmp_path):
+    (path := tmp_path / "endless.yaml").write_text("x: &a {b: *a}\n")
+    done = in_a_process("--cores", "1", "--configfile", str(path))
+    assert (done.returncode, len(done.stderr.splitlines())) == (1, 1)
+    assert "past the limit of 100,000 values" in done.stderr
+
+
 def test_version_and_completion(cli):
     assert cli("--version").stdout == f"perfloom {__version__}\n"
     script = cli("completion", "bash").stdout

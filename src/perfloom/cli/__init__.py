@@ -7,7 +7,7 @@ from importlib import import_module
 import click
 
 from perfloom import __version__
-from perfloom.cli import snakemake
+from perfloom.cli import run, snakemake
 
 # Each command's module, which loads its libraries only when it runs. None is named like a rule.
 COMMANDS = {
@@ -54,5 +54,6 @@ def perfloom() -> None:
 def main() -> None:
     words = sys.argv[1:]
     if words and words[0] not in (*COMMANDS, "-h", "--help", "--version"):
+        run.refuse_vast_configs(words)
         os.execv(sys.executable, snakemake.command_line(words))
     perfloom(prog_name="perfloom")

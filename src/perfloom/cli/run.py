@@ -80,6 +80,23 @@ def split(words: Sequence[str]) -> tuple[list[str], list[str]]:
     return arguments, files or [str(CONFIG)] * CONFIG.exists()
 
 
+def refuse_vast_configs(arguments: Sequence[str]) -> None:
+    """Snakemake reads a config before the workflow can, and has no limits of its own."""
+    from perfloom.config.text import PastLimit, checked_text
+
+    if not any(word.startswith("--configfile") for word in arguments):
+        return
+    # Reading a pipe would empty it.
+    for file in filter(Path.is_file, map(Path, split(arguments)[1])):
+        try:
+            checked_text(file)
+        except PastLimit as error:
+            sys.exit(str(error))
+        except UserError:
+            # Snakemake may be able to read it, and says so if not.
+            continue
+
+
 def _arguments(words: Sequence[str]) -> list[str]:
     """Reads the configs first, as Snakemake would end a mistake in one with a traceback."""
     from perfloom.config.load import read_file

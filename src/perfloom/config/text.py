@@ -25,6 +25,10 @@ _SURROGATES = re.compile(r"\\u[dD][89abAB][\da-fA-F]{2}\\u[dD][c-fC-F][\da-fA-F]
 _PROSE = ("description", "credit")
 
 
+class PastLimit(UserError):
+    """A config that would cost any reader too much."""
+
+
 @dataclass
 class _Size:
     """What a node stands for, once its aliases are written out."""
@@ -41,7 +45,7 @@ def checked_text(file: Path) -> str:
     except OSError as error:
         raise UserError(f"{file} cannot be read: {error.strerror}. Check the path.") from None
     if len(content) > MOST_BYTES:
-        raise UserError(
+        raise PastLimit(
             f"{file} is larger than the limit of {MOST_BYTES // 2**20} MiB for a config. Split it "
             "up, and keep data in files of its own."
         )
@@ -60,8 +64,8 @@ def checked_text(file: Path) -> str:
     return text
 
 
-def _at(file: Path, index: int, cause: str) -> UserError:
-    return UserError(f"{file}, line {index + 1}: {cause}")
+def _at(file: Path, index: int, cause: str, kind: type[UserError] = UserError) -> UserError:
+    return kind(f"{file}, line {index + 1}: {cause}")
 
 
 def _walk(text: str, file: Path) -> None:
@@ -94,12 +98,12 @@ def _walk(text: str, file: Path) -> None:
                     f"*{event.anchor} stands inside what it names, so the config never ends, and "
                     f"is past the limit of {MOST_VALUES:,} values. Remove the alias."
                 )
-                raise _at(file, line, cause)
+                raise _at(file, line, cause, PastLimit)
             added = anchors.get(str(event.anchor), _Size(1))
         total.values += added.values
         total.characters += added.characters
         if limit := _passed_limit(total, len(unclosed)):
-            raise _at(file, line, f"the config is past the limit of {limit}.")
+            raise _at(file, line, f"the config is past the limit of {limit}.", PastLimit)
 
 
 def _passed_limit(total: _Size, levels: int) -> str:
@@ -120,7 +124,7 @@ def explained(error: yaml.YAMLError, text: str, file: Path) -> UserError:
     lines, last = text.splitlines(), error.problem_mark.line
     # libyaml reads ahead, and may reach its own limit before ours is checked.
     if "nesting" in str(error.problem):
-        return _at(file, last, f"the config is past the limit of {_TOO_DEEP}.")
+        return _at(file, last, f"the config is past the limit of {_TOO_DEEP}.", PastLimit)
     first = error.context_mark.line if error.context_mark else last
     for index, line in enumerate(lines):
         if re.match(r"(```|~~~)\w*\s*$", line) or (index == last and "```" in line):
