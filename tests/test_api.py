@@ -47,7 +47,7 @@ def test_a_file_runs_once_and_tells_its_events(toy, logged):
     ("text", "message"),
     [
         (None, "cannot be read"),
-        ("", "holds no config"),
+        ("", "my.yaml is empty"),
         ("a:\n\tb: 1", "line 2"),
         ("studies: {s: {kind: sweep, program: cipher, sampels: 1}}", "studies.s.sampels"),
         (

@@ -11,7 +11,7 @@ import pytest
 
 from perfloom.commands import busy_machine, run_command
 from perfloom.errors import UserError
-from perfloom.measure.boards import RUNNER
+from perfloom.measure.tools import RUNNER
 from perfloom.temporary import is_running
 
 NOBODY = 65534

@@ -1,4 +1,5 @@
 import json
+import re
 import shutil
 import subprocess
 from pathlib import Path
@@ -302,7 +303,7 @@ def test_the_answer_names_one_level_and_the_projects_own_flags(run_study, toy):
     assert answer["effects"][0]["gain"] == pytest.approx(answer["gain"])
     own = toy | {"build": "gcc -O1 -g -fno-inline toy.c -o program"}
     answer = best(run_study(flags(own, "-DLEAN", baseline="as-built", minimize="code_size")))
-    assert "over as-built (-O1 -fno-inline); use -DLEAN" in answer["answer"]
+    assert re.search(r"over as-built \(-O1 -fno-inline\): .* bytes; use -DLEAN", answer["answer"])
 
 
 @pytest.mark.slow

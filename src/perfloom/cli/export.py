@@ -36,6 +36,6 @@ def command(study: Path, system: Any, output: Path | None, json_file: IO[str] | 
     folder = output or Path(EXPORTS, study.resolve().name)
     line = export(study, system, folder)
     text = f"Wrote {folder}. At the top of a clean copy of the source, run:\n\n{line}"
-    if read_answer(study).verdict == "no_gain":
+    if (study / "best.json").exists() and read_answer(study).verdict == "no_gain":
         text = f"The study found no gain, so this is its baseline.\n{text}"
     answer(text, {"folder": str(folder), "command": line}, json_file)

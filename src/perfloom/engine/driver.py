@@ -8,7 +8,7 @@ from typing import Any
 from perfloom.config.model import Config
 from perfloom.engine import announce, run
 from perfloom.engine.preflight import checked_config
-from perfloom.engine.wiring import MEMORY
+from perfloom.engine.wiring import forget
 from perfloom.errors import UserError
 from perfloom.events import Reader
 from perfloom.study.loop import Step
@@ -26,7 +26,7 @@ def drive(
     lock = announce.start(config)
     try:
         # Snakemake's record of which config these results are from is about to be wrong.
-        Path(MEMORY).unlink(missing_ok=True)
+        forget()
         for step in run.steps(config):
             try:
                 run.perform(config, raw, step, cores, reader_for(step.name))

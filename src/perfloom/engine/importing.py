@@ -7,7 +7,7 @@ from perfloom.analysis.aggregate import aggregate
 from perfloom.commands import busy_machine
 from perfloom.engine import announce, outcome, run
 from perfloom.engine.preflight import checked_config
-from perfloom.engine.wiring import MEMORY
+from perfloom.engine.wiring import forget
 from perfloom.errors import UserError
 from perfloom.report.page import write_report
 from perfloom.study.loop import Step
@@ -22,7 +22,7 @@ def add_import(raw: dict[str, Any]) -> str | None:
     try:
         replaced = _earlier_source(config.folder(name))
         # Snakemake's record of which config these results are from is about to be wrong.
-        Path(MEMORY).unlink(missing_ok=True)
+        forget()
         run.perform(config, raw, Step("import_study", name), 1)
         studies, models = outcome.finished(results)
         with busy_machine():

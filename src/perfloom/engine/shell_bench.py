@@ -4,6 +4,7 @@ import os
 import shlex
 import shutil
 from collections.abc import Sequence
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -11,12 +12,10 @@ from perfloom.answers import Answer
 from perfloom.builds import sources
 from perfloom.commands import environment, run_command
 from perfloom.config.programs import Program, Source
-from perfloom.engine.preflight import checked_config
 from perfloom.errors import UserError
 from perfloom.events import Event, Reader, emit, read_by
+from perfloom.measure.tools import RUNNER, compiled
 from perfloom.store import Store
-from perfloom.study.bench import Bench, prepare
-from perfloom.study.loop import Study
 from perfloom.temporary import remove_abandoned, temporary_folder
 
 WORKING_TREE = "."
@@ -42,6 +41,12 @@ class Request:
 def bench(request: Request, reader: Reader) -> Answer:
     remove_abandoned()
     with temporary_folder() as scratch, read_by(reader):
+        # Each takes some tenths of a second. A failure to compile recurs, and is told, below.
+        with ThreadPoolExecutor(1) as pool:
+            pool.submit(compiled, "cc", Store(scratch / "store"), [RUNNER])
+            from perfloom.engine.preflight import checked_config
+            from perfloom.study.bench import Bench, prepare
+            from perfloom.study.loop import Study
         places = _copies(request, scratch) or [Path.cwd()] * len(request.commands)
         commands = [*request.commands] * max(1, len(request.revs))
         names = _told_apart(request.revs or commands)

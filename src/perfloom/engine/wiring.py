@@ -104,7 +104,7 @@ class Wiring:
         written = [results / run.output(step) for step in self._steps]
         written += [self.config.folder(name) / "study.json" for name in self.config.studies]
         if any(path.suffix == ".json" and _is_damaged(path) for path in written):
-            Path(MEMORY).unlink(missing_ok=True)
+            forget()
 
     def files_stamp(self, paths: Iterable[str]) -> str:
         found = (each for path in map(Path, paths) for each in (path, *sorted(path.rglob("*"))))
@@ -140,6 +140,12 @@ class Wiring:
             # With this key, even empty, the job runs in the batch step and sees its whole nodes.
             "mpi": "srun" if tasks > 1 else "",
         }
+
+
+def forget() -> None:
+    """Makes Snakemake look at every step again. It would not miss MEMORY for a file as target."""
+    if Path(MEMORY).exists():
+        run.mark_done(Path(MEMORY))
 
 
 def _is_damaged(path: Path) -> bool:

@@ -13,18 +13,18 @@ from elftools.elf.elffile import ELFFile
 from pydantic import BaseModel
 
 from perfloom import temporary
-from perfloom.commands import identity, local_cpu, run_command
+from perfloom.commands import local_cpu
 from perfloom.config.machines import Target
 from perfloom.config.model import Plan
 from perfloom.errors import MissingTool, UserError
 from perfloom.events import Event, emit
 from perfloom.measure.machine import OLD_DRIVER, describe, machine_key
 from perfloom.measure.session import LinkLost, Session
+from perfloom.measure.tools import RUNNER, compiled
 from perfloom.records import Value, digest
-from perfloom.store import Store, StoredTree, tree_digest
+from perfloom.store import Store, tree_digest
 
 T = TypeVar("T")
-RUNNER = Path(__file__).parent / "runner.c"
 
 
 class Seen(BaseModel):
@@ -162,22 +162,7 @@ class Board:
         toolchain = self.plan.toolchain
         alike = local_cpu().split()[0] == self.facts["architecture"]
         compiler = "cc" if alike and shutil.which("cc") else f"{toolchain.cc} {toolchain.flags}"
-        arguments = [*map(str, sources), *words, *(["-static"] if static else [])]
-        command = f"{compiler} -O2 -o tool {shlex.join(arguments)}"
-        # Headers lie beside the sources.
-        texts = [
-            tree_digest(path) for source in sources for path in (source, *source.parent.glob("*.h"))
-        ]
-        key = digest(compiler, identity(compiler), sorted(texts), words, static)
-        known = self.store.get("tools", key, StoredTree)
-        if not (known and self.store.tree(known.tree)):
-            with self.store.staging() as staged:
-                done = run_command(command, staged, {}, 300)
-                if done.status:
-                    raise MissingTool(f"{compiler} cannot build {sources[0].name}:\n{done.message}")
-                known = StoredTree(tree=self.store.add_tree(staged))
-            self.store.put("tools", key, known)
-        return self.store.root / "trees" / known.tree / "tool"
+        return compiled(compiler, self.store, sources, *words, static=static)
 
     def put(
         self, files: Mapping[str, Path], content: str | None = None, follow: bool = False

@@ -3,6 +3,7 @@
 import re
 
 from perfloom.commands import cpu_name
+from perfloom.errors import MissingTool
 from perfloom.measure.session import Session
 from perfloom.records import Value, digest
 
@@ -10,6 +11,9 @@ from perfloom.records import Value, digest
 OLD_DRIVER = "old_gpu_driver"
 
 _DESCRIBE = """
+for tool in cat chmod grep mkdir mv rm tar uname; do
+    command -v $tool >/dev/null || echo "lacks $tool"
+done
 echo "hostname=$(uname -n)"; echo "architecture=$(uname -m)"; echo "kernel=$(uname -r)"
 echo "cores=$(grep -c ^processor /proc/cpuinfo)"
 # A cluster may hide the other GPUs from nvidia-smi, which renumbers ours.
@@ -53,6 +57,11 @@ done
 
 def describe(session: Session) -> dict[str, Value]:
     _, text = session.shell(_DESCRIBE)
+    if lacking := re.findall(r"(?m)^lacks (\w+)$", text):
+        raise MissingTool(
+            f"{session.host or 'this machine'} lacks {', '.join(lacking)}. "
+            "Install the usual shell utilities there, or BusyBox."
+        )
     facts: dict[str, Value] = dict(re.findall(r"(?m)^(\w+)=(.*)", text))
     facts |= {"cores": int(facts["cores"]), "cpu": cpu_name(text)}
     if gpu := re.search(r"(?m)^found_gpu (.+), (\d+)\.(\d)$", text):

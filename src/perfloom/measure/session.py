@@ -133,7 +133,8 @@ class Session:
         if not self.host:
             return Path(path)
         quoted = shlex.quote(path)
-        self._send(f"{{ wc -c <{quoted} && cat {quoted}; }} 2>/dev/null || echo")
+        # If cat fails, only the end of the shell tells that no more will come.
+        self._send(f"wc -c <{quoted} && cat {quoted} || exit")
         size = self._output.readline().strip()
         if not size.isdigit():
             raise self._lost()
