@@ -65,9 +65,11 @@ def _describe(sensor: Sensor) -> str:
 
 def _user_channel(board: Board, name: str, sensor: Sensor) -> Channel:
     reader = f"head -c 200 {shlex.quote(sensor.file)}" if sensor.file else str(sensor.command)
-    status, text = ask(board, f"cd /; timeout -s KILL 5 sh -c {shlex.quote(reader)} 2>/dev/null")
+    limit = "timeout -s KILL 5" if board.has("timeout") else ""
+    trial = f"cd /; {limit} sh -c {shlex.quote(reader)}"
+    status, text = ask(board, f"{trial} 2>/dev/null")
     if status or not re.match(r"[-+]?\.?\d[\d.]*(?![\d.,])", text):
-        _, said = ask(board, f"cd /; timeout -s KILL 5 sh -c {shlex.quote(reader)}")
+        _, said = ask(board, trial)
         raise MissingTool(
             f'the sensor "{name}" gives no reading on {board.name}: "{said[:200]}". Its text must '
             "come within 5 s and start with a number, with a decimal point if any."
