@@ -57,3 +57,12 @@ def read_by(*readers: Reader) -> Iterator[None]:
 def threads(count: int) -> ThreadPoolExecutor:
     """A pool whose events reach the caller's readers."""
     return ThreadPoolExecutor(count, initializer=_readers.set, initargs=(_readers.get(),))
+
+
+def duration(seconds: float) -> str:
+    minutes, rest = divmod(round(seconds), 60)
+    return (
+        f"{minutes} min {rest} s".removeprefix("0 min ").removesuffix(" 0 s")
+        if seconds >= 10
+        else f"{seconds:.2g} s"
+    )

@@ -4,7 +4,7 @@ import math
 import statistics
 from dataclasses import dataclass
 
-from perfloom.events import Event, emit
+from perfloom.events import Event, duration, emit
 from perfloom.records import is_noisy
 from perfloom.study import rows, standings
 from perfloom.study.bench import Bench
@@ -91,15 +91,6 @@ def _passes(bench: Bench, history: list[Row], seconds: dict[str, list[float]]) -
         return _PASSES[0]
     variance = 2 * statistics.fmean(map(statistics.variance, logs)) / len(logs)
     return min(max(variance / (_SHARE_OF_GAIN * gain) ** 2, _PASSES[0]), _PASSES[1])
-
-
-def duration(seconds: float) -> str:
-    minutes, rest = divmod(round(seconds), 60)
-    return (
-        f"{minutes} min {rest} s".removeprefix("0 min ").removesuffix(" 0 s")
-        if seconds >= 10
-        else f"{seconds:.2g} s"
-    )
 
 
 def forecast(trials: Trials, first: list[Row]) -> None:
