@@ -29,13 +29,17 @@ from perfloom.engine.readers import Follower
 PROGRAM = r"""
 #include <stdio.h>
 #include <stdlib.h>
+#include <sys/stat.h>
 #include <time.h>
 #ifndef WORK
 #define WORK 70
 #endif
 static void note(const char *what) {
+    /* A training run is no sample. That of BOLT has the folder for its counts open. */
+    struct stat counts;
+    int trains = getenv("GCOV_PREFIX") || (!fstat(9, &counts) && S_ISDIR(counts.st_mode));
     FILE *log = fopen(getenv("KILLS_LOG"), "a");
-    fprintf(log, "%s\n", getenv("GCOV_PREFIX") ? "profiles" : what);
+    fprintf(log, "%s\n", trains ? "profiles" : what);
     fclose(log);
 }
 int main(void) {
