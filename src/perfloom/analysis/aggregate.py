@@ -9,7 +9,7 @@ import pyarrow.parquet as pq
 
 from perfloom.analysis.phrases import unit_of
 from perfloom.files import replacing
-from perfloom.tables import KEYS, read_info
+from perfloom.tables import KEYS, point_rows, read_info
 
 COLUMNS = "study point dataset round machine metric value unit status origin phase block"
 NUMBERS = {"round": pa.int64(), "value": pa.float64()}
@@ -68,15 +68,17 @@ def _shared_fields(studies: Iterable[dict[str, pa.ChunkedArray]]) -> list[pa.Fie
 def _batches(folder: Path) -> Iterator[pd.DataFrame]:
     """`place` is the row of a sample's point."""
     info = read_info(folder)
-    points = pd.read_parquet(folder / "raw" / "points.parquet")
+    raw = folder / "raw"
+    points = pd.read_parquet(raw / "points.parquet")
     if points.empty:
         return
     points = points[[*KEYS, "round", "status", "origin"]].assign(place=range(len(points)))
-    known = points.set_index(KEYS)[["status", "place"]]
-    for batch in pq.ParquetFile(folder / "raw" / "samples.parquet").iter_batches():
-        samples = batch.to_pandas()
+    places = point_rows(points, pd.read_parquet(raw / "samples.parquet", columns=KEYS))
+    for batch in pq.ParquetFile(raw / "samples.parquet").iter_batches():
+        samples, own, places = batch.to_pandas(), places[: len(batch)], places[len(batch) :]
+        known = points[["status", "place"]].reindex(own).set_axis(samples.index)
         units = {metric: unit_of(info, metric) for metric in samples["metric"].unique()}
-        yield samples.join(known, on=KEYS).assign(
+        yield samples.join(known).assign(
             study=info.name, unit=samples["metric"].map(units)
         )
     # A failed point may have no sample, and is a result all the same.

@@ -11,10 +11,13 @@ from perfloom.records import UNITS, StudyInfo
 
 
 def records(table: pd.DataFrame) -> list[dict[str, Any]]:
-    """The rows as JSON values: what is missing or infinite becomes None."""
     if table.columns.empty:
         return [{} for _ in table.index]
-    rows = table.to_dict("records")
+    return json_values(table.to_dict("records"))
+
+
+def json_values(rows: list[Any]) -> list[Any]:
+    """What is missing or infinite becomes None."""
     text = json.dumps(rows, default=lambda value: None if pd.isna(value) else str(value))
     return json.loads(text, parse_constant=lambda _: None)
 

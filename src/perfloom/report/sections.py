@@ -8,7 +8,7 @@ from typing import Any, Literal
 import numpy as np
 import pandas as pd
 
-from perfloom.analysis.phrases import records, setting
+from perfloom.analysis.phrases import json_values, setting
 from perfloom.report.charts import Chart
 
 
@@ -64,6 +64,8 @@ Kind = Literal["text", "code", "mark", "command", "number", "estimate", "scaled"
 LONGEST_CELL = 20_000
 # Bytes of JSON. With plotly.js, that keeps a page under 15 MB.
 ROOM_FOR_TABLES = 6_000_000
+# Few more would fit in that room, so the rest are not even worded.
+MOST_ROWS = 50_000
 
 
 def tables(
@@ -75,7 +77,8 @@ def tables(
     kinds: Mapping[str, Kind] | None = None,
 ) -> list[Table]:
     """One table, or none if there are no rows. `_low` and `_high` go in their column's cells."""
-    rows = rows.replace("", None)
+    left_out = max(0, len(rows) - MOST_ROWS)
+    rows = rows.head(MOST_ROWS).replace("", None)
     ends = {f"{name}_{end}" for name in rows for end in ("low", "high")}
     names = [name for name in rows.columns if name not in ends and rows[name].notna().any()]
     if rows.empty or not names:
@@ -88,9 +91,8 @@ def tables(
         for name in names
     ]
     cells = [_cells(rows, name) for name in names]
-    return [
-        Table(title, caption, origin, {"columns": columns, "rows": list(zip(*cells, strict=True))})
-    ]
+    content = {"columns": columns, "rows": list(zip(*cells, strict=True))}
+    return [Table(title, caption, origin, content, left_out)]
 
 
 def _kind(column: pd.Series) -> Kind:
@@ -110,7 +112,7 @@ def _cells(rows: pd.DataFrame, name: str) -> list[Any]:
 
 
 def _values(column: pd.Series) -> list[Any]:
-    values = [row["cell"] for row in records(column.to_frame("cell"))]
+    values = json_values(column.tolist())
     return [float(f"{v:.6g}") if isinstance(v, float) and v % 1 else v for v in values]
 
 
@@ -126,5 +128,5 @@ def fit_tables(sections: Sequence[Section]) -> None:
         (own, i), size = places[place], sizes[place]
         kept = max(1, int(np.searchsorted(size, room / (len(places) - done), side="right")))
         content = own[i].content | {"rows": own[i].content["rows"][:kept]}
-        own[i] = replace(own[i], content=content, left_out=len(size) - kept)
+        own[i] = replace(own[i], content=content, left_out=own[i].left_out + len(size) - kept)
         room -= size[kept - 1]

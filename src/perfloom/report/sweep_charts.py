@@ -85,7 +85,8 @@ def _leaders(info: StudyInfo, rows: pd.DataFrame, best: Answer) -> list[Chart]:
     top, group = rows.head(MOST_LEADERS), best.groups[0]
     top = top.assign(hover=hover_texts(top, free))
     names = [", ".join(map(phrases.setting, row.values())) for row in phrases.records(top[free])]
-    trace = charts.intervals(top, metric, top["point"].isin([group.point, *group.ties]))
+    level = set(top["point"]).intersection([group.point, *group.ties])
+    trace = charts.intervals(top, metric, top["point"].isin(level))
     layout = charts.listing(names if free else top["point"], charts.label(info, metric), None)
     caption = f"Rows are {', '.join(free) or 'points'}. A hollow mark is clearly behind the best."
     return [Chart("Leading points", caption, best.origin, [trace], layout)]

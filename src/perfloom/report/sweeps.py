@@ -90,7 +90,8 @@ def best_points(info: StudyInfo, summary: Summary) -> list[Table]:
         return []
     metric, points = info.objectives[0].metric, summary.points.drop_duplicates("point")
     free = _free(info, points)
-    described = dict(zip(points["point"], hover_texts(points, free), strict=True))
+    named = points[points["point"].isin([tie for g in groups for tie in g.ties[:MOST_TIES]])]
+    described = dict(zip(named["point"], hover_texts(named, free), strict=True))
     rows = [
         group.per
         | {name: group.parameters.get(name) for name in free}
