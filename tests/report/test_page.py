@@ -142,7 +142,9 @@ def test_a_file_of_another_program_called_flow_json_is_passed_over(tmp_path, rep
     assert "Flow at" not in report(tmp_path, [study({"a": {}}, loose({"a": 1}))]).read_text()
 
 
-def test_only_the_large_table_is_cut_to_fit_the_page(monkeypatch):
+@pytest.mark.parametrize("most", [1000, 5000])
+def test_only_the_large_table_is_cut_to_fit_the_page(monkeypatch, most):
+    monkeypatch.setattr(sections, "MOST_ROWS", most)
     monkeypatch.setattr(sections, "ROOM_FOR_TABLES", 1000)
     both = [sections.tables("", "", "", pd.DataFrame({"x": [100] * n}))[0] for n in (5000, 10)]
     sections.fit_tables([sections.Section("", "", "", "", "", [], [], sections.Body(tables=both))])

@@ -78,8 +78,6 @@ def _batches(folder: Path) -> Iterator[pd.DataFrame]:
         samples, own, places = batch.to_pandas(), places[: len(batch)], places[len(batch) :]
         known = points[["status", "place"]].reindex(own).set_axis(samples.index)
         units = {metric: unit_of(info, metric) for metric in samples["metric"].unique()}
-        yield samples.join(known).assign(
-            study=info.name, unit=samples["metric"].map(units)
-        )
+        yield samples.join(known).assign(study=info.name, unit=samples["metric"].map(units))
     # A failed point may have no sample, and is a result all the same.
     yield points[points["status"] != "ok"].assign(study=info.name)

@@ -96,8 +96,9 @@ def _few_samples_warning(data: StudyData, verdict: str) -> list[str]:
 
 
 def _unpaired_warning(data: StudyData, groups: list[Group]) -> list[str]:
-    passes = data.samples.groupby(["point", "dataset"])["block"].nunique().max()
-    if passes < 2 or all(group.paired for group in groups):
+    if all(group.paired for group in groups) or data.samples["block"].nunique() < 2:
+        return []
+    if data.samples.groupby(["point", "dataset"])["block"].nunique().max() < 2:
         return []
     return [
         "Some points were measured at another time than the best of their group, so a change in "

@@ -150,7 +150,8 @@ def _results(
             times["compilation_time"] = statistics.median(found["compile_time"]) * 1e3
         measurements = []
         for metric, own in found.items():
-            entry = {"name": metric, "value": statistics.median(own), "unit": units.get(metric, "")}
+            value = own[0] if len(own) == 1 else statistics.median(own)
+            entry = {"name": metric, "value": value, "unit": units.get(metric, "")}
             is_listed = len(own) > 1 and metric != "time"
             measurements.append(entry | {"samples": own} if is_listed else entry)
         given = zip(parameters, settings, strict=True)
