@@ -37,7 +37,7 @@ enum cudaError_t {
     cudaErrorUnknown,
 };
 enum cudaMemcpyKind { cudaMemcpyHostToDevice, cudaMemcpyDeviceToHost, cudaMemcpyDeviceToDevice };
-enum { cudaStreamCaptureModeGlobal, cudaDevAttrL2CacheSize };
+enum { cudaStreamCaptureModeGlobal, cudaDevAttrL2CacheSize, cudaDevAttrMultiProcessorCount };
 
 using cudaStream_t = int;
 using cudaEvent_t = double*;
@@ -99,7 +99,7 @@ inline void run_blocks(dim3 blocks, dim3 threads, const std::function<void()>& k
 // clang-format off
 inline const char* cudaGetErrorString(cudaError_t error) { return error == cudaErrorMemoryAllocation ? "out of memory" : "unknown error"; }
 inline cudaError_t cudaSetDevice(int) { return host::call([] {}); }
-inline cudaError_t cudaDeviceGetAttribute(int* value, int, int) { return host::call([=] { *value = int(host::setting("CACHE_BYTES", 4096)); }); }
+inline cudaError_t cudaDeviceGetAttribute(int* value, int which, int) { return host::call([=] { *value = which == cudaDevAttrL2CacheSize ? int(host::setting("CACHE_BYTES", 4096)) : 1; }); }
 inline cudaError_t cudaDeviceGetPCIBusId(char* text, int length, int) { return host::call([=] { snprintf(text, length, "0000:3B:00.0"); }); }
 inline cudaError_t cudaFree(void* memory) { return host::call([=] { free(memory); }); }
 inline cudaError_t cudaMemsetAsync(void* to, int value, size_t bytes, cudaStream_t) { return host::call([=] { memset(to, value, bytes); }); }

@@ -3,6 +3,7 @@
 // A Solver has:
 //   grid                     its layout
 //   batch                    the steps that it does at a go, and so the steps that are checked
+//   steps_a_pass(steps)      of so many steps, how many share a pass over memory on average
 //   reset(start, omega)      a new flow
 //   advance(steps)           an even number of steps; returns the seconds that they took
 //   populations()            the array, readable by the host
@@ -123,6 +124,10 @@ template <class Solver> Timing run(Solver& solver, const Options& options, Machi
     if (!in_cache && !launch_bound)
         print_metric("roofline_share",
                      updates_a_second * 2 * Q * sizeof(Stored) / machine.bandwidth);
+    print_metric("step_operations", grid.cells() * CELL_OPERATIONS);
+    print_metric("step_bytes", grid.cells() * 2 * Q * sizeof(Stored));
+    print_metric("steps_a_pass", solver.steps_a_pass(options.validate ? 0 : options.steps));
+    print_metric("grid_bytes", grid.bytes());
     print_metric("in_cache", in_cache);
     print_metric("launch_bound", launch_bound);
     print_metric("reference_error", error);

@@ -26,6 +26,12 @@ LBM_SHARED constexpr Direction direction(int q) {
     }
 }
 
+// Of the direction that has no part along x.
+LBM_SHARED constexpr int index_of(int y, int z) {
+    for (int q = 0;; q++)
+        if (direction(q).x == 0 && direction(q).y == y && direction(q).z == z) return q;
+}
+
 LBM_SHARED constexpr int opposite(int q) { return Q - 1 - q; }
 
 LBM_SHARED constexpr double weight(int q) {

@@ -34,58 +34,75 @@ template <class T> struct Vector {
     LBM_SHARED T squared() const { return D == 3 ? x * x + y * y + z * z : x * x + y * y; }
 };
 
-// A collision has two halves, its constructor and `relax`, so that a CPU can sum up the next cells
-// while it relaxes these.
+// A collision has two halves. Its constructor sums the populations up, and keeps five numbers.
+// `relax` then reads them again, a pair at a time, so no lattice needs many registers, and a CPU
+// can sum up the next cells while it relaxes these.
+//
+// `read(q)` gives a population, and `write(q, value, opposite's value)` takes a pair's new ones.
+// Both get q as an Index.
 #if LBM_CSE
 
 // The factors that depend only on omega and on a direction's squared length.
 struct Rates {
-    Real half_kept, rest_kept, even[D + 1] = {}, odd[D + 1] = {}, odd_kept[D + 1] = {};
+    Real kept, even[D + 1] = {}, odd[D + 1] = {};
 
-    explicit Rates(double omega) : half_kept((1 - omega) / 2), rest_kept(1 - omega) {
+    explicit Rates(double omega) : kept(1 - omega) {
         for (int q = 0; q < Q; q++) {
             const int length = direction(q).length_squared();
             even[length] = omega * weight(q);
             odd[length] = 3 * omega * weight(q);
-            odd_kept[length] = (1 - omega) / (6 * omega * weight(q));
         }
     }
 };
 
-// Opposite directions are relaxed together, as their sum and their difference, and one division
-// serves the whole cell.
+// Opposite directions share most of their equilibrium, and one division serves the whole cell.
 template <class T> class Collision {
   public:
-    LBM_SHARED explicit Collision(const T (&f)[Q]) : rest(f[REST]) {
-        T partial[2] = {rest, empty_sum<T>()};  // two chains halve the wait for the division
-        unrolled<REST>([&](auto index) {
-            constexpr int pair = decltype(index)::value, q = opposite(pair);
-            sum[pair] = f[q] + f[pair];
-            difference[pair] = f[q] - f[pair];
-            partial[pair % 2] += sum[pair];
-            momentum.template add_along<q>(difference[pair]);
-        });
-        excess = partial[0] + partial[1];
+    template <class Read> LBM_SHARED explicit Collision(Read read) {
+        // An axis at a time, so that a sum along x serves the density and both other axes.
+        const auto across = [](T& flow, const T& back, const T& still, const T& forth) {
+            flow += forth - back;
+            return forth + back + still;
+        };
+        const auto row = [&](auto middle) {
+            constexpr int q = decltype(middle)::value;
+            if constexpr (Q == 19 && direction(q).length_squared() == 2)
+                return T(read(middle));
+            else
+                return across(momentum.x, read(Index<q - 1>{}), read(middle), read(Index<q + 1>{}));
+        };
+        const auto plane = [&](auto layer) {
+            constexpr int z = decltype(layer)::value;
+            return across(momentum.y, row(Index<index_of(-1, z)>{}), row(Index<index_of(0, z)>{}),
+                          row(Index<index_of(1, z)>{}));
+        };
+        T excess;
+        if constexpr (D == 3)
+            excess = across(momentum.z, plane(Index<2 - D>{}), plane(Index<0>{}),
+                            plane(Index<D - 2>{}));
+        else
+            excess = plane(Index<0>{});
         curvature = Real(4.5) / (excess + Real(REST_DENSITY));
+        isotropic = excess - curvature * (momentum.squared() * Real(1 / 3.));
     }
 
-    LBM_SHARED void relax(T (&f)[Q], const Rates& rates) const {
-        const T isotropic = excess - curvature * (momentum.squared() * Real(1 / 3.));
-        unrolled<REST>([&](auto index) {
-            constexpr int pair = decltype(index)::value, q = opposite(pair);
+    template <class Read, class Write>
+    LBM_SHARED void relax(const Rates& rates, Read read, Write write) const {
+        unrolled<REST>([&](auto back) {
+            constexpr int q = opposite(decltype(back)::value);
             constexpr int length = direction(q).length_squared();
             const T j = momentum.template along<q>();
-            const T level = sum[pair] * rates.half_kept + isotropic * rates.even[length];
-            const T even = (j * j) * (curvature * rates.even[length]) + level;
-            const T odd = difference[pair] * rates.odd_kept[length] + j;
-            f[q] = even + odd * rates.odd[length];
-            f[pair] = even - odd * rates.odd[length];
+            const T even =
+                (j * j) * (curvature * rates.even[length]) + isotropic * rates.even[length];
+            const T forth = read(Index<q>{}) * rates.kept + (even + j * rates.odd[length]);
+            write(back, read(back) * rates.kept + (even - j * rates.odd[length]), forth);
         });
-        f[REST] = rest * rates.rest_kept + isotropic * rates.even[0];
+        const T rest = read(Index<REST>{}) * rates.kept + isotropic * rates.even[0];
+        write(Index<REST>{}, rest, rest);
     }
 
   private:
-    T rest, sum[REST], difference[REST], excess, curvature;
+    T curvature, isotropic;
     Vector<T> momentum;
 };
 
@@ -99,43 +116,62 @@ struct Rates {
 // The textbook's formulas, direction by direction.
 template <class T> class Collision {
   public:
-    LBM_SHARED explicit Collision(const T (&f)[Q]) {
+    template <class Read> LBM_SHARED explicit Collision(Read read) {
         Vector<T> momentum;
         unrolled<Q>([&](auto index) {
-            constexpr int q = decltype(index)::value;
-            before[q] = f[q];
-            excess += f[q];
-            momentum.template add_along<q>(f[q]);
+            const T f = read(index);
+            excess += f;
+            momentum.template add_along<decltype(index)::value>(f);
         });
         density = excess + Real(REST_DENSITY);
         velocity = {momentum.x / density, momentum.y / density, momentum.z / density};
     }
 
-    LBM_SHARED void relax(T (&f)[Q], const Rates& rates) const {
-        unrolled<Q>([&](auto index) {
+    template <class Read, class Write>
+    LBM_SHARED void relax(const Rates& rates, Read read, Write write) const {
+        const auto relaxed = [&](auto index) {
             constexpr int q = decltype(index)::value;
             constexpr Real w = weight(q);
-            const T u = velocity.template along<q>();
+            const T f = read(index), u = velocity.template along<q>();
             const T flow = Real(3) * u + Real(4.5) * u * u - Real(1.5) * velocity.squared();
             const T equilibrium = w * (excess + density * flow);
-            f[q] = before[q] + rates.omega * (equilibrium - before[q]);
+            return f + rates.omega * (equilibrium - f);
+        };
+        unrolled<REST + 1>([&](auto back) {
+            write(back, relaxed(back), relaxed(Index<opposite(decltype(back)::value)>{}));
         });
     }
 
   private:
-    T before[Q], excess = empty_sum<T>(), density;
+    T excess = empty_sum<T>(), density;
     Vector<T> velocity;
 };
 
 #endif
 
+// What the first form takes: the sums, the cell's factors, two for each length, 11 for each pair,
+// the pairs' momenta, and 3 for the rest. The textbook's form is held to the same work.
+constexpr int CELL_OPERATIONS = Q == 9    ? 14 + 8 + 4 + 44 + 2 + 3
+                                : Q == 19 ? 33 + 10 + 4 + 99 + 6 + 3
+                                          : 49 + 10 + 6 + 143 + 10 + 3;
+
 // Gives the lid's momentum to the populations about to bounce off it. The terms of one cell sum
 // to zero, in the corners too, so the lid adds no mass.
-template <class T> LBM_SHARED void drag_by_lid(T (&f)[Q]) {
-    unrolled<Q>([&](auto index) {
-        constexpr int q = decltype(index)::value;
-        constexpr Direction c = direction(q);
-        constexpr Real push = 6 * weight(q) * REST_DENSITY * LID_SPEED * c.x;
-        if constexpr (c.y > 0 && c.x != 0) f[q] -= push;
+template <int q, class T> LBM_SHARED T dragged(T f, bool under_lid) {
+    constexpr Direction c = direction(q);
+    constexpr Real push = 6 * weight(q) * REST_DENSITY * LID_SPEED * c.x;
+    if constexpr (c.y > 0 && c.x != 0)
+        if (__builtin_expect(under_lid, false)) return f - push;
+    return f;
+}
+
+// Relaxes a cell in place: each slot that was read gets the opposite population.
+template <class T, class Read, class Store>
+LBM_SHARED void relax_in_place(const Collision<T>& collision, const Rates& rates, bool under_lid,
+                               Read read, Store store) {
+    collision.relax(rates, read, [&](auto back, const T& backward, const T& forward) {
+        constexpr int q = opposite(decltype(back)::value);
+        store(back, dragged<q>(forward, under_lid));
+        if constexpr (q != REST) store(Index<q>{}, dragged<opposite(q)>(backward, under_lid));
     });
 }

@@ -9,10 +9,6 @@
 
 constexpr int COLUMN = Q * LANES;
 
-// Summing up the next column before relaxing this one hides the division's latency. It pays only
-// where both fit in registers.
-constexpr bool OVERLAP_COLUMNS = Q == 9 && VECTOR_BYTES == 64;
-
 // A column's populations lie together, so a row is one stream for the prefetcher. An odd number
 // of vectors from row to row keeps neighbouring rows out of each other's cache sets.
 inline Grid cpu_grid(int size) {
@@ -63,7 +59,13 @@ class Kernel {
             for (int column : {0, grid.last_cell_column, grid.first_spare_column})
                 if (column >= from) edge = std::min(edge, column);
             update(from, edge, y, z, [=](int q) { return row_slots[q]; }, ahead);
-            if (edge < to) update_edge(edge, y, z, row_slots);
+            if (edge == to) break;
+            if (!grid.has_right_edge(edge))
+                update_edge<true, false>(edge, y, z, row_slots);
+            else if (!grid.has_left_edge(edge))
+                update_edge<false, true>(edge, y, z, row_slots);
+            else
+                update_edge<true, true>(edge, y, z, row_slots);
             from = edge + 1;
         }
     }
@@ -81,74 +83,62 @@ class Kernel {
         const Rates own_rates = rates;  // copies, which the stores below cannot alias
         Lookahead ahead = lookahead;
         const bool under_lid = y == grid.size - 1;
-        const auto begin = [&](const Stored* cell) {
-            Lanes f[Q];
-            unrolled<Q>([&](auto q) { f[q.value] = load(cell + slot(q.value)); });
-            return Collision<Lanes>(f);
+        const auto reader = [&](const Stored* cell) {
+            return [=](auto q) { return load(cell + slot(q.value)); };
         };
         const auto finish = [&](Stored* cell, const Collision<Lanes>& collision) {
-            Lanes f[Q];
             ahead.fetch();
-            collision.relax(f, own_rates);
-            if (__builtin_expect(under_lid, false)) drag_by_lid(f);
-            unrolled<Q>([&](auto q) { store(cell + slot(q.value), f[opposite(q.value)]); });
+            relax_in_place(collision, own_rates, under_lid, reader(cell),
+                           [&](auto q, Lanes value) { store(cell + slot(q.value), value); });
         };
+        // Summing up the next column before relaxing this one hides the waits for the level 2
+        // cache and for the division.
         Stored* cell = populations + grid.column_start(from, y, z);
-        if constexpr (OVERLAP_COLUMNS) {
-            auto present = begin(cell);
-            for (int column = from + 1; column < to; column++, cell += COLUMN) {
-                const auto next = begin(cell + COLUMN);
-                finish(cell, present);
-                present = next;
-            }
+        Collision<Lanes> present(reader(cell));
+        for (int column = from + 1; column < to; column++, cell += COLUMN) {
+            const Collision<Lanes> next(reader(cell + COLUMN));
             finish(cell, present);
-        } else {
-            for (int column = from; column < to; column++, cell += COLUMN)
-                finish(cell, begin(cell));
+            present = next;
         }
+        finish(cell, present);
         lookahead = ahead;
     }
 
     // The lanes of an edge column go different ways, so they are rotated and blended. Those that
     // are not this column's are written back unchanged, which the schedule makes safe: no other
     // thread is at work in the neighbouring rows.
+    template <bool Left, bool Right>
     void update_edge(int column, int y, int z, const ptrdiff_t* row_slots) const {
         Stored* cell = populations + grid.column_start(column, y, z);
         const Lanes x = lane_numbers(EachLane{}) * Real(grid.columns) + Real(column);
         const auto left_wall = grid.wall_before<Lanes, Real>(x);
         const auto right_wall = grid.wall_before<Lanes, Real>(x + Real(1));
         const bool left_seam = column == 0, right_seam = column == grid.columns - 1;
-        const bool left = grid.has_left_edge(column);
-        const bool right = grid.has_right_edge(column);
         const ptrdiff_t around = ptrdiff_t(grid.columns) * COLUMN;
 
-        Lanes f[Q];
-        const auto exchange = [&](auto index, auto writing) {
+        const auto exchange = [&](auto index, auto writing, Lanes value) {
             constexpr int q = decltype(index)::value, cx = direction(q).x;
             Stored *own = cell + q * LANES, *other = cell + row_slots[q];
-            if (cx == 0 || !(cx > 0 ? left : right) || other == own) {
-                if (writing)
-                    store(other, f[opposite(q)]);
-                else
-                    f[q] = load(other);
-                return;
+            if (cx == 0 || !(cx > 0 ? Left : Right) || other == own) {
+                if (!writing) return load(other);
+                store(other, value);
+                return value;
             }
             const auto wall = cx > 0 ? left_wall : right_wall;
             const bool seam = cx > 0 ? left_seam : right_seam;
             if (seam) other += cx * around;
             const Lanes upstream = seam ? rotated<cx>(load(other), EachLane{}) : load(other);
-            if (writing) {
-                const Lanes sent = wall ? upstream : f[opposite(q)];
-                store(other, seam ? rotated<-cx>(sent, EachLane{}) : sent);
-                store(own, wall ? f[opposite(q)] : load(own));
-            } else {
-                f[q] = wall ? load(own) : upstream;
-            }
+            if (!writing) return wall ? load(own) : upstream;
+            const Lanes sent = wall ? upstream : value;
+            store(other, seam ? rotated<-cx>(sent, EachLane{}) : sent);
+            store(own, wall ? value : load(own));
+            return value;
         };
-        unrolled<Q>([&](auto q) { exchange(q, std::false_type{}); });
-        Collision<Lanes>(f).relax(f, rates);
-        if (y == grid.size - 1) drag_by_lid(f);
-        unrolled<Q>([&](auto q) { exchange(q, std::true_type{}); });
+        Lanes f[Q];
+        unrolled<Q>([&](auto q) { f[q.value] = exchange(q, std::false_type{}, Lanes{}); });
+        const auto read = [&](auto q) { return f[q.value]; };
+        relax_in_place(Collision<Lanes>(read), Rates(rates), y == grid.size - 1, read,
+                       [&](auto q, Lanes value) { exchange(q, std::true_type{}, value); });
     }
 
     Grid grid;

@@ -28,6 +28,10 @@ class CpuSolver {
           tile(blocking.tile),
           array(allocate<Stored>(grid.length)) {}
 
+    double steps_a_pass(int steps) const {
+        return steps ? double(steps) / ((steps + batch - 1) / batch) : batch;
+    }
+
     void reset(Start start, double new_omega) {
         omega = new_omega;
         const size_t line = grid.length / grid.size;

@@ -88,9 +88,9 @@ __device__ __forceinline__ void update(const Rates& rates, bool under_lid, Slot 
     for (int cell = 0; cell < Cells; cell++) {
         Real f[Q];
         unrolled<Q>([&](auto q) { f[q.value] = decode(packs[q.value].front()); });
-        Collision<Real>(f).relax(f, rates);
-        if (under_lid) drag_by_lid(f);
-        unrolled<Q>([&](auto q) { packs[q.value].cycle(encode(f[opposite(q.value)])); });
+        const auto read = [&](auto q) { return f[q.value]; };
+        relax_in_place(Collision<Real>(read), rates, under_lid, read,
+                       [&](auto q, Real value) { packs[q.value].cycle(encode(value)); });
     }
     unrolled<Q>([&](auto q) { *slot(q) = packs[q.value]; });
 }

@@ -13,6 +13,8 @@ class GpuSolver {
     GpuSolver(const Grid& grid, int block)
         : grid(grid), block(block), device(grid.length), host(allocate<Stored>(grid.length)) {}
 
+    double steps_a_pass(int) const { return 1; }
+
     void reset(Start start, double omega) {
         fill(host.get(), 0, grid.length, start);
         copy(device.data, host.get(), cudaMemcpyHostToDevice);
