@@ -4,13 +4,17 @@ CONFIG ?= config/config.yaml
 BIN := .venv/bin
 PYTEST := $(BIN)/pytest --numprocesses 2 --dist loadfile --no-loadscope-reorder
 
-.PHONY: run setup test quick lint reference
+.PHONY: run setup gpu test quick lint reference
 
 # CONFIG=my.yaml runs that config in place of the default one.
 run: .venv/.installed
 	@$(BIN)/perfloom run --cores $(CORES) --configfile "$(CONFIG)"
 
 setup: .venv/.installed
+
+# Needs an NVIDIA GPU, and no network once `make setup` has run.
+gpu: .venv/.installed
+	$(BIN)/python benchmarks/gpu_all.py
 
 test: .venv/.installed
 	$(PYTEST)

@@ -25,7 +25,6 @@ LATTICES = ("D2Q9", "D3Q19", "D3Q27")
 PRECISIONS = ("single", "double", "half")
 GHIA_LIMITS = {100: 0.012, 400: 0.012, 1000: 0.02}
 FLUIDX3D_H100_MLUPS = 17602
-LAST_START_SECONDS = 420
 
 
 class Variant(NamedTuple):
@@ -158,11 +157,15 @@ def print_goals(results: dict[Point, dict[str, float]]) -> None:
         return results.get(point, {}).get(metric, float("nan"))
 
     print("\n| figure | measured | goal |\n|---|--:|--:|")
-    for size, precision in itertools.product((4096, 8192), ("single", "double")):
-        share = at(size, "roofline_share", "D2Q9", precision)
-        print(f"| D2Q9 {precision} {size}², share of a copy's bandwidth | {share:.0%} | 90% |")
+    for lattice, size, precision, goal in (
+        ("D2Q9", 4096, "single", 95),
+        ("D2Q9", 4096, "double", 90),
+        ("D3Q19", 256, "single", 95),
+    ):
+        share = at(size, "roofline_share", lattice, precision)
+        print(f"| {lattice} {precision} at {size}, share of a copy | {share:.0%} | {goal}% |")
     gain = at(4096, "mlups", "D2Q9", "half") / at(4096, "mlups", "D2Q9", "single")
-    print(f"| half over single, 4096² | {gain:.2f} | 1.6 |")
+    print(f"| half over single, 4096² | {gain:.2f} | 1.8 |")
     cube = at(256, "mlups", "D3Q19", "single")
     print(f"| D3Q19 single 256³, MLUPS | {cube:.0f} | {FLUIDX3D_H100_MLUPS} on an H100 |")
     print(f"| µs a step at 64² | {at(64, 'step_time', 'D2Q9', 'single') * 1e6:.1f} | under 5 |")
@@ -171,8 +174,9 @@ def print_goals(results: dict[Point, dict[str, float]]) -> None:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--arch", default="native", help="such as sm_90; default: the GPU's")
-    arch = parser.parse_args().arch
-    deadline = time.monotonic() + LAST_START_SECONDS
+    parser.add_argument("--seconds", type=float, default=420, help="then no new point is started")
+    given = parser.parse_args()
+    arch, deadline = given.arch, time.monotonic() + given.seconds
     if shutil.which("nvidia-smi"):
         subprocess.run(["nvidia-smi", "--list-gpus"], check=False)
     with tempfile.TemporaryDirectory() as folder:

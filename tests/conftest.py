@@ -8,9 +8,11 @@ from pathlib import Path
 
 import pytest
 import yaml
+from click.testing import CliRunner
 from hypothesis import settings
 
 from perfloom import ROOT
+from perfloom.cli import perfloom
 from perfloom.engine.driver import drive
 from perfloom.engine.preflight import checked_config
 from perfloom.measure import passes
@@ -101,6 +103,13 @@ def run_study(tmp_path, monkeypatch):
         return drive(raw, [], 2, lambda name: None, Step(rule, name)).folder(name).absolute()
 
     return run
+
+
+@pytest.fixture
+def cli(tmp_path, monkeypatch):
+    """Runs a command in this process, in the test's folder."""
+    monkeypatch.chdir(tmp_path)
+    return lambda *words: CliRunner().invoke(perfloom, [*map(str, words)], catch_exceptions=False)
 
 
 @pytest.fixture

@@ -12,6 +12,9 @@ programs:
     run: $PROGRAM $size
     metrics:
       throughput: {pattern: 'GB/s: (\S+)', unit: GB/s}
+      kernel_time: {pattern: 'seconds: (\S+)', unit: s}
+    # Each element is read once and written once.
+    roofline: {bytes: 8 * size**2, seconds: kernel_time, footprint: 8 * size**2}
 
 studies:
   transpose:

@@ -102,6 +102,10 @@ class Group(_Part):
     roofline_share: float | None = None
     in_cache: float | None = None
     launch_bound: float | None = None
+    # The ceiling that it comes nearest to, its share of that, and the ceiling's own figure.
+    roofline_limit: str | None = None
+    limit_share: float | None = None
+    limit_ceiling: float | None = None
     answer: str = ""
 
 

@@ -1,7 +1,8 @@
 """Errors that a user can put right."""
 
 import difflib
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 
 
 class UserError(Exception):
@@ -10,6 +11,15 @@ class UserError(Exception):
 
 class MissingTool(UserError):
     """A tool or device is absent, which skips an optional study and stops any other."""
+
+
+@contextmanager
+def about(name: str) -> Iterator[None]:
+    """Says in any user's error which of several things it is about."""
+    try:
+        yield
+    except UserError as error:
+        raise type(error)(f"{name}: {error}") from None
 
 
 def suggest(name: str, known: Iterable[str], label: str) -> str:

@@ -2,6 +2,7 @@
 
 import hashlib
 import json
+import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path, PurePosixPath
@@ -43,6 +44,13 @@ TURN_METRICS = frozenset({"time", "cpu_time"})
 class Objective(BaseModel, frozen=True):
     metric: str
     maximize: bool = False
+    # In percent: how much worse than its baseline a winner may make any one of several programs.
+    max_loss: float | None = None
+
+    @property
+    def most_lost(self) -> float:
+        """As a log ratio."""
+        return math.inf if self.max_loss is None else math.log1p(self.max_loss / 100) + 1e-12
 
 
 class Build(BaseModel, frozen=True):
@@ -69,6 +77,22 @@ class Input:
     name: str = ""
     path: Path | None = None
     content: str = ""
+
+
+@dataclass(frozen=True)
+class Work:
+    """What a point does in a second, and how."""
+
+    operations: float
+    bytes: float
+    tile_bytes: float
+    footprint: float
+    tile_footprint: float
+    precision: str
+    in_place: bool
+    # On each of the nodes.
+    threads: int
+    nodes: int
 
 
 class Notes(BaseModel):

@@ -14,12 +14,8 @@ RATE = Objective(metric="mlups", maximize=True)
     [
         ("lbm_cuda", {}, 0.7, "70% of the memory bandwidth"),
         ("lbm_cuda", {}, 1.2, "1.20× the rate that memory could feed without caches"),
-        ("lbm_cpu", {"depth": "auto"}, 2.4, "15% of the memory bandwidth at 16 steps a pass"),
-        ("lbm_cpu", {"depth": 4.0}, 2.4, "60% of the memory bandwidth at 4 steps a pass"),
-        ("lbm_cpu", {"size": 256, "threads": 8}, 2.4, "30% of the memory bandwidth at 8 steps"),
-        # The depth depends on the number of threads, which the study leaves open.
-        ("lbm_cpu", {"size": 256}, 2.4, "2.40× the rate that memory could feed without caches"),
-        ("lbm_cpu", {"steps": 6}, 2.4, "2.40× the rate that memory could feed without caches"),
+        # An earlier release's solver did not say how many steps share a pass.
+        ("lbm_cpu", {"depth": 4.0}, 0.7, "0.70× the rate that memory could feed without caches"),
     ],
 )
 def test_a_share_of_the_bandwidth_is_given_only_where_it_is_known(

@@ -11,9 +11,9 @@ from perfloom.errors import UserError
 from perfloom.estimator import Ratio
 from perfloom.study import confirmation, flag_search, reduction
 from perfloom.study import folder as folder_module
-from perfloom.study.learning import speedups
 from perfloom.study.loop import Study
 from perfloom.study.reproduction import reproduce
+from perfloom.study.teachers import speedups
 
 
 def flags(program, *candidates, **keys):

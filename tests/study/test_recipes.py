@@ -232,7 +232,7 @@ def test_a_study_of_recipes_names_its_levers_and_teaches_another(config, run_stu
     assert all(finding.agrees for finding in reproduce(folder, answer["point"], 3))
 
     raw["studies"]["s"] |= {"learn_from": str(folder), "learn_sets": 1}
-    (point,) = learned_points(bench := bench_of(raw), bench.plan.study)
+    (point,), _ = learned_points(bench := bench_of(raw), bench.plan.study)
     assert (point["toolchain"], point["profile"]) == ("clang", True)
 
 

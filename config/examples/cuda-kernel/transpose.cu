@@ -60,5 +60,6 @@ int main(int count, char** words) {
                 std::fprintf(stderr, "Wrong value in row %d, column %d.\n", y, x);
                 return 1;
             }
+    std::printf("seconds: %g\n", milliseconds / 1e3 / repeats);
     std::printf("GB/s: %g\n", 2.0 * bytes * repeats / milliseconds / 1e6);
 }

@@ -4,7 +4,7 @@ from typing import Any
 
 import pandas as pd
 
-from perfloom.analysis import gains, pareto, phrases, recipes
+from perfloom.analysis import fleet, gains, pareto, phrases, recipes
 from perfloom.analysis.costs import Costs, costs_of
 from perfloom.analysis.gains import GAIN
 from perfloom.analysis.versus import relative_costs
@@ -46,22 +46,27 @@ def flags_answer(data: StudyData, lead: Costs, baseline: str) -> Answer:
             best = best.but(
                 hold_out=dataset_gains(gains.by_dataset(held, baseline), str(best.point))
             )
-    doubts = _implausible(lead, best)
+    doubts, is_fleet = _implausible(lead, best), "programs" in data.info.details
     return best.but(
         front=flags_front(data, data.info.objectives, baseline),
         effects=_effects(data, lead, str(best.point), sets) if best.verdict == "better" else [],
         failures=phrases.records(failures.reset_index()),
         answer="\n".join(
             [
-                describe_gain(lead, best, "toolchain" in data.info.parameters)
+                describe_gain(lead, best, "toolchain" in data.info.parameters, is_fleet)
                 + " [implausible: see the warning]" * len(doubts),
-                *_other_size(data, best, baseline),
+                *(fleet.each_program(best) if is_fleet else _other_size(data, best, baseline)),
                 *recipes.describe(best),
+                *filter(None, [data.info.details.get("learned")]),
             ][:MOST_LINES]
         ),
         warnings=doubts
         + _warnings(lead, best, sets)
-        + regression_warnings(best.datasets + best.hold_out)
+        + (
+            fleet.warnings(lead, best, baseline)
+            if is_fleet
+            else regression_warnings(best.datasets + best.hold_out)
+        )
         + _held_out_failures(data),
     )
 
@@ -69,8 +74,9 @@ def flags_answer(data: StudyData, lead: Costs, baseline: str) -> Answer:
 def confirm(lead: Costs, baseline: str, sets: pd.DataFrame) -> Answer:
     """The verdict on the finalists. With no gain, the baseline is the winner."""
     each = gains.by_dataset(lead.during("confirm"), baseline)
+    each = each[~each["point"].isin(fleet.losing_too_much(lead, each))]
     if lead.exact:
-        each = each[each["point"].isin(_exact_finalists(sets))]
+        each = each[each["point"].isin(_exact_finalists(sets[sets.index.isin(each["point"])]))]
     finalists = rank_finalists(each, sets, lead.looks)
     copy = NO_GAIN if lead.exact else first_gain(gains.second_copy(lead, baseline))
     noise = {name.replace("gain", "noise"): value for name, value in copy.items()}
@@ -191,14 +197,16 @@ def worded(gain: Gain) -> str:
     return phrases.ratio(*gain.span.values())
 
 
-def describe_gain(lead: Costs, best: Answer, has_recipes: bool = False) -> str:
+def describe_gain(
+    lead: Costs, best: Answer, has_recipes: bool = False, is_fleet: bool = False
+) -> str:
     assert best.baseline
     metric, baseline = lead.objective.metric, best.baseline.flags or "the baseline"
     if best.as_built is not None:
         baseline += f" ({best.as_built or 'no optimisation flags'})"
     if best.verdict in ("better", "likely"):
-        datasets = len(best.datasets)
-        mean = f", as the geometric mean of {datasets} datasets" if datasets > 1 else ""
+        count, parts = len(best.datasets), "programs" if is_fleet else "datasets"
+        mean = f", as the geometric mean of {count} {parts}" if count > 1 else ""
         is_narrow = best.recipe and not (best.hold_out or lead.exact)
         scope = ", for the measured inputs only" if is_narrow else ""
         use = recipes.spelled(best.recipe, has_recipes) if best.recipe else best.flags or best.point
@@ -220,7 +228,9 @@ def describe_gain(lead: Costs, best: Answer, has_recipes: bool = False) -> str:
 
 def _sizes(costs: Costs, *points: str) -> list[float]:
     """In bytes. It is empty unless the objective is a size, and each of the points has one."""
-    if costs.objective.metric not in EXACT_METRICS:
+    each = costs.samples[costs.samples["point"] == points[0]]
+    # The programs of a fleet have a size each.
+    if costs.objective.metric not in EXACT_METRICS or each["value"].nunique() > 1:
         return []
     sizes = costs.in_units(costs.samples.groupby("point")["value"].median()).reindex(points)
     return sizes.tolist() if (sizes > 0).all() else []

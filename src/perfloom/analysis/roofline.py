@@ -1,46 +1,78 @@
-"""How much of the memory's bandwidth a point uses, from its share of the roofline."""
+"""Which of a machine's ceilings binds a point, and how that is said."""
 
 from collections.abc import Mapping
+from typing import NamedTuple
 
 from perfloom.answers import Group
-from perfloom.records import StudyInfo, Value
+from perfloom.errors import UserError
+from perfloom.records import StudyInfo, Work
+
+# By their metrics' names, the farthest first. A ceiling is in GB/s or GFLOP/s.
+BANDWIDTHS = {
+    "memory": "memory bandwidth",
+    "memory_in_place": "in-place memory bandwidth",
+    "level3": "level 3 cache bandwidth",
+    "level2": "level 2 cache bandwidth",
+    "level1": "level 1 cache bandwidth",
+}
+PEAKS = {"single": "peak single-precision arithmetic", "double": "peak double-precision arithmetic"}
+# A ceiling is a measurement too. A point that is above it by up to this factor is at the limit.
+_NOISE = 1.1
+# Below this share of every ceiling, something else holds a point back, such as a latency.
+_NEAR = 0.5
 
 
-def lbm_depth(parameters: Mapping[str, Value | None], threads: int) -> int:
-    """The steps in one pass of lbm_cpu, as its `choose_blocking` decides.
-
-    The solver does not print this, and a change of its source would void every stored sample.
-    """
-    is_planar = str(parameters.get("lattice", "D2Q9")).upper() == "D2Q9"
-    size = _whole(parameters, "size") or (2048 if is_planar else 128)
-    slab = size // max(1, min(threads, size // 4))
-    usual = min(16, max(2, slab // 8 * 2)) if is_planar else 4
-    return max(2, min(_whole(parameters, "depth") or usual, slab // 4 * 2))
+class Limit(NamedTuple):
+    name: str
+    share: float
+    ceiling: float
 
 
-def _whole(parameters: Mapping[str, Value | None], name: str) -> int | None:
-    text = str(parameters.get(name)).removesuffix(".0")
-    return int(text) if text.isdecimal() else None
+def binding(work: Work, one_node: Mapping[str, float]) -> Limit:
+    """The ceiling that the work comes nearest to. A UserError says that it cannot be true."""
+    ceilings = {name: value * work.nodes for name, value in one_node.items()}
+    peak = ceilings[work.precision]
+    limits = [Limit(work.precision, work.operations / 1e9 / peak, peak)]
+    if limits[0].share > _NOISE:
+        raise UserError(
+            f"{work.operations / 1e9:.4g} GFLOP/s is beyond the {PEAKS[work.precision]} of "
+            f"{peak:.4g}. Check `operations`, `precision` and `threads`, and that the compiler has "
+            "not removed the work."
+        )
+    for rate, footprint in ((work.bytes, work.footprint), (work.tile_bytes, work.tile_footprint)):
+        limits += [_feeding(rate / 1e9, footprint, work.in_place, ceilings)] if rate else []
+    nearest = max(limits, key=lambda limit: limit.share)
+    return nearest._replace(share=min(nearest.share, 1))
 
 
-def steps_per_pass(info: StudyInfo, group: Group) -> int | None:
-    """None where the study does not settle it."""
-    if info.program != "lbm_cpu":
-        return 1
-    parameters = group.per | group.parameters
-    cores = max((int(machine.get("cores", 0)) for machine in info.machines), default=0)
-    # Unless the study names the threads, the environment may have chosen any number.
-    named = _whole(parameters, "threads")
-    depths = {lbm_depth(parameters, n) for n in ([named] if named else range(1, cores + 1))}
-    return depths.pop() if len(depths) == 1 and not _whole(parameters, "steps") else None
+def _feeding(rate: float, footprint: float, in_place: bool, ceilings: Mapping[str, float]) -> Limit:
+    """The nearest level that holds the data, or a nearer one if that could not give this rate."""
+    levels = [name for name in BANDWIDTHS if name in ceilings]
+    holding = [name for name in levels if footprint <= ceilings.get(f"{name}_size", -1)]
+    for name in levels[levels.index(holding[-1]) if holding else in_place :]:
+        if rate <= _NOISE * ceilings[name]:
+            return Limit(name, rate / ceilings[name], ceilings[name])
+    raise UserError(
+        f"{rate:.4g} GB/s is beyond the {BANDWIDTHS[levels[-1]]} of {ceilings[levels[-1]]:.4g}. "
+        "Check `bytes` and `threads`, and that the compiler has not removed the work."
+    )
 
 
-def memory_share(info: StudyInfo, group: Group) -> str | None:
-    """The roofline is a limit only for a kernel that passes over memory in every step."""
-    share, steps = group.roofline_share, steps_per_pass(info, group)
-    if share is None:
+def described(limit: Limit) -> str:
+    unit = "GFLOP/s" if limit.name in PEAKS else "GB/s"
+    ceiling = f"{limit.ceiling:,.{int(limit.ceiling < 100)}f} {unit}"
+    role = "which binds" if limit.share >= _NEAR else "its nearest limit"
+    return f"{limit.share:.0%} of the {(BANDWIDTHS | PEAKS)[limit.name]} ({ceiling}), {role}"
+
+
+def nearness(info: StudyInfo, group: Group) -> str | None:
+    if group.launch_bound:
         return None
-    if steps is None or share > steps:
+    if group.roofline_limit and group.limit_share and group.limit_ceiling:
+        return described(Limit(group.roofline_limit, group.limit_share, group.limit_ceiling))
+    if (share := group.roofline_share) is None:
+        return None
+    # That share is of a limit only if every step is a pass over memory.
+    if share > 1 or info.program == "lbm_cpu":
         return f"{share:.2f}× the rate that memory could feed without caches"
-    text = f"{share / steps:.0%} of the memory bandwidth"
-    return f"{text} at {steps} steps a pass" if steps > 1 else text
+    return f"{share:.0%} of the memory bandwidth"

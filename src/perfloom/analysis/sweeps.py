@@ -4,7 +4,7 @@ import pandas as pd
 
 from perfloom.analysis import phrases
 from perfloom.analysis.ranking import ENOUGH_SAMPLES, best_by_group
-from perfloom.analysis.roofline import memory_share
+from perfloom.analysis.roofline import Limit, described, nearness
 from perfloom.answers import Answer, Group, GroupVerdict
 from perfloom.records import Objective
 from perfloom.tables import StudyData
@@ -13,6 +13,7 @@ from perfloom.tables import StudyData
 MOST_DESCRIBED = 8
 LEAST_SURE_FIRST: list[GroupVerdict] = ["too_few_samples", "tied", "clear", "alone"]
 ROOFLINE = ["bandwidth", "roofline_share", "in_cache", "launch_bound"]
+LIMIT = ["roofline_limit", "limit_share", "limit_ceiling"]
 
 
 def sweep_answer(data: StudyData, table: pd.DataFrame) -> Answer:
@@ -22,6 +23,10 @@ def sweep_answer(data: StudyData, table: pd.DataFrame) -> Answer:
         return Answer(verdict="unranked", answer=_describe_table(data, table), groups=[])
 
     roofline = table.groupby("point")[[name for name in ROOFLINE if name in table]].mean()
+    if set(LIMIT) <= {*table}:
+        # Of several datasets, the one on which it comes nearest.
+        nearest = table.sort_values("limit_share", ascending=False).drop_duplicates("point")
+        roofline = roofline.join(nearest.set_index("point")[LIMIT])
     marks = phrases.records(roofline.loc[[group.point for group in groups]])
     groups = [group.model_copy(update=mark) for group, mark in zip(groups, marks, strict=True)]
     if 1 < len(groups) <= MOST_DESCRIBED:
@@ -52,6 +57,9 @@ def _describe_table(data: StudyData, table: pd.DataFrame) -> str:
     if "time" in origins and (times := sound["time"].dropna()).size:
         span = " to ".join(dict.fromkeys(map(phrases.number, (times.min(), times.max()))))
         text += f"; {origins['time']} time {span} {phrases.unit_of(data.info, 'time')}"
+    if set(LIMIT) <= {*sound} and sound["limit_share"].notna().any():
+        name, share, ceiling = sound.sort_values("limit_share", na_position="first")[LIMIT].iloc[-1]
+        text += f"; at most {described(Limit(name, share, ceiling))}"
     return text
 
 
@@ -76,7 +84,7 @@ def describe_groups(data: StudyData, groups: list[Group]) -> str:
     varied = [name for name in top.parameters if data.points[name].nunique() > 1]
     if chosen := {name: top.parameters[name] for name in varied if name not in data.info.unused}:
         text += f" with {phrases.settings(chosen)}"
-    if share := memory_share(data.info, top):
+    if share := nearness(data.info, top):
         text += f", {share}"
     elif objective.maximize and (top.in_cache or top.launch_bound):
         text += ", launch-bound" if top.launch_bound else ", in cache"

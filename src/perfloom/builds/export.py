@@ -26,25 +26,24 @@ _RENEWING = (
 )
 
 
-def export(study: Path, system: System, folder: Path) -> str:
+def export(study: Path, system: System, folder: Path, member: str = "") -> str:
     """Fills the folder, and returns the command that builds the winner at the top of the source."""
-    if not (study / "winner" / PROCEDURE).is_file():
+    winner = study / "winner" / member
+    if not (winner / PROCEDURE).is_file():
         raise UserError(
             f"{study} holds no winner to export. Give the folder of a finished flags study, such "
             "as results/studies/NAME. If an earlier release wrote it, run its config once more."
         )
-    procedure = Procedure.model_validate_json((study / "winner" / PROCEDURE).read_bytes())
+    procedure = Procedure.model_validate_json((winner / PROCEDURE).read_bytes())
     folder = folder.resolve()
     steps = [step.command.strip() for step in (procedure.setup, procedure.build) if step.command]
     if system != "make":
         steps = _configured_with(steps, system, procedure, folder)
     if procedure.wrapper:
-        procedure.wrapper.install(
-            folder / "bin", study / "winner" / PROFILE if procedure.profile else None
-        )
+        procedure.wrapper.install(folder / "bin", winner / PROFILE if procedure.profile else None)
     if procedure.bolt:
         shutil.rmtree(folder / LAYOUT, ignore_errors=True)
-        shutil.copytree(study / "winner" / LAYOUT, folder / LAYOUT)
+        shutil.copytree(winner / LAYOUT, folder / LAYOUT)
         write_text(folder / "bolt.sh", procedure.bolt)
         steps.append(shlex.join(["sh", "-e", str(folder / "bolt.sh"), str(folder / LAYOUT)]))
     lines = ["# For make and configure. Read it with `.` at the top of the source."]

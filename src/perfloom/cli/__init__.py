@@ -18,6 +18,8 @@ COMMANDS = {
     "show": "show",
     "import": "importing",
     "export": "export",
+    "suggest": "suggest",
+    "predict": "predict",
     "compare": "compare",
     "reproduce": "reproduce",
     "retry": "retry",

@@ -30,12 +30,20 @@ def command(study: Path, system: Any, output: Path | None, json_file: IO[str] | 
     from perfloom.answers import read_answer
     from perfloom.builds.export import export
     from perfloom.builds.folders import EXPORTS
+    from perfloom.builds.winner import PROCEDURE
 
     if not (study / "best.json").exists() and (named := Path("results/studies", study)).is_dir():
         study = named
     folder = output or Path(EXPORTS, study.resolve().name)
-    line = export(study, system, folder)
-    text = f"Wrote {folder}. At the top of a clean copy of the source, run:\n\n{line}"
+    winners = sorted(path.parent for path in study.glob(f"winner/*/{PROCEDURE}"))
+    if winners and not (study / "winner" / PROCEDURE).exists():
+        lines = (
+            f"# {at.name}\n{export(study, system, folder / at.name, at.name)}" for at in winners
+        )
+        line, source = "\n".join(lines), "each program's source, run its line"
+    else:
+        line, source = export(study, system, folder), "the source, run"
+    text = f"Wrote {folder}. At the top of a clean copy of {source}:\n\n{line}"
     if (study / "best.json").exists() and read_answer(study).verdict == "no_gain":
         text = f"The study found no gain, so this is its baseline.\n{text}"
     answer(text, {"folder": str(folder), "command": line}, json_file)

@@ -52,7 +52,7 @@ class Config(Section):
     def plan(self, name: str) -> "Plan":
         study = self.studies[name]
         assert not isinstance(study, ImportStudy)
-        program = self.programs[study.program]
+        program = self.programs[study.programs[0]]
         if teachers := getattr(study, "learn_from", []):
             paths = [str(self.folder(each)) if each in self.studies else each for each in teachers]
             study = study.model_copy(update={"learn_from": paths})
@@ -70,6 +70,7 @@ class Config(Section):
             toolchain=self.toolchains[names[0]],
             others={name: self.toolchains[name] for name in names[1:] if name != names[0]},
             target=self.targets[study.target],
+            fleet={n: self.programs[n] for n in study.programs if len(study.programs) > 1},
         )
 
 
@@ -85,6 +86,24 @@ class Plan(BaseModel, frozen=True):
     target: Target
     # The other toolchains that a flags study or a bench study's variants use.
     others: dict[str, Toolchain] = {}
+    # The programs of a flags study that has several. `program` is the first.
+    fleet: dict[str, Program] = {}
+
+    @cached_property
+    def members(self) -> dict[str, "Plan"]:
+        """For each program of a fleet, this study of it alone."""
+        # All are built with one toolchain, as a flag means something only to its compiler.
+        alone = {"toolchain": self.study.toolchain or self.program.toolchain, "max_loss": None}
+        return {
+            name: Plan(
+                **self.model_dump(include={"name", "seed", "results"}),
+                study=self.study.model_copy(update=alone | {"program": name}),
+                program=program,
+                toolchain=self.toolchain,
+                target=self.target,
+            )
+            for name, program in self.fleet.items()
+        }
 
     @property
     def toolchains(self) -> dict[str, Toolchain]:

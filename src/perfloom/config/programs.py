@@ -8,6 +8,7 @@ from pydantic import BeforeValidator, Field, ValidationInfo, field_validator, mo
 
 from perfloom.config.base import OneOrMore, Section
 from perfloom.config.names import ExistingPath, InnerPath, ToolchainName, Variable, existing
+from perfloom.config.roofline import Roofline
 from perfloom.records import Value
 
 Language = Literal["c", "c++", "fortran", "cuda"]
@@ -164,6 +165,8 @@ class Program(Section):
     """Inputs by name. Every point runs on each."""
     metrics: dict[str, Annotated[Metric, _shorthand(Metric, "pattern")]] = {}
     """Numbers to read from standard output, by name."""
+    roofline: Roofline | None = None
+    """Its operations and bytes. A sweep or a counters study then says which limit binds it."""
     check: Literal["stdout", "exit"] | Check | None = None
     """`stdout`: equal to the baseline's, the default when tuning flags. `exit`: the exit status
     alone, the default otherwise."""

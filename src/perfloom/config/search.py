@@ -20,6 +20,14 @@ class Search(Section):
     """Points a round."""
 
 
+class FlagSearch(Search):
+    """How many flag sets a study tries, and how they are chosen."""
+
+    prior: bool = True
+    """Start from what each flag did to other programs: those that perfloom comes with a table of,
+    and those of `learn_from`."""
+
+
 class FlagChoices(Section):
     """Changes to the flags that a study draws from the installed compiler."""
 

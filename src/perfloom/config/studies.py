@@ -8,7 +8,7 @@ from pydantic import AfterValidator, BeforeValidator, Field, model_validator
 from perfloom.config.base import OneOrMore, Section
 from perfloom.config.counters import CounterOptions
 from perfloom.config.names import ProgramName, TargetName, ToolchainName, Variable
-from perfloom.config.search import FlagChoices, Search
+from perfloom.config.search import FlagChoices, FlagSearch, Search
 from perfloom.records import Objective, Point, Value
 
 
@@ -42,6 +42,21 @@ Choices = Annotated[OneOrMore[Value], AfterValidator(_choices)]
 Flags = Annotated[str, AfterValidator(lambda flags: " ".join(flags.split()))]
 
 
+def _without_its_sign(given: object) -> object:
+    return float(given.strip().removesuffix("%")) if isinstance(given, str) else given
+
+
+def _distinct(names: list[str]) -> str | list[str]:
+    return list(dict.fromkeys(names)) if len({*names}) > 1 else names[0]
+
+
+Percent = Annotated[float, Field(ge=0, le=1000), BeforeValidator(_without_its_sign)]
+Programs = (
+    ProgramName
+    | Annotated[list[ProgramName], Field(min_length=1, max_length=200), AfterValidator(_distinct)]
+)
+
+
 class Measured(Section):
     """The keys that flags, sweep and counters studies share."""
 
@@ -61,6 +76,10 @@ class Measured(Section):
     """A label for the samples. Change it to measure everything afresh."""
     optional: bool = False
     """Skip the study, with the reason, if a tool or a device is missing."""
+
+    @property
+    def programs(self) -> list[str]:
+        return [self.program] if isinstance(self.program, str) else self.program
 
 
 class Ranked(Section):
@@ -102,6 +121,8 @@ class Spaced(Section):
     """A condition that points must meet, in Python's syntax, such as `size % block == 0`."""
     flags: Flags = "-O3"
     """The compiler flags."""
+    warm_up: bool = True
+    """Run each point once before its samples. A program that warms itself up needs no such run."""
 
     default_check: ClassVar[str] = "exit"
     tunes_flags: ClassVar[bool] = False
@@ -120,6 +141,11 @@ class FlagsStudy(Measured, Ranked):
     """Finds the compiler flags that serve a program best."""
 
     kind: Literal["flags"]
+    program: Programs  # type: ignore[assignment]
+    """The program to study, or a list of them to find one flag set for all."""
+    max_loss: Percent | None = None
+    """With several programs: the most, in percent, that the winner may make any one of them worse
+    than its baseline, in the leading objective. Default: no limit."""
     baseline: Flags = "-O3"
     """The flags to beat. Every proposal starts from them. `as-built` means the project's own."""
     candidates: OneOrMore[Flags] = []
@@ -131,7 +157,7 @@ class FlagsStudy(Measured, Ranked):
     """Datasets that are never run before the winner is chosen. Their gain is reported apart."""
     budget: Duration | None = None
     """The study's whole wall time, such as `5m`, in place of `search.rounds`."""
-    search: Search = Search()
+    search: FlagSearch = FlagSearch()
     """How many flag sets to propose, and how."""
     space: FlagChoices = FlagChoices()
     """Changes to the flags that are searched."""
@@ -155,6 +181,11 @@ class FlagsStudy(Measured, Ranked):
 
     default_check: ClassVar[str] = "stdout"
     tunes_flags: ClassVar[bool] = True
+
+    @property
+    def objectives(self) -> list[Objective]:
+        lead, *others = super().objectives
+        return [lead.model_copy(update={"max_loss": self.max_loss}), *others]
 
     @property
     def has_recipes(self) -> bool:

@@ -7,7 +7,7 @@ from pydantic import BeforeValidator, Field, field_validator
 from perfloom.config.base import Section
 from perfloom.config.names import ToolchainName, Variable
 from perfloom.config.programs import Revision
-from perfloom.config.studies import Duration, Flags, Measured, Ranked
+from perfloom.config.studies import Duration, Flags, Measured, Percent, Ranked
 from perfloom.records import Point, Value
 
 # Tells the shell which variant's `run` is meant.
@@ -36,7 +36,7 @@ class BenchStudy(Measured, Ranked):
         min_length=2, max_length=100
     )
     """The variants by name. The first is the reference."""
-    threshold: float = Field(default=5, ge=0, le=1000)
+    threshold: Percent = 5
     """In percent. A change counts only if it is certainly larger than this."""
     budget: Duration = 30
     """The most time to take samples for. The builds are not counted, and `samples` overrules it."""
@@ -57,11 +57,6 @@ class BenchStudy(Measured, Ranked):
         if isinstance(given, dict) and len(given) < 2:
             raise ValueError("give at least two: the reference, and one to compare with it.")
         return {str(name): v for name, v in given.items()} if isinstance(given, dict) else given
-
-    @field_validator("threshold", mode="before")
-    @classmethod
-    def _without_its_sign(cls, given: Any) -> Any:
-        return float(given.strip().removesuffix("%")) if isinstance(given, str) else given
 
     @property
     def choices(self) -> dict[str, list[Value]]:

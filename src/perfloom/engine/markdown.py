@@ -11,7 +11,8 @@ from perfloom.engine.outcome import Answers, study_lines
 def as_markdown(found: Answers) -> str:
     parts = [part for name, answer in found.studies.items() for part in _study(name, answer)]
     for name, model in found.models.items():
-        parts += [f"### model {text(name)}", *map(text, model["answer"].splitlines())]
+        lines = [*model["answer"].splitlines(), *model.get("predicted", [])]
+        parts += [f"### model {text(name)}", *map(text, lines)]
     return "\n\n".join(parts)
 
 

@@ -40,7 +40,9 @@ class Answers:
         for name, model in self.models.items():
             cautions = [" ".join(each.values()) for each in model["warnings"]]
             responses = _at_most(model["answer"].splitlines(), "responses")
-            lines += _lines(f"model {name}", responses, cautions)
+            # An earlier release's file has none.
+            predicted = model.get("predicted", [])
+            lines += _lines(f"model {name}", responses + predicted, cautions)
         return "\n".join(lines + [f"Report: {self.report}"] * bool(self.report))
 
     def as_json(self) -> dict[str, Any]:

@@ -16,6 +16,7 @@ from perfloom.config.studies import Spaced
 from perfloom.errors import UserError, suggest
 from perfloom.records import UNITS
 from perfloom.search.space import Space
+from perfloom.study import work
 from perfloom.study.kinds import kind_of
 
 _ALWAYS_MEASURED = [name for name in UNITS if name != "mlups"]
@@ -77,14 +78,20 @@ def _study(config: Config, name: str, studies: list[str]) -> Iterator[str]:
     for source in getattr(study, "learn_from", []):
         if source not in studies and not Path(source).exists():
             yield f"learn_from: it is no study, and {missing(source)}"
-    program = config.programs.get(study.program)
-    given = program and (study.toolchain or program.toolchain)
+    if any(each not in config.programs for each in study.programs):
+        return
+    given = study.toolchain or config.programs[study.programs[0]].toolchain
     names = [*given] if isinstance(given, list) else [given]
     names += [each.toolchain for each in getattr(study, "variants", {}).values() if each.toolchain]
     if isinstance(given, list) and not study.tunes_flags:
         yield "toolchain: only a flags study takes a list. To compare some, use `kind: bench`."
     elif all(each in config.toolchains for each in names) and study.target in config.targets:
-        yield from _against_program(config.plan(name))
+        plan = config.plan(name)
+        yield from (
+            found := [*(kind_of(plan).mistakes() if plan.fleet else _against_program(plan))]
+        )
+        for member, alone in () if found else plan.members.items():
+            yield from (f"{mistake} ({member})" for mistake in _against_program(alone))
 
 
 def _against_program(plan: Plan) -> Iterator[str]:
@@ -107,6 +114,9 @@ def _against_program(plan: Plan) -> Iterator[str]:
         yield f'{key}: "{clashes[0]}" is also the name of a metric. Rename one.'
     yield from kind.mistakes()
     metrics = {*_ALWAYS_MEASURED, *program.metrics, *plan.target.sensor_units}
+    if program.roofline and study.kind in ("sweep", "counters"):
+        usable = {*metrics, *given, *program.defaults} if study.kind == "sweep" else None
+        yield from (f"program: {each}" for each in work.mistakes(program.roofline, usable))
     names = [objective.metric for objective in plan.objectives]
     if (lead := getattr(study, "lead", None)) and lead not in names:
         yield f'lead: "{lead}" is not under `minimize` or `maximize`.'

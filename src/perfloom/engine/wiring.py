@@ -81,10 +81,11 @@ class Wiring:
         if isinstance(study, ImportStudy):
             return self.files_stamp([study.path])
         plan = self.config.plans[name]
-        program = plan.program
-        origins = [each.program.source for each in (plan, *plan.variants.values())]
-        own = [each.path for each in folders.local_files(program, Path(self.config.results))]
-        paths = [dataset.path for dataset in program.datasets.values() if dataset.path]
+        programs, results = [*plan.fleet.values()] or [plan.program], Path(self.config.results)
+        origins = [p.source for p in (*programs, *(v.program for v in plan.variants.values()))]
+        own = [each.path for program in programs for each in folders.local_files(program, results)]
+        paths = [each.path for p in programs for each in p.datasets.values() if each.path]
+        required = [tool for program in programs for tool in program.requires]
         paths += [
             each for each in getattr(study, "learn_from", []) if each not in self.config.studies
         ]
@@ -95,7 +96,7 @@ class Wiring:
             plan.training is not None and bolt.find(),
             [sources.revision(each) for each in origins if each and sources.is_local(each)],
             [*map(self._toolchains.get, plan.toolchains.values()), thread_settings()],
-            [shutil.which(tool) for tool in (*program.requires, *emulator, *_OPTIONAL_TOOLS)],
+            [shutil.which(tool) for tool in (*required, *emulator, *_OPTIONAL_TOOLS)],
         )
 
     def notice_damage(self) -> None:

@@ -22,6 +22,7 @@ from perfloom.report.points import (
     varying,
     where_measured,
 )
+from perfloom.report.roofline import ceiling_tables, roofline_chart
 from perfloom.report.sections import Body, Opening
 from perfloom.report.sweeps import best_points, sample_counts, sweep_opening
 
@@ -53,7 +54,8 @@ def counters_body(info: StudyInfo, summary: Summary) -> Body:
         opening, best = sweep_opening(info, summary), best_points(info, summary)
     else:
         opening, best = _opening(info, rows, axes[:1], metrics[:1], free), []
-    return Body(opening, drawn, best, plain_points(info, summary))
+    drawn += roofline_chart(info, summary.points)
+    return Body(opening, drawn, best, ceiling_tables(info) + plain_points(info, summary))
 
 
 def _independent(rows: pd.DataFrame, names: list[str]) -> list[str]:

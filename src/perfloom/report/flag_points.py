@@ -121,7 +121,8 @@ def flag_points(data: StudyData, summary: Summary, rows: pd.DataFrame) -> list[T
             "median, scaled by the point's ratio to it. points.csv has the raw medians."
         )
     if len(best.datasets) > 1:
-        caption += " Figures are means over the datasets."
+        parts = "programs" if "programs" in data.info.details else "datasets"
+        caption += f" Figures are means over the {parts}."
     if BASIS in rows:
         rows = rows.rename(columns={BASIS: "ratio from"})
     return all_points(data.info, summary, rows, caption, headings, kinds)

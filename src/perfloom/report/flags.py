@@ -27,7 +27,7 @@ def flags_body(folder: Path, summary: Summary) -> Body:
     return Body(
         Opening(action, _certainty(info, best), _scope(data, best), snippets),
         flag_charts(info, best, rows),
-        [*_by_input(best), *_alternatives(best)],
+        [*_by_input(best, "programs" in info.details), *_alternatives(best)],
         [*_levers(best), *_failures(best), *flag_points(data, summary, rows)],
     )
 
@@ -91,6 +91,8 @@ def _scope(data: StudyData, best: Answer) -> str:
     info, held_out = data.info, data.info.details.get("hold_out", [])
     if str(best.objective).endswith("_size"):
         return "Any input, as a size belongs to the build. It holds for this source and compiler."
+    if programs := info.details.get("programs"):
+        return f"{listed(programs)} on their inputs, {where_measured(info)}. Others may differ."
     text = f"The program on {measured_inputs(data)}, {where_measured(info)}."
     held = {
         "It also gains on": [each for each in best.hold_out if _standing(each) == "gain"],
@@ -112,7 +114,7 @@ def _standing(row: DatasetGain) -> str:
     return "regression" if row.regression else "gain" if (row.gain_low or 0) > 1 else "unclear"
 
 
-def _by_input(best: Answer) -> list[Table]:
+def _by_input(best: Answer, is_fleet: bool) -> list[Table]:
     if len(best.datasets) < 2 and not best.hold_out:
         return []
     rows = pd.DataFrame(
@@ -121,6 +123,11 @@ def _by_input(best: Answer) -> list[Table]:
         for use, some in (("measured", best.datasets), ("held out", best.hold_out))
         for each in some
     ).astype(dict.fromkeys(GAIN, float))
+    if is_fleet:
+        rows = rows.drop(columns="use").rename(columns={"dataset": "program"})
+        caption = "Its ratio to the baseline; above 1 is better. The answer is the geometric mean."
+        title = "The winner on each program"
+        return tables(title, caption, best.origin, rows, {"gain": "ratio (×)"})
     caption = (
         "Its ratio to the baseline; above 1 is better. The answer is the geometric mean over the "
         "measured inputs. A held-out input was first run after the winner was chosen."

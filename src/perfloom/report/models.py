@@ -47,6 +47,11 @@ def model_section(folder: Path) -> Section:
 def _opening(model: dict[str, Any]) -> Opening:
     useful = [each for each in model["responses"] if each["verdict"] == "useful"]
     others = [each["name"] for each in model["responses"] if each["verdict"] != "useful"]
+    if not useful and any(each["verdict"] == "too_few_groups" for each in model["responses"]):
+        return Opening(
+            "Take this model's predictions as a guide: it is far better than the mean, but on too "
+            "few groups to be sure. The warnings say what it needs."
+        )
     if not useful:
         return Opening(
             "Do not use this model: it predicts nothing. The warnings say what it needs."

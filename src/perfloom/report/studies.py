@@ -18,7 +18,18 @@ from perfloom.tables import read_info
 
 KINDS = {"flags": "Compiler flags", "sweep": "Sweep", "counters": "Counters", "bench": "Bench"}
 # Details that are for perfloom's own use.
-UNSHOWN = ("reproduce", "export", "ladder", "without", "looks", "variants", "turns")
+UNSHOWN = {
+    "reproduce",
+    "export",
+    "ladder",
+    "without",
+    "looks",
+    "variants",
+    "turns",
+    "ceilings",
+    "learned",
+    "programs",
+}
 
 
 def study_section(folder: Path) -> Section:

@@ -3,13 +3,14 @@
 import pandas as pd
 
 from perfloom.analysis import phrases
-from perfloom.analysis.roofline import memory_share, steps_per_pass
+from perfloom.analysis.roofline import nearness
 from perfloom.analysis.summary import Summary
 from perfloom.analysis.sweeps import leading
 from perfloom.answers import Group
 from perfloom.records import StudyInfo
 from perfloom.report import charts
 from perfloom.report.points import hover_texts, listed, plain_points, spans, varying, where_measured
+from perfloom.report.roofline import ceiling_tables, roofline_chart
 from perfloom.report.sections import Body, Opening, Table, tables
 from perfloom.report.sweep_charts import sweep_charts
 
@@ -19,9 +20,9 @@ MOST_TIES = 3
 def sweep_body(info: StudyInfo, summary: Summary) -> Body:
     return Body(
         sweep_opening(info, summary),
-        sweep_charts(info, summary),
+        sweep_charts(info, summary) + roofline_chart(info, summary.points),
         best_points(info, summary),
-        plain_points(info, summary),
+        ceiling_tables(info) + plain_points(info, summary),
     )
 
 
@@ -100,20 +101,14 @@ def best_points(info: StudyInfo, summary: Summary) -> list[Table]:
         for group in sorted(groups, key=lambda g: g.value, reverse=info.objectives[0].maximize)
     ]
     title = f"Best point for each {listed(info.per)}" if info.per else "Best point"
-    caption = ""
-    if any(group.roofline_share and steps_per_pass(info, group) != 1 for group in groups):
-        caption = (
-            "The kernel takes several steps for each pass over memory, so a low share of the "
-            "bandwidth means that the cores are the limit, not the memory."
-        )
     headings = {metric: charts.label(info, metric)}
-    return tables(title, caption, summary.answer.origin, pd.DataFrame(rows), headings)
+    return tables(title, "", summary.answer.origin, pd.DataFrame(rows), headings)
 
 
 def _limit(info: StudyInfo, group: Group) -> str | None:
     if group.launch_bound:
         return "launch-bound"
-    return memory_share(info, group) or ("in cache" if group.in_cache else None)
+    return nearness(info, group) or ("in cache" if group.in_cache else None)
 
 
 def _rivals(group: Group, described: dict[str, str]) -> str | None:

@@ -20,7 +20,7 @@ def choose_flag_sets(table: pd.DataFrame, count: int) -> list[str]:
     where no chosen set helps or was measured. A single set has no others to fall back on, so its
     slow-downs count against it. The most useful set comes first; one that adds nothing is left out.
     """
-    gains = _log_speedups(table)
+    gains = log_speedups(table)
     if count < 1 or gains.empty:
         return []
     if count == 1:
@@ -43,7 +43,7 @@ def usable_flags(compiler: list[str], language: Language, flags: str) -> str:
     return " ".join(accepted_flags(compiler, language, split_flags(flags)))
 
 
-def _log_speedups(table: pd.DataFrame) -> pd.DataFrame:
+def log_speedups(table: pd.DataFrame) -> pd.DataFrame:
     if missing := [name for name in ("workload", "flags", "speedup") if name not in table]:
         raise UserError(
             f"the table of speed-ups has no column {', '.join(missing)}. "

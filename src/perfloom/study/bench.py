@@ -1,5 +1,6 @@
 """What a study works with: its source, datasets, builder and target."""
 
+import copy
 import platform
 import shutil
 import time
@@ -11,12 +12,13 @@ from pydantic import BaseModel
 
 from perfloom.builds import bolt, compilers, datasets, profiles, sources
 from perfloom.builds.builder import Builder
+from perfloom.builds.features import features_of
 from perfloom.builds.procedure import LAYOUT
 from perfloom.builds.recipes import Recipe, recipe_of
 from perfloom.commands import identity, local_cpu, thread_settings
 from perfloom.config.model import Plan
 from perfloom.config.programs import Language
-from perfloom.errors import MissingTool, UserError
+from perfloom.errors import MissingTool, UserError, about
 from perfloom.events import Event, emit
 from perfloom.measure.boards import Seen
 from perfloom.measure.sampler import Sampler
@@ -46,6 +48,7 @@ class Prepared(BaseModel):
     # A hash of the compilers, how flags reach them, the machines, and what the study learns from.
     surroundings: str = ""
     variants: dict[str, "Prepared"] = {}
+    members: dict[str, "Prepared"] = {}
     # The study had all its samples, so the boards were taken to be as they were last seen.
     boards_are_off: bool = False
 
@@ -89,6 +92,18 @@ class Bench:
         return {name: Bench(self.plan.variants[name], own, self.jobs) for name, own in found}
 
     @cached_property
+    def members(self) -> dict[str, "Bench"]:
+        """One for each program of a fleet."""
+        found = self.prepared.members.items()
+        return {name: Bench(self.plan.members[name], own, self.jobs) for name, own in found}
+
+    def of_members(self, names: Iterable[str]) -> "Bench":
+        """The fleet's bench, as if it had only these programs."""
+        fewer = copy.copy(self)
+        fewer.members = {name: self.members[name] for name in names}
+        return fewer
+
+    @cached_property
     def datasets(self) -> list[Input]:
         return self.inputs(self.plan.datasets)
 
@@ -109,6 +124,12 @@ class Bench:
     def build(self, proposals: Sequence[Proposal]) -> list[Build]:
         """A failure is a point's result, unless it is the baseline's."""
         self.asked |= {each.point for each in proposals}
+        if self.members:
+            made = {}
+            for name, own in self.members.items():
+                with about(name):
+                    made[name] = own.build(proposals)
+            return [_as_one({n: made[n][at] for n in made}) for at in range(len(proposals))]
         if self.variants:
             builds = [builder.build_all([r])[0] for builder, r in map(self._maker, proposals)]
         else:
@@ -119,8 +140,17 @@ class Bench:
                 raise UserError(f"the baseline does not build:\n{build.error}")
         return builds
 
-    def write_winner(self, winner: Proposal) -> None:
-        shutil.rmtree(folder := self.plan.folder / "winner", ignore_errors=True)
+    def features(self, proposal: Proposal) -> dict[str, float]:
+        (build,) = self.build([proposal])
+        tree, names = self.store.root / "trees" / build.tree, [self.plan.program.binary_name]
+        return features_of([tree / n for n in names + build.libraries], self.prepared.compiler)
+
+    def write_winner(self, winner: Proposal, member: str = "") -> None:
+        shutil.rmtree(folder := self.plan.folder / "winner" / member, ignore_errors=True)
+        for name, own in self.members.items():
+            own.write_winner(winner, name)
+        if self.members:
+            return
         (made,), script = self._trainer.build([winner]), ""
         counts = self.store.root / "trees" / made.layout
         if made.layout:
@@ -133,8 +163,9 @@ class Bench:
 
     def forget_failures(self, proposals: Sequence[Proposal]) -> None:
         """The user will mend the machine or the config, and expects another try."""
-        for builder, recipe in map(self._maker, proposals):
-            builder.forget_failure(recipe)
+        for own in self.members.values() or [self]:
+            for builder, recipe in map(own._maker, proposals):
+                builder.forget_failure(recipe)
 
     def _maker(self, proposal: Proposal) -> tuple[Builder, Recipe]:
         if not self.variants:
@@ -143,8 +174,32 @@ class Bench:
         return own.builder, recipe_of(own.plan, self.plan.parameters(proposal.parameters))
 
 
+def _as_one(builds: dict[str, Build]) -> Build:
+    """A flag set's builds of all the programs of a fleet."""
+    if failed := next((name for name, build in builds.items() if build.error), None):
+        return Build(error=f"{failed}: {builds[failed].error}")
+    return Build(binary=digest({name: build.binary for name, build in builds.items()}))
+
+
+def _prepare_fleet(plan: Plan, seen: Sequence[Seen]) -> Prepared:
+    members = {}
+    for name, own in plan.members.items():
+        with about(name):
+            members[name] = prepare(own, seen)
+    held = {name: [own.source, own.datasets, own.surroundings] for name, own in members.items()}
+    whole = {
+        "members": members,
+        "surroundings": digest(held),
+        "warnings": [f"{name}: {text}" for name, own in members.items() for text in own.warnings],
+        "seconds": sum(own.seconds for own in members.values()),
+    }
+    return next(iter(members.values())).model_copy(update=whole)
+
+
 def prepare(plan: Plan, seen: Sequence[Seen] = ()) -> Prepared:
     """Finds a study's tools, and fixes its source and datasets. `seen` stands in for its boards."""
+    if plan.fleet:
+        return _prepare_fleet(plan, seen)
     program, prepared, began = plan.program, Prepared(), time.monotonic()
     for tool in program.requires:
         if tool != "gpu" and not shutil.which(tool):

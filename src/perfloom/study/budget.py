@@ -65,14 +65,14 @@ class Costs:
 
 def costs_of(bench: Bench, history: list[Row]) -> Costs:
     """The latest builds tell most of the next: the levers make a build slower than the baseline."""
-    jobs = bench.jobs
+    jobs, programs = bench.jobs, len(bench.members) or 1
     built = [row for row in history if "compile_time" in row.build.metrics]
-    latest = [row for row in built if row.role != "baseline"][-2 * jobs :] or built
+    latest = [row for row in built if row.role != "baseline"][-2 * jobs * programs :] or built
     seconds: dict[str, list[float]] = {}
     for row in rows.baseline_of(history):
         seconds.setdefault(row.dataset, []).extend(sample.seconds for sample in row.samples)
     return Costs(
-        sum(row.build.metrics["compile_time"] for row in latest) / len(latest),
+        programs * statistics.fmean(row.build.metrics["compile_time"] for row in latest),
         # With the laying out and the checking of each run.
         sum(sum(each) / len(each) + 0.012 for each in seconds.values()),
         jobs,

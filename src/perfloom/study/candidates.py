@@ -4,11 +4,12 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 
 from perfloom.config.studies import FlagsStudy
-from perfloom.records import Point
+from perfloom.records import Point, digest
 from perfloom.study import budget, flag_search, rows
 from perfloom.study.bench import Bench
+from perfloom.study.decisions import Decisions
 from perfloom.study.levers import Levers
-from perfloom.study.rows import Proposal, Role, Row, flag_set
+from perfloom.study.rows import Proposal, Role, Round, Row, flag_set
 
 _MOST_LEVERS_A_ROUND = 8
 
@@ -29,7 +30,7 @@ class Candidates:
             # For the cores that the baseline's build leaves idle.
             plain = [p for p in Levers(self.bench, study).first() if "profile" not in p]
             found += _as("lever", plain[: max(0, self.bench.jobs - len(found))])
-        return _new(found if study.budget else found + self._learned(), [])
+        return _new(found if study.budget else found + self.learned().proposals, [])
 
     def searched(self, history: list[Row], count: int) -> list[Point]:
         base = rows.baseline_of(history)[0]
@@ -46,7 +47,7 @@ class Candidates:
         )
         spare = seconds - costs.of_ending(self.bench.plan.budget)
         waiting = _as("lever", Levers(self.bench, self.study).pending(history))
-        if waiting := waiting or _new(self._learned(), history):
+        if waiting := waiting or _new(self.learned().proposals, history):
             profiled = any("profile" in each.levers for each in waiting[:jobs])
             # Few at a time, so that a slow build's cost is known before the budget is spent.
             most = max(jobs, costs.points_in(spare / 2, profiled, _MOST_LEVERS_A_ROUND))
@@ -55,13 +56,21 @@ class Candidates:
         count = costs.points_in(spare - costs.of_reduction, False, max(4, 2 * jobs))
         return _as("proposed", self.searched(history, count)) if count >= min(jobs, 2) else []
 
-    def _learned(self) -> list[Proposal]:
+    def learned(self) -> Round:
+        """With what chose them. It is stored, as a model takes seconds and is asked each round."""
         if not self.study.learn_from:
-            return []
-        # Loads pandas, which no other point needs.
-        from perfloom.study.learning import learned_points
+            return Round()
+        bench = self.bench
+        key = digest("learned", Decisions(bench.store, bench.plan, bench.prepared).search)
+        if not (found := bench.store.get("decisions", key, Round)):
+            # Loads pandas and scikit-learn, which no other point needs.
+            from perfloom.study.learning import learned_points
 
-        return _as("learned", learned_points(self.bench, self.study))
+            points, how = learned_points(bench, self.study)
+            said = {"learned": f"The first tries were {how.reason}."} if points else {}
+            found = Round(proposals=_as("learned", points), details=said)
+            bench.store.put("decisions", key, found)
+        return found
 
 
 def _as(role: Role, points: Iterable[Point]) -> list[Proposal]:

@@ -20,6 +20,7 @@ from perfloom.study.rows import Round
 _PLACES: Any = {
     "results": True,
     "program": {"source", "datasets", "description"},
+    "fleet": {"__all__": {"source", "datasets", "description"}},
     "study": {"learn_from"},
 }
 # A search stays valid when these change.

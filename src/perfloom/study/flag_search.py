@@ -9,9 +9,10 @@ from perfloom.config.search import FlagChoices
 from perfloom.config.studies import FlagsStudy
 from perfloom.errors import UserError
 from perfloom.records import Point, digest, is_noisy
+from perfloom.search.flags.prior import Lesson
 from perfloom.search.flags.probe import PROBE_VERSION, CompilerFlags, probe_flags
 from perfloom.search.flags.propose import FlagTrial, propose_flags
-from perfloom.search.flags.space import MAX_CHANGES, FlagSpace
+from perfloom.search.flags.space import MAX_CHANGES, FlagSpace, goal_of
 from perfloom.search.flags.words import builds_on, knob, split_flags, with_one_level
 from perfloom.study import rows, standings
 from perfloom.study.bench import Bench
@@ -27,13 +28,18 @@ def flag_sets(
     """Points that add flags to `base`, which is the baseline unless the study has recipes."""
     plan, baseline, start = bench.plan, rows.baseline_of(history), str(base.parameters["flags"])
     in_turns, trials, unranked = standings.took_turns(history), [], set()
-    for own in rows.by_point(history).values():
+    whole, leader = rows.by_point(standings.complete(history)), list[Row]()
+    for point, own in rows.by_point(history).items():
         flags = str(own[0].parameters["flags"])
         if own[0].levers != base.levers or (study.has_recipes and not builds_on(flags, start)):
             unranked |= {flags} if own[0].levers == base.levers else set()
             continue
         costs = standings.costs(own, plan.objectives, baseline, in_turns)
-        if costs or not in_turns or any(row.status != "ok" for row in own):
+        if costs and point not in whole:
+            leader = leader or whole[standings.ranking(history, plan.objectives, False)[0][1].point]
+            guess = standings.guessed_cost(own, leader, plan.objectives[0], baseline)
+            trials.append(FlagTrial(flags, (guess,) if guess else None, None))
+        elif costs or not in_turns or any(row.status != "ok" for row in own):
             trials.append(FlagTrial(flags, costs, own[0].build.binary or None))
         else:
             # It works, but took no turns, and its whole runs are no match for those.
@@ -51,12 +57,22 @@ def flag_sets(
         settled = ["-flto", "-march=*", "-mcpu=*"]
         choices = choices.model_copy(update={"exclude": [*choices.exclude, *settled]})
     most = CHANGES_ON_A_BUDGET if plan.budget and is_noisy(plan.objectives) else MAX_CHANGES
-    way = (plan.seed, study.search.strategy, baseline[0].build.own_flags, most)
+    lessons = _lessons(plan) if study.search.prior else None
+    way = (plan.seed, study.search.strategy, baseline[0].build.own_flags, most, lessons)
     sets = propose_flags(
         known, choices, start, plan.objectives, trials, count + len(unranked), *way
     )
     fresh = [flags for flags in sets if flags not in unranked][:count]
     return [{"flags": flags, **base.levers} for flags in fresh]
+
+
+def _lessons(plan: Plan) -> list[Lesson]:
+    if not plan.teachers:
+        return []
+    # Loads pandas, which a search does without.
+    from perfloom.study.teachers import lessons_of
+
+    return lessons_of(plan.teachers, goal_of(plan.objectives[0]))
 
 
 def is_in_space(bench: Bench, study: FlagsStudy, flags: str) -> bool:

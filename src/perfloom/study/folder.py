@@ -12,6 +12,7 @@ from perfloom.importers.t4 import write_t4
 from perfloom.measure.sampler import Sampler
 from perfloom.study.bench import Bench
 from perfloom.study.kinds.kind import Kind
+from perfloom.study.limits import with_limits
 from perfloom.study.rows import Round, Row, rows_of
 from perfloom.study.study_data import study_data
 from perfloom.tables import StudyData, write_study
@@ -24,7 +25,9 @@ def write_measured(bench: Bench, kind: Kind, rounds: list[Round]) -> None:
         write(folder, data)
         return
     with busy_machine():
-        answer = write(folder, kind.finish(bench, measured, data))
+        answer = write(
+            folder, with_limits(bench.plan, measured, kind.finish(bench, measured, data))
+        )
     _copy_kept_files(bench, measured, folder / "files")
     if answer.baseline:
         bench.write_winner(next(row for row in measured if row.point == answer.point))
@@ -46,8 +49,8 @@ def write(folder: Path, data: StudyData) -> Answer:
 
 
 def _copy_kept_files(bench: Bench, measured: list[Row], folder: Path) -> None:
-    several = len(bench.plan.datasets) > 1
-    numbers = {name: str(index) for index, name in enumerate(bench.plan.datasets, 1)}
+    names = [*(bench.plan.fleet or bench.plan.datasets)]
+    several, numbers = len(names) > 1, {name: str(index) for index, name in enumerate(names, 1)}
     for row in measured:
         if row.samples and row.samples[0].kept and (tree := bench.store.tree(row.samples[0].kept)):
             place = folder / row.point / (numbers[row.dataset] if several else "")

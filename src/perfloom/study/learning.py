@@ -1,32 +1,44 @@
-"""Picks flag sets for a new program from the speed-ups that other programs had."""
+"""Picks the first flag sets for a new program, from the speed-ups that other programs had."""
 
 import json
 import shlex
-from pathlib import Path
 
 import pandas as pd
 
-from perfloom.answers import Answer, read_answer
 from perfloom.builds import compilers
 from perfloom.config.model import AS_BUILT
 from perfloom.config.studies import FlagsStudy
-from perfloom.errors import UserError
-from perfloom.importers.delimited import read_table
-from perfloom.records import EXACT_METRICS, Point
-from perfloom.search.flags.space import permitted_flags
-from perfloom.search.portfolio import choose_flag_sets, usable_flags
+from perfloom.records import Point
+from perfloom.search.flags import prior
+from perfloom.search.flags.head_start import known_programs
+from perfloom.search.flags.space import FlagSpace, permitted_flags
+from perfloom.search.portfolio import usable_flags
+from perfloom.search.suggestions import Suggestion, suggest_sets
+from perfloom.study import teachers
 from perfloom.study.bench import Bench
 from perfloom.study.flag_search import choices_of, compiler_flags
-
-_COLUMNS = ["workload", "flags", "speedup"]
-_LEVERS = ["toolchain", "profile", "bolt"]
-JUST_BELOW = 0.999
+from perfloom.study.rows import flag_set
+from perfloom.study.teachers import LEVERS
 
 
-def learned_points(bench: Bench, study: FlagsStudy) -> list[Point]:
-    """The best of the flag sets and recipes that this study has the means to build."""
-    prepared = bench.prepared
-    table = pd.concat(map(speedups, bench.plan.teachers), ignore_index=True)
+def learned_points(bench: Bench, study: FlagsStudy) -> tuple[list[Point], Suggestion]:
+    """The best of the flag sets and recipes that this study has the means to build.
+
+    With no teachers, they come from the programs that the prior was measured on.
+    """
+    plan, prepared = bench.plan, bench.prepared
+    baseline = flag_set(study.baseline, "baseline")
+    if plan.teachers:
+        table = pd.concat(map(teachers.speedups, plan.teachers), ignore_index=True)
+        features = teachers.features(plan.teachers)
+    else:
+        known, own_flags = compiler_flags(bench), bench.build([baseline])[0].own_flags
+        space = FlagSpace(
+            known, choices_of(plan, study), study.baseline, plan.objectives, own_flags
+        )
+        table = pd.DataFrame(known_programs(space, known.family))
+        table = table.reindex(columns=["workload", "family", "flags", "speedup", *LEVERS])
+        table, features = table.astype(dict.fromkeys(LEVERS, object)), prior_features()
     table = table.fillna({"toolchain": prepared.toolchains[0], "profile": False, "bolt": False})
     if not study.has_recipes:
         table["toolchain"] = prepared.toolchains[0]
@@ -36,10 +48,19 @@ def learned_points(bench: Bench, study: FlagsStudy) -> list[Point]:
     # The choice is among texts, so a recipe becomes one.
     recipes = [
         json.dumps([t, bool(p), bool(b), " ".join(str(f).split())])
-        for t, p, b, f in table[[*_LEVERS, "flags"]].to_numpy()
+        for t, p, b, f in table[[*LEVERS, "flags"]].to_numpy()
     ]
-    chosen = choose_flag_sets(table.assign(flags=recipes), study.learn_sets)
-    return [point for each in chosen if (point := _usable(bench, study, *json.loads(each)))]
+    own: dict[str, float] = {}
+    if not plan.fleet and not features.empty:
+        # A table's own features, such as MILEPOST's, are in its row for this program.
+        own = bench.features(baseline) | teachers.row_of(features, study.programs[0])
+    found = suggest_sets(table.assign(flags=recipes), features, own, study.learn_sets, plan.seed)
+    points = (_usable(bench, study, *json.loads(each)) for each in found.sets)
+    return [point for point in points if point], found
+
+
+def prior_features() -> pd.DataFrame:
+    return pd.read_csv(prior.FEATURES, index_col="workload")
 
 
 def _usable(
@@ -61,38 +82,3 @@ def _usable(
         "bolt": bolt,
     }
     return {"flags": " ".join(words), **{k: v for k, v in levers.items() if v}} if flags else None
-
-
-def speedups(path: Path) -> pd.DataFrame:
-    if path.is_dir():
-        if not (path / "points.parquet").exists():
-            raise UserError(f"learn_from: {path} is not the folder of a finished study.")
-        table = pd.read_parquet(path / "points.parquet").rename(columns={"gain": "speedup"})
-        if table.empty:
-            return pd.DataFrame(columns=[*_COLUMNS, *_LEVERS])
-        if "role" in table and "speedup" in table:
-            table["speedup"] = _trusted(table, read_answer(path))
-        table["workload"] = f"{path} " + table["dataset"].fillna("")
-    else:
-        table = read_table(path).rename(columns=str.lower).drop(columns=_LEVERS, errors="ignore")
-    if lacking := [name for name in _COLUMNS if name not in table]:
-        raise UserError(
-            f"learn_from: {path} has no column {' or '.join(lacking)}. "
-            "It must be a flags study, or a table of workload, flags and speedup."
-        )
-    return (
-        table.reindex(columns=[*_COLUMNS, *_LEVERS])
-        .astype(dict.fromkeys(_LEVERS, object))
-        .dropna(subset="flags")
-    )
-
-
-def _trusted(points: pd.DataFrame, answer: Answer) -> pd.Series:
-    """A finalist's confirmed gain. The search's figures flatter, so none may reach the best one."""
-    confirmed = points["point"].isin([each.point for each in answer.finalists])
-    confirmed |= points["role"] == "baseline"
-    if answer.objective in EXACT_METRICS:
-        return points["speedup"]
-    best = points["speedup"].where(confirmed).groupby(points["dataset"]).transform("max")
-    seen = points.get("turn_gain", points["speedup"])
-    return points["speedup"].where(confirmed, seen.clip(upper=best * JUST_BELOW))

@@ -66,7 +66,8 @@ class Study:
 
     def build(self, number: int) -> None:
         proposals = self._proposed(number).proposals
-        builds = self.bench.build(proposals) if proposals else []
+        listed = rows.rows_of(self._rounds(min(number, 1)))
+        builds = self.kind.build(self.bench, proposals, listed) if proposals else []
         if not number and builds and all(build.error for build in builds):
             self.bench.forget_failures(proposals)
             raise UserError(f"no point builds:\n{builds[0].error}")
@@ -116,12 +117,9 @@ class Study:
     @contextmanager
     def trials(self, result: Round) -> Iterator[Trials]:
         """Connects to the target. Its machines and any notes go into `result`."""
-        with self.bench.connect() as sampler:
-            result.machines = [board.facts for board in sampler.boards]
-            instruments = self.kind.instruments(sampler.boards[0], result)
-            yield Trials(
-                self.bench, sampler, instruments, self.kind.group, result, self.bench.datasets
-            )
+        with self.kind.connect(self.bench, result) as trials:
+            result.machines = [board.facts for board in trials.sampler.boards]
+            yield trials
 
     def _rounds(self, count: int) -> list[Round]:
         if skipped := self.bench.prepared.skipped:

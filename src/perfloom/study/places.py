@@ -11,12 +11,15 @@ from perfloom.files import write_text
 from perfloom.records import StudyInfo
 from perfloom.study.bench import Bench
 
+# By program, what its baseline build is like. Other studies learn from it.
+FEATURES = "features.json"
+
 
 def clear(folder: Path) -> None:
     """Removes what an earlier config wrote and this one may not."""
     for name in ("files", "winner", "raw"):
         shutil.rmtree(folder / name, ignore_errors=True)
-    for name in ("progress.json", "t4.json", "mummi.tsv", "extra-p.jsonl"):
+    for name in ("progress.json", "t4.json", "mummi.tsv", "extra-p.jsonl", FEATURES):
         (folder / name).unlink(missing_ok=True)
 
 

@@ -27,14 +27,20 @@ def against_leader(
     def hopeless(new: list[Row]) -> set[str]:
         measured = [*earlier, *new]
         baseline, racing = rows.baseline_of(measured), {row.point for row in new}
+        by_point = rows.by_point(measured)
         ratios = {
             point: ratio
-            for point, own in rows.by_point(measured).items()
+            for point, own in by_point.items()
             if (ratio := standings.ratio(own, baseline, objectives[0], in_turns))
         }
         spreads = [each.error * math.sqrt(each.n) for each in ratios.values() if each.error]
         noise = statistics.median(spreads) if len(spreads) > 1 else _ASSUMED_NOISE
-        bar = min([0, *(each.centre + noise / math.sqrt(each.n) for each in ratios.values())])
+        leading = (
+            each
+            for point, each in ratios.items()
+            if not standings.excess_loss(by_point[point], baseline, objectives[0], in_turns)
+        )
+        bar = min([0, *(each.centre + noise / math.sqrt(each.n) for each in leading)])
         return {
             point
             for point, each in ratios.items()

@@ -11,7 +11,7 @@ import pandas as pd
 from perfloom.analysis import phrases
 from perfloom.analysis.summary import summarise
 from perfloom.config.model import Plan
-from perfloom.config.programs import Dataset
+from perfloom.config.programs import Dataset, Program
 from perfloom.errors import UserError
 from perfloom.records import EXACT_METRICS
 from perfloom.store import Store
@@ -49,18 +49,16 @@ def reproduce(folder: Path, point: str, samples: int) -> list[Finding]:
             update={"program": plan.program.model_copy(update={"wrapper": False})}
         )
     table = pd.read_parquet(folder / "points.parquet")
-    stored = table[(table["point"] == point) & table["dataset"].isin(plan.datasets or [""])]
+    stored = table[
+        (table["point"] == point) & table["dataset"].isin(plan.fleet or plan.datasets or [""])
+    ]
     if stored.empty:
         raise UserError(f'there is no point "{point}" in {folder / "points.csv"}.')
     results = folder.resolve().parents[1]
     original = Bench(plan.model_copy(update={"results": str(results)}), prepared)
-    sources = {each.source for each in (original, *original.variants.values())}
-    datasets = {
-        each.name: Dataset(path=str(each.path))
-        for each in original.inputs(prepared.datasets)
-        if each.path
-    }
-    program = plan.program.model_copy(update={"datasets": datasets})
+    benches = (original, *original.variants.values(), *original.members.values())
+    sources, fleet = {each.source for each in benches}, original.members.items()
+    fixed = {"program": _as_stored(original), "fleet": {n: _as_stored(own) for n, own in fleet}}
     kind, records = kind_of(plan), phrases.records(table)
     own = next(row for row in records if row["point"] == point)
     proposals = [kind.proposal_of(row) for row in (*_reference(kind, records, own), own)]
@@ -74,11 +72,22 @@ def reproduce(folder: Path, point: str, samples: int) -> list[Finding]:
             if counts and (tree := original.store.tree(counts.tree) if counts.tree else None):
                 shutil.copytree(tree, Path(empty, "store/trees", tree.name), dirs_exist_ok=True)
                 Store(Path(empty, "store")).put("profiles", path.stem, counts)
-        plan = plan.model_copy(update={"results": str(empty), "program": program})
+        plan = plan.model_copy(update={"results": str(empty), **fixed})
         measured = _measure(plan, prepared, proposals, samples)
     fresh = summarise(study_data(kind, prepared, [measured])).points.query("point == @point")
-    pairs = zip(stored.to_dict("records"), fresh.to_dict("records"), strict=True)
+    now = {row["dataset"]: row for row in fresh.to_dict("records")}
+    if len(stored) < len(now):
+        # The race dropped it early, so its stored `binary` stands for fewer programs.
+        stored = stored.drop(columns="binary")
+    pairs = ((old, now[old["dataset"]]) for old in stored.to_dict("records"))
     return [finding for old, new in pairs for finding in _compare(kind, old, new)]
+
+
+def _as_stored(bench: Bench) -> Program:
+    """The program, with the datasets that the study had."""
+    inputs = (each for each in bench.inputs(bench.prepared.datasets) if each.path)
+    datasets = {each.name: Dataset(path=str(each.path)) for each in inputs}
+    return bench.plan.program.model_copy(update={"datasets": datasets})
 
 
 def _reference(
@@ -105,7 +114,7 @@ def _measure(plan: Plan, prepared: Prepared, proposals: list[Proposal], samples:
 
 def _compare(kind: Kind, old: dict[Any, Any], new: dict[Any, Any]) -> Iterator[Finding]:
     on = f" on {old['dataset']}" if old["dataset"] else ""
-    for column in ("status", "binary"):
+    for column in (name for name in ("status", "binary") if name in old):
         yield Finding(column + on, old[column], new[column], str(old[column]) == str(new[column]))
     metrics = [objective.metric for objective in kind.plan.objectives] or ["time"]
     if kind.reference and old["point"] != kind.reference.point:

@@ -49,7 +49,42 @@ def costs(
     ratios = [each for goal in objectives if (each := ratio(own, baseline, goal, in_turns))]
     # Of two pairs the worse, or one stall of the baseline would make a leader of a slow point.
     found = tuple(math.exp(each.centre + each.error * (each.n == 2)) for each in ratios)
-    return found if len(found) == len(objectives) else None
+    if len(found) < len(objectives):
+        return None
+    loss = excess_loss(own, baseline, objectives[0], in_turns)
+    # Behind the baseline, and the further the more it loses, which leads a search back.
+    return (math.exp(loss), *found[1:]) if loss else found
+
+
+def excess_loss(
+    own: Sequence[Row], baseline: Sequence[Row], objective: Objective, in_turns: bool
+) -> float:
+    """The log ratio of the program that loses most, if that is beyond `max_loss`, and else 0."""
+    if objective.max_loss is None:
+        return 0
+    parts = ([row for row in own if row.dataset == name] for name in {row.dataset for row in own})
+    ratios = [ratio(part, baseline, objective, in_turns) for part in parts]
+    worst = max([0, *(each.centre for each in ratios if each)])
+    return worst if worst > objective.most_lost else 0
+
+
+def complete(rows: Sequence[Row]) -> list[Row]:
+    """Without the points that a fleet's race dropped before they had met all the programs."""
+    everywhere = {row.dataset for row in baseline_of(rows)}
+    whole = {p for p, own in by_point(rows).items() if everywhere <= {row.dataset for row in own}}
+    return [row for row in rows if row.point in whole]
+
+
+def guessed_cost(
+    own: Sequence[Row], leader: Sequence[Row], objective: Objective, baseline: Sequence[Row]
+) -> float | None:
+    """Of a dropped point, were it as far behind the leader on all the programs as on those few."""
+    alike = [row for row in leader if row.dataset in {each.dataset for each in own}]
+    mine, few, whole = (ratio(each, baseline, objective) for each in (own, alike, leader))
+    if not (mine and few and whole):
+        return None
+    guess = whole.centre + max(mine.centre - few.centre, 0)
+    return math.exp(excess_loss(own, baseline, objective, False) or guess)
 
 
 def _levels(own: Sequence[Row], objectives: Sequence[Objective]) -> tuple[float, ...] | None:
@@ -67,7 +102,7 @@ def ranking(
     rows: Sequence[Row], objectives: Sequence[Objective], in_turns: bool
 ) -> list[tuple[float, Row]]:
     """The points that have a cost on the first objective, each as one of its rows, best first."""
-    baseline, points = baseline_of(rows), by_point(rows).values()
+    baseline, points = baseline_of(rows), by_point(complete(rows)).values()
     scored = ((costs(own, objectives[:1], baseline, in_turns), own[0]) for own in points)
     return sorted(((cost[0], row) for cost, row in scored if cost), key=lambda pair: pair[0])
 

@@ -33,7 +33,7 @@ def study_data(kind: Kind, prepared: Prepared, rounds: Sequence[Round]) -> Study
         name=plan.name,
         kind=study.kind,
         origin=origin,
-        program=study.program,
+        program=", ".join(study.programs),
         parameters=kind.parameters,
         objectives=plan.objectives,
         per=kind.per,
@@ -102,7 +102,10 @@ def _units(plan: Plan) -> dict[str, str]:
 def _details(kind: Kind, prepared: Prepared, rounds: Sequence[Round]) -> dict[str, Any]:
     details = {
         "compiler": prepared.compiler_version,
-        "source": f"{prepared.source_version} {prepared.source[:12]}".strip(),
+        "source": ", ".join(
+            f"{each.source_version} {each.source[:12]}".strip()
+            for each in prepared.members.values() or [prepared]
+        ),
         "target": kind.plan.study.target,
         **kind.details,
     }

@@ -3,6 +3,7 @@
 import math
 from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass, field, replace
+from functools import partial
 from typing import NamedTuple
 
 from perfloom import usage
@@ -38,7 +39,7 @@ def wrong_sample(sample: Sample) -> usage.Entry:
     return usage.Entry("wrong", digest(sample.model_dump(mode="json")))
 
 
-class _Run(NamedTuple):
+class Run(NamedTuple):
     proposal: Proposal
     build: Build
     dataset: str
@@ -78,7 +79,7 @@ class Trials:
                 reference = (None, _name(row), row.samples[0].output)
                 self._references.setdefault(self.group(row.parameters, row.dataset), reference)
 
-    def _judge(self, subject: Subject, sample: Sample) -> Sample:
+    def judge(self, subject: Subject, sample: Sample) -> Sample:
         plan = self.bench.plan
         is_baseline = subject in self.sampler.baselines
         where = f' on the dataset "{subject.dataset.name}"' if subject.dataset.name else ""
@@ -127,7 +128,7 @@ class Trials:
         """From now on its failure stops the study."""
         (build,) = self.bench.build([baseline])
         subjects = [each for own in self.subjects(baseline, build).values() for each in own]
-        self.sampler.baselines.update(subjects)
+        self.add_baselines(subjects)
         return subjects
 
     def establish(self, baseline: Proposal) -> list[Subject]:
@@ -135,7 +136,7 @@ class Trials:
         subjects = self.must_run(baseline)
         schedule = replace(self.schedule("baseline", 2, "reference"), passes=2, warm_up=False)
         lead = self.bench.plan.objectives[0].metric
-        for subject, samples in measure(self.sampler, subjects, schedule, self._judge).items():
+        for subject, samples in measure(self.sampler, subjects, schedule, self.judge).items():
             self._seconds[subject.dataset.name] = max(each.seconds for each in samples)
             if all((subject.build.metrics | each.metrics).get(lead, 0) <= 0 for each in samples):
                 notes = " ".join(samples[0].notes)
@@ -155,7 +156,7 @@ class Trials:
         """Measures only what the store lacks, beside the baseline if there is one."""
         # A stored sample is of use only beside the baseline that it was taken with.
         series = digest(schedule.series, sorted(subject.key for subject in baselines))
-        return self._take(self._runs(proposals), replace(schedule, series=series), race, baselines)
+        return self._take(self.runs(proposals), replace(schedule, series=series), race, baselines)
 
     def run_in_turns(
         self,
@@ -166,9 +167,9 @@ class Trials:
         race: Race,
     ) -> list[Row]:
         """Each pass is one pair of each point with the reference."""
-        partners = {run.ways[0].group: run.ways[0] for run in self._runs([reference])}
+        partners = {run.ways[0].group: run.ways[0] for run in self.runs([reference])}
         schedule = replace(schedule, partners=partners, warm_up=False)
-        return self._take(self._runs(proposals, phase), schedule, race)
+        return self._take(self.runs(proposals, phase), schedule, race)
 
     def run_afresh(
         self,
@@ -184,7 +185,7 @@ class Trials:
         In the `confirm` phase the baseline runs twice, and its second copy is the `noise`. A
         budget is better spent on a narrower interval.
         """
-        runs = self._runs(proposals, phase)
+        runs = self.runs(proposals, phase)
         for run in list(runs):
             if (
                 phase == "confirm"
@@ -192,31 +193,34 @@ class Trials:
                 and not self.bench.plan.budget
             ):
                 copies = [replace(each, key=digest(each.key, "copy")) for each in run.ways]
-                self._names |= dict.fromkeys(copies, _name(run.proposal))
-                self.sampler.baselines.update(copies)
+                self.add_baselines(copies)
                 runs.append(run._replace(phase="noise", ways=copies))
         series = digest(what, sorted({subject.key for run in runs for subject in run.ways}))
         # Where no timing is compared, a binary that was checked before need not run again.
         schedule = self.schedule(what, passes, series if self.is_noisy else "check")
         return self._take(runs, replace(schedule, warm_up=schedule.warm_up and warm_up), race)
 
-    def _runs(self, proposals: Sequence[Proposal], phase: Phase = "search") -> list[_Run]:
+    def add_baselines(self, subjects: Sequence[Subject]) -> None:
+        self._names |= dict.fromkeys(subjects, "the baseline")
+        self.sampler.baselines.update(subjects)
+
+    def runs(self, proposals: Sequence[Proposal], phase: Phase = "search") -> list[Run]:
         return [
-            _Run(proposal, build, dataset, phase, ways)
+            Run(proposal, build, dataset, phase, ways)
             for proposal, build in zip(proposals, self.bench.build(proposals), strict=True)
             for dataset, ways in self.subjects(proposal, build).items()
         ]
 
+    def rows(self, runs: list[Run], samples: Samples) -> list[Row]:
+        return [
+            row_of(run.proposal, run.build, run.dataset, [samples[s] for s in run.ways], run.phase)
+            for run in runs
+        ]
+
     def _take(
-        self, runs: list[_Run], schedule: Schedule, race: Race, baselines: Sequence[Subject] = ()
+        self, runs: list[Run], schedule: Schedule, race: Race, baselines: Sequence[Subject] = ()
     ) -> list[Row]:
-        def rows(samples: Samples) -> list[Row]:
-            return [
-                row_of(
-                    run.proposal, run.build, run.dataset, [samples[s] for s in run.ways], run.phase
-                )
-                for run in runs
-            ]
+        rows = partial(self.rows, runs)
 
         def enough(samples: Samples) -> set[Subject]:
             if race is no_race:
@@ -233,7 +237,7 @@ class Trials:
             return set(samples) - {subject for run in kept for subject in run.ways}
 
         flat = [subject for run in runs for subject in run.ways]
-        return rows(measure(self.sampler, flat, schedule, self._judge, baselines, enough))
+        return rows(measure(self.sampler, flat, schedule, self.judge, baselines, enough))
 
 
 def _name(proposal: Proposal) -> str:

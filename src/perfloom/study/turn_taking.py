@@ -35,7 +35,8 @@ def obstacle_for_all(trials: Trials, measured: Sequence[Row]) -> str:
     """Why turns would mislead about any of these points that work, or nothing."""
     plan, working = trials.bench.plan, [row for row in measured if row.status == "ok"]
     timed = {objective.metric for objective in plan.objectives} - set(BUILD_METRICS)
-    if not timed or timed - TURN_METRICS or TURN_METRICS & set(plan.program.metrics):
+    printed = {name for each in (plan.program, *plan.fleet.values()) for name in each.metrics}
+    if not timed or timed - TURN_METRICS or TURN_METRICS & printed:
         return "they stand only for `time` and `cpu_time`, as perfloom takes them"
     if plan.needs_gpu or list(trials.instruments(working[0].parameters)) != [Instrument()]:
         return "the program runs with a GPU, a launcher or a meter"

@@ -2,6 +2,7 @@ import numpy as np
 import pytest
 
 from perfloom.analysis.models.auto import Auto
+from perfloom.analysis.models.fitting import Layout
 
 
 def noisy_line(rows, seed=0):
@@ -56,3 +57,12 @@ def test_a_response_that_crosses_zero_is_scored_against_its_mean_size():
 
 def test_a_constant_response_has_no_skill():
     assert not Auto().fit(noisy_line(8)[0], np.full(8, 0.3)).useful_["auto"]
+
+
+def test_a_model_far_ahead_of_the_mean_on_few_groups_still_predicts():
+    size = np.array([1.0, 1.2, 1.3, 1.5, 6.0])
+    y = 3 * size**2 * np.array([1.1, 0.9, 1.1, 0.9, 1.0])
+    auto = Auto(Layout(("size",), sizes=(0,)), families=["scaling"]).fit(size[:, None], y)
+    assert auto.errors_["auto"] < auto.errors_["mean"] / 4
+    assert auto.verdicts_["auto"] == "too_few_groups"
+    assert auto.predict([[2.0], [4.0]]) == pytest.approx([12, 48], rel=0.2)

@@ -88,3 +88,29 @@ def test_more_columns_than_rows_give_the_same_fit_as_padding_with_nothing():
     a, b, folds = rng.normal(size=(12, 5)), rng.normal(size=12), assign_folds(np.arange(12), 4, 0)
     wide = solve_penalised(np.pad(a, [(0, 0), (0, 30)]), b, folds)
     assert wide[0][:5] == pytest.approx(solve_penalised(a, b, folds)[0])
+
+
+def test_an_event_that_few_workloads_hardly_have_is_given_no_vast_energy(chip):
+    # It happens to follow what the loads leave unexplained, until a workload has plenty of it.
+    rng = np.random.default_rng(1)
+    own = np.repeat(rng.uniform(0, 1, 12), 3)
+    hint = own + np.repeat(rng.uniform(0, 1, 12), 3)
+    x = chip[CHIP].assign(branches=1e-6 * hint * chip["Frequency"])
+    model = Physical(CHIP_LAYOUT).fit(x, chip["Power (W)"] * (1 + 0.1 * own))
+    busy = x.assign(branches=1e-3 * chip["Frequency"])
+    assert model.predict(busy) == pytest.approx(chip["Power (W)"], rel=0.15)
+
+
+def test_a_counter_with_a_unit_of_its_own_is_not_taken_for_a_rare_event(chip):
+    x = chip[CHIP].assign(loads=chip["loads"] * 1e-9)
+    model = Physical(CHIP_LAYOUT).fit(x, chip["Power (W)"])
+    assert model.predict(x) == pytest.approx(chip["Power (W)"], rel=0.02)
+
+
+def test_counters_of_one_core_are_multiplied_by_the_cores(chip):
+    x = pd.concat([chip[CHIP].assign(cores=n) for n in (1, 2, 4)])
+    power = 0.2 * x["Voltage (V)"] + 1e-9 * x["cores"] * x["loads"] * x["Voltage (V)"] ** 2
+    layout = Layout(tuple(x), counters=(0, 1), workers=(4,), frequency=2, voltage=3, power=True)
+    few = x["cores"] < 4
+    model = Physical(layout).fit(x[few], power[few])
+    assert model.predict(x[~few]) == pytest.approx(power[~few], rel=0.01)

@@ -26,6 +26,12 @@ lbm_cpu:
     step_time: {pattern: '^step_time: (\S+)', unit: s}
     bandwidth: {pattern: '^bandwidth: (\S+)', unit: GB/s}
     roofline_share: {pattern: '^roofline_share: (\S+)', optional: true}
+    step_operations: '^step_operations: (\S+)'
+    step_bytes: {pattern: '^step_bytes: (\S+)', unit: bytes}
+    steps_a_pass: '^steps_a_pass: (\S+)'
+    grid_bytes: {pattern: '^grid_bytes: (\S+)', unit: bytes}
+    tile_size: {pattern: '^tile_size: (\S+)', unit: bytes, optional: true}
+    threads_used: {pattern: '^threads_used: (\S+)', optional: true}
     in_cache: '^in_cache: (\S+)'
     launch_bound: '^launch_bound: (\S+)'
     reference_error: '^reference_error: (\S+)'
@@ -33,6 +39,16 @@ lbm_cpu:
     ghia_error: {pattern: '^ghia_error: (\S+)', unit: lid speeds, optional: true}
     ghia_error_u: {pattern: '^ghia_error_u: (\S+)', unit: lid speeds, optional: true}
     ghia_error_v: {pattern: '^ghia_error_v: (\S+)', unit: lid speeds, optional: true}
+  roofline:
+    operations: step_operations
+    bytes: step_bytes / steps_a_pass
+    seconds: step_time
+    precision: precision
+    in_place: true
+    footprint: grid_bytes
+    threads: threads_used
+    tile_bytes: step_bytes
+    tile_footprint: tile_size
 
 lbm_cuda:
   description: Lattice-Boltzmann lid-driven cavity on an NVIDIA GPU
@@ -62,3 +78,10 @@ lbm_cuda:
     energy: {pattern: '^energy: (\S+)', unit: J, optional: true}
     power: {pattern: '^power: (\S+)', unit: W, optional: true}
     energy_per_update: {pattern: '^energy_per_update: (\S+)', unit: nJ, optional: true}
+  roofline:
+    operations: step_operations
+    bytes: step_bytes
+    seconds: step_time
+    precision: precision
+    in_place: true
+    footprint: grid_bytes

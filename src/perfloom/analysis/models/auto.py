@@ -38,6 +38,9 @@ _LEAST_GROWTH = np.log(1.1)
 # Skill is an error at most this share of the mean's, and a difference this unlikely by chance.
 _MARGIN = 0.95
 _SIGNIFICANCE = 0.025
+# A model without proven skill still predicts if its error is at most this share of the mean's, and
+# its misses at most this share of the median's.
+_FAR_AHEAD, _AHEAD_OF_MEDIAN = 0.6, 0.85
 
 
 def obstacle(family: str, layout: Layout, y: Array) -> str | None:
@@ -77,7 +80,7 @@ def _fold_count(groups: Array) -> int:
 
 
 class Auto(Family):
-    """Predicts with the family that does best on held-out groups, or the mean if none has skill.
+    """Predicts with the family that does best on held-out groups, or the mean if none is of use.
 
     After `fit`, `held_out_` has each family's predictions for rows that it never saw. Those of
     `auto` come from a family that was also chosen without those rows.
@@ -115,7 +118,7 @@ class Auto(Family):
         with threadpool_limits(1):
             self._validate(x, y, groups)
             self.models_ = self._fit_all(x, y, groups)
-            offered = self.families_ if self.useful_["auto"] else ["mean"]
+            offered = self.families_ if self.predicts_ else ["mean"]
             self.choice_ = Choice(self.models_, {f: self.errors_[f] for f in offered}, x)
             self.width_ = self._interval_width(y)
             self.growth_ = self._interval_growth(x, y, groups)
@@ -139,7 +142,9 @@ class Auto(Family):
         self.errors_ = {f: float(percent_errors(y, p).mean()) for f, p in self.held_out_.items()}
         # Too few groups give a test no power, and then each point counts as a trial.
         self.trials_ = groups if groups.max() >= 4 else distinct_rows(np.c_[groups, self.points_])
-        self.useful_ = {f: self._has_skill(f, y) for f in self.held_out_}
+        self.verdicts_ = {f: self._verdict(f, y) for f in self.held_out_}
+        self.useful_ = {f: verdict == "useful" for f, verdict in self.verdicts_.items()}
+        self.predicts_ = self.verdicts_["auto"] != "no_skill"
         self.error_interval_ = self._error_interval(y)
 
     def _fit_all(self, x: Array, y: Array, groups: Array) -> dict[str, Family]:
@@ -182,17 +187,20 @@ class Auto(Family):
             predicted = np.maximum(predicted, y / 100)
         return np.abs(self._forward(predicted) - self._forward(y))
 
-    def _has_skill(self, family: str, y: Array) -> bool:
+    def _verdict(self, family: str, y: Array) -> str:
         if self.errors_[family] >= _MARGIN * self.errors_["mean"] or not np.ptp(y):
-            return False
+            return "no_skill"
         # On a skewed response any low constant has a smaller percentage error than the mean. So
         # the test is against the median, the constant that is hardest to beat in these misses.
         medians = [np.median(y[self.folds_ != fold]) for fold in range(self.folds_.max() + 1)]
-        gains = self.misses(y, np.array(medians)[self.folds_])
-        gains -= self.misses(y, self.held_out_[family])
-        gains = np.bincount(self.trials_, gains) / np.bincount(self.trials_)
-        needed = stats.t.isf(_SIGNIFICANCE, len(gains) - 1) * stats.sem(gains)
-        return bool(gains.mean() > needed)
+        theirs = self.misses(y, np.array(medians)[self.folds_])
+        own = self.misses(y, self.held_out_[family])
+        gains = np.bincount(self.trials_, theirs - own) / np.bincount(self.trials_)
+        if gains.mean() > stats.t.isf(_SIGNIFICANCE, len(gains) - 1) * stats.sem(gains):
+            return "useful"
+        is_ahead = own.mean() <= _AHEAD_OF_MEDIAN * theirs.mean()
+        is_far = self.errors_[family] <= _FAR_AHEAD * self.errors_["mean"]
+        return "too_few_groups" if is_ahead and is_far else "no_skill"
 
     def _error_interval(self, y: Array) -> tuple[float, float]:
         """The 95% interval of `auto`'s error, taking the rows of a trial as one observation."""
@@ -203,7 +211,7 @@ class Auto(Family):
 
     def _interval_width(self, y: Array) -> float:
         """The conformal 95% bound on a miss. Under 19 rows there is none, so t stands in."""
-        misses = np.sort(self.misses(y, self.held_out_["auto" if self.useful_["auto"] else "mean"]))
+        misses = np.sort(self.misses(y, self.held_out_["auto" if self.predicts_ else "mean"]))
         rank = int(np.ceil(0.95 * (len(y) + 1)))
         if rank <= len(y):
             return float(misses[rank - 1])
@@ -216,7 +224,7 @@ class Auto(Family):
         It is tried out: a fit to the lower half of each scale predicts the upper half.
         """
         growths = [_LEAST_GROWTH]
-        for axis in self.choice_.axes if self.positive_ and self.useful_["auto"] else ():
+        for axis in self.choice_.axes if self.positive_ and self.predicts_ else ():
             values = np.unique(x[:, axis])
             if len(values) >= 4:
                 lower = x[:, axis] <= np.median(values)

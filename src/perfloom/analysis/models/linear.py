@@ -21,6 +21,12 @@ from perfloom.analysis.models.fitting import (
 
 # Counters that stay below this are events a cycle or percentages, not counts or events a second.
 PER_CYCLE_LIMIT = 1000
+# Ends the basis of counters that are one core's, or the mean of the cores'.
+_EACH_CORE = " on each core"
+# An event that is rarer than this share of the commonest is not expected to cost any more for that.
+_RARE = 1 / 30
+# Counters are taken to have units of their own only if that validates better by this factor.
+_OWN_UNITS = 2.5
 
 
 class Mean(Family):
@@ -90,6 +96,7 @@ class Physical(Family):
         bases = ["second"]
         bases += ["cycle"] if per_cycle and layout.frequency is not None else []
         bases += ["run"] if not per_cycle and layout.duration is not None else []
+        bases += [basis + _EACH_CORE for basis in bases if layout.workers]
         curves = [(0.0, 2.0)]
         if layout.frequency is not None and layout.voltage is None:
             curves += [(rise, 2.0) for rise in (0.15, 0.25, 0.35, 0.5)]
@@ -108,9 +115,19 @@ class Physical(Family):
         fixed, events = self._columns(x)
         design = np.column_stack([*fixed.values(), *events.values()]) / magnitude(y)[:, None]
         # Scaled by its peak, an event that one workload dominates is trusted less.
-        scale = peak(design)
-        solution, error = solve_penalised(design / scale, y / magnitude(y), folds, free=len(fixed))
-        return solution / scale, error
+        own, layout = peak(design), self.layout_
+        clock = (layout.frequency, layout.voltage, layout.duration)
+        counted = [i in layout.counters for i in range(x.shape[1]) if i not in clock]
+        counted = np.r_[np.zeros(len(fixed), bool), np.array(counted, bool)] & np.isfinite(own)
+        # A few workloads fit as well with a vast energy for a rare event, which the next workload
+        # may have plenty of. So the scales are drawn towards that of the commonest event.
+        top = own[counted].max(initial=0)
+        shared = np.where(counted, np.sqrt(top * (np.where(counted, own, 0) + _RARE * top)), own)
+        fits = []
+        for scale, handicap in ((shared, 1.0), (own, _OWN_UNITS)):
+            solution, error = solve_penalised(design / scale, y / magnitude(y), folds, len(fixed))
+            fits.append((solution / scale, error * handicap))
+        return min(fits, key=lambda fit: fit[1])
 
     def _columns(self, x: Array) -> tuple[dict[str, Array], dict[str, Array]]:
         """The terms by name: those that any chip has, and those of the features."""
@@ -127,10 +144,16 @@ class Physical(Family):
                 fixed |= {"V": v, "V × f": v * f, "V² × f": v**2 * f}
             times_v = " × V²" if self.exponent_ == 2 else f" × V^{self.exponent_}"
         rate, as_rate = fixed[""], ""
-        if self.basis_ == "cycle":
+        if self.basis_.startswith("cycle"):
             rate, as_rate = f, " × f"
-        elif self.basis_ == "run" and layout.duration is not None:
+        elif self.basis_.startswith("run") and layout.duration is not None:
             rate, as_rate = 1 / x[:, layout.duration], f" ÷ {layout.names[layout.duration]}"
+        if self.basis_.endswith(_EACH_CORE):
+            cores = x[:, layout.workers].prod(axis=1)
+            times_cores = "".join(f" × {layout.names[i]}" for i in layout.workers)
+            rate, as_rate = rate * cores, as_rate + times_cores
+            if layout.frequency is not None:
+                fixed["V² × f" + times_cores] = v**2 * f * cores
         events = {}
         for i, name in enumerate(layout.names):
             if i in layout.counters:

@@ -44,7 +44,7 @@ def score_rows(problem: Problem, auto: Auto) -> Rows:
             "family": family,
             "mape": auto.errors_[family],
             "p95": float(np.percentile(percent_errors(problem.y, predicted), 95)),
-            "verdict": "useful" if auto.useful_[family] else "no_skill",
+            "verdict": auto.verdicts_[family],
             "chosen": family in auto.choice_.weights,
         }
         for family, predicted in auto.held_out_.items()

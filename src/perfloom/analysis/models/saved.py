@@ -55,8 +55,11 @@ class Predictor(RegressorMixin, BaseEstimator):
             low, high = predicted / factor, predicted * factor
         else:
             low, high = predicted - self.width, predicted + self.width
-        if self.verdict != "useful":
+        if self.verdict == "no_skill":
             warning = ["the model has no skill, so this is the mean"] * len(rows)
+        elif self.verdict != "useful":
+            doubt = "too few groups to be sure of the model"
+            warning = [f"{doubt}; {each}" if each else doubt for each in warning]
         columns = {"predicted": predicted, "low": low, "high": high, "warning": warning}
         return pd.DataFrame(columns, index=rows.index)
 

@@ -70,6 +70,7 @@ def train(
         "ranking": results.ranking,
         "what_if": results.what_if,
         "recommendations": results.recommendations,
+        "predicted": wording.asked_for(results.predictions, results.predictors),
     }
     write_tables(folder, results)
     write_json(folder / "model.json", summary)
@@ -170,7 +171,7 @@ def _learn(results: Results, table: Table, problem: Problem, spec: Model, seed: 
     auto = Auto(problem.layout, seed, spec.families).fit(
         problem.x, y, problem.groups, problem.points
     )
-    verdict = "useful" if auto.useful_["auto"] else "no_skill"
+    verdict = auto.verdicts_["auto"]
     ranking: list[dict[str, Any]] = []
     equations: dict[str, str] = {}
     if verdict == "useful":

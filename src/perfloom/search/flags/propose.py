@@ -1,5 +1,6 @@
 """Proposes a flags study's next round: short flag sets, near the best so far."""
 
+import math
 import random
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -10,6 +11,8 @@ import numpy as np
 from perfloom.config.search import FlagChoices, Strategy
 from perfloom.records import EXACT_METRICS, Objective
 from perfloom.search.flags import catalog
+from perfloom.search.flags.head_start import belief_for, promising_sets
+from perfloom.search.flags.prior import Lesson
 from perfloom.search.flags.probe import CompilerFlags
 from perfloom.search.flags.space import MAX_CHANGES, Changes, FlagSpace, Move
 from perfloom.search.flags.words import LEVEL, knob
@@ -42,6 +45,9 @@ _PRIORS: dict[catalog.Tier, _Prior] = {
     "long_shot": _Prior(chance=0, odds=0.5, effect=0.1, relevance=0.015),
 }
 _CANDIDATES = 3000
+# Effects add up only roughly. So after this many trials, of a size and of a timing, the prior gives
+# half of each round, and the rest goes to a model that assumes less.
+_HEAD_START = {True: 30, False: 5}
 
 
 def propose_flags(
@@ -55,17 +61,48 @@ def propose_flags(
     strategy: Strategy,
     own_flags: str = "",
     most_changes: int = MAX_CHANGES,
+    lessons: Sequence[Lesson] | None = None,
 ) -> list[str]:
-    """Up to `count` whole flag strings, none among the trials, whose order does not matter."""
+    """Up to `count` whole flag strings, none among the trials, whose order does not matter.
+
+    `lessons` add to the prior. With None, there is no prior.
+    """
     space = FlagSpace(compiler_flags, choices, baseline, objectives, own_flags, most_changes)
     trials = sorted(trials, key=lambda trial: trial.flags)
     tried = [space.changes(trial.flags) for trial in trials]
     rng = random.Random(f"{seed} {len(trials)}")
+    exact = all(objective.metric in EXACT_METRICS for objective in objectives)
+    first: list[Changes] = []
+    if lessons is not None and strategy == "model":
+        is_early = len(objectives) == 1 and len(trials) < _HEAD_START[exact]
+        # The rest guards against a program that is like none of those that the prior knows.
+        share = count - (count + 5) // 10 if is_early else (count + len(trials) % 2) // 2
+        logs = (math.log(trial.costs[0]) if trial.costs else None for trial in trials)
+        costs = dict(zip(tried, logs, strict=True))
+        belief = belief_for(space, compiler_flags.family, lessons)
+        trust = _distrust(trials, tried)
+        first = promising_sets(space, belief, costs, trust, share, rng.getrandbits(32))
+    rest = _explore(space, trials, first, count - len(first), strategy, exact, rng)
+    return [space.text(changes) for changes in first + rest]
+
+
+def _explore(
+    space: FlagSpace,
+    trials: Sequence[FlagTrial],
+    taken: list[Changes],
+    count: int,
+    strategy: Strategy,
+    exact: bool,
+    rng: random.Random,
+) -> list[Changes]:
+    if not count:
+        return []
+    tried = [space.changes(trial.flags) for trial in trials]
     if strategy == "random" or len(trials) < 5 or not any(trial.costs for trial in trials):
         moves = _Moves(space, {}, rng)
         openers = [] if strategy == "random" else moves.openers()
         drawn = openers + [moves.fresh() for _ in range(200 + 30 * count)]
-        return [space.text(changes) for changes in _untried(space, drawn, tried)[:count]]
+        return _untried(space, drawn, tried + taken)[:count]
 
     inert = _inert(space, trials, tried)
     moves = _Moves(space, _distrust(trials, tried) | dict.fromkeys(inert, 0.05), rng)
@@ -73,7 +110,7 @@ def propose_flags(
     parents = [tried[row] for row in leaders(costs, np.zeros(len(costs), int), 12)]
     size = _CANDIDATES + 3 * count
     drawn = [moves.child(parents) if rng.random() < 0.85 else moves.fresh() for _ in range(size)]
-    pool = _untried(space, moves.openers() + drawn, tried)
+    pool = _untried(space, moves.openers() + drawn, tried + taken)
     # Sets that differ only in flags that did nothing would likely give a known binary.
     seen = {frozenset(changes) - inert for changes in tried}
     novel = {frozenset(c) - inert: c for c in sorted(pool, key=len, reverse=True)}
@@ -81,9 +118,8 @@ def propose_flags(
     pool = promising if len(promising) >= count else pool
     if not pool:
         return []
-    exact = all(objective.metric in EXACT_METRICS for objective in objectives)
     encoding = _encode(space, tried + pool, inert, noise=0.01 if exact else 0.25)
-    return [space.text(pool[pick]) for pick in choose(encoding, costs, count, rng.getrandbits(32))]
+    return [pool[pick] for pick in choose(encoding, costs, count, rng.getrandbits(32))]
 
 
 class _Moves:

@@ -38,7 +38,7 @@ class FlagSpace:
         self._own_level = settings(own_flags)[LEVEL]
         self.start = " ".join([*baseline.split(), *" ".join(choices.pin).split()])
         self.base = settings(self.start, self._own_level)
-        self.goals = [_goal(objective) for objective in objectives]
+        self.goals = [goal_of(objective) for objective in objectives]
         self._implied = {level: set(flags) for level, flags in compiler.implied.items()}
         self._conflicts = compiler.conflicts
 
@@ -129,12 +129,12 @@ def permitted_flags(compiler: CompilerFlags, choices: FlagChoices, flags: str) -
     return " ".join(filter(permitted, (stand_in.get(flag, flag) for flag in split_flags(flags))))
 
 
-def _goal(objective: Objective) -> Goal:
+def goal_of(objective: Objective) -> Goal:
     return "size" if objective.metric in EXACT_METRICS and not objective.maximize else "speed"
 
 
 def _tiers(compiler: CompilerFlags, choices: FlagChoices, objective: Objective) -> dict[str, Tier]:
-    goal = _goal(objective)
+    goal = goal_of(objective)
     own = catalog.GCC if compiler.family == "gcc" else catalog.CLANG
     tables = [catalog.ANY_COMPILER[goal], own[goal], catalog.UNSAFE[goal]]
     if objective.metric == "binary_size":

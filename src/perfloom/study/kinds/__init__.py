@@ -3,6 +3,7 @@
 from perfloom.config.model import Plan
 from perfloom.study.kinds.counters import Counters
 from perfloom.study.kinds.flags import Flags
+from perfloom.study.kinds.fleet import Fleet
 from perfloom.study.kinds.kind import Kind
 from perfloom.study.kinds.sweep import Sweep
 from perfloom.study.kinds.variants import Variants
@@ -16,4 +17,4 @@ _KINDS: dict[str, type[Kind]] = {
 
 
 def kind_of(plan: Plan) -> Kind:
-    return _KINDS[plan.study.kind](plan)
+    return Fleet(plan) if plan.fleet else _KINDS[plan.study.kind](plan)

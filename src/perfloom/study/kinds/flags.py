@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Any
 from perfloom.answers import Answer
 from perfloom.config.model import AS_BUILT, Plan
 from perfloom.config.studies import FlagsStudy
+from perfloom.files import write_json
 from perfloom.records import Point
 from perfloom.search.flags.space import choice_warnings
 from perfloom.study import budget, flag_search, race
@@ -13,6 +14,7 @@ from perfloom.study.bench import Bench
 from perfloom.study.candidates import Candidates
 from perfloom.study.confirmation import Ending
 from perfloom.study.kinds.kind import Kind, Tell
+from perfloom.study.places import FEATURES
 from perfloom.study.rows import Proposal, Role, Round, Row, flag_set
 from perfloom.study.trials import Trials
 
@@ -44,6 +46,8 @@ class Flags(Kind):
             yield "train: a profile needs the compiler wrapper. Remove the program's `wrapper`."
         if study.has_recipes and any(each.is_nvcc for each in self.plan.toolchains.values()):
             yield "toolchain: `train`, `budget` and a list of toolchains are not for nvcc."
+        if study.max_loss is not None:
+            yield "max_loss: it limits the loss of one of several programs. List them in `program`."
         held, used = {*study.hold_out}, {*self.plan.datasets, *(self.plan.training or [])}
         if held and (held & used or not self.plan.datasets):
             yield "hold_out: these datasets can have no other use, and must leave one to measure."
@@ -94,6 +98,11 @@ class Flags(Kind):
         return added
 
     def finish(self, bench: Bench, measured: list[Row], data: "StudyData") -> "StudyData":
+        benches = bench.members or {self.study.programs[0]: bench}
+        features = {name: own.features(self.baseline) for name, own in benches.items()}
+        write_json(self.plan.folder / FEATURES, features)
+        if any(row.role == "learned" for row in measured):
+            data.info.details |= Candidates(bench, self.study).learned().details
         if AS_BUILT in self.study.baseline.split():
             data.info.details["as_built"] = measured[0].build.own_flags
         if (train := self.plan.training) is not None and set(self.plan.datasets) <= set(train):

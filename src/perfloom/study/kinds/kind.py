@@ -1,6 +1,7 @@
 """What the loop asks of a kind of study. The answers given here suit any grid of parameters."""
 
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from contextlib import contextmanager
 from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
@@ -8,9 +9,10 @@ from perfloom.answers import Answer
 from perfloom.config.model import Plan
 from perfloom.measure.boards import Board
 from perfloom.measure.collectors.setups import Instruments, for_timing
-from perfloom.records import Notes, Point, digest
+from perfloom.records import Build, Notes, Point, digest
 from perfloom.search.space import Space
 from perfloom.study.bench import Bench
+from perfloom.study.ceilings import note_ceilings
 from perfloom.study.rows import Proposal, Round, Row
 from perfloom.study.trials import Trials
 from perfloom.study.unused import unused_parameters, unused_warning
@@ -85,6 +87,16 @@ class Kind:
     def instruments(self, board: Board, notes: Notes) -> Instruments:
         return for_timing(board)
 
+    def build(self, bench: Bench, proposals: list[Proposal], listed: list[Row]) -> list[Build]:
+        """What a round is sure to need. `listed` has the rows of round 0, once there are any."""
+        return bench.build(proposals)
+
+    @contextmanager
+    def connect(self, bench: Bench, notes: Notes) -> Iterator[Trials]:
+        with bench.connect() as sampler:
+            instruments = self.instruments(sampler.boards[0], notes)
+            yield Trials(bench, sampler, instruments, self.group, notes, bench.datasets)
+
     def propose_within(self, bench: Bench, history: list[Row], seconds: float) -> list[Proposal]:
         """For a study on a budget: the next round, or none if the time left is for the ending."""
         return []
@@ -99,6 +111,8 @@ class Kind:
         """Shuffled passes, fewer for a point that is clearly behind."""
         fixed = self.study.samples
         schedule = trials.schedule(f"measuring round {proposals[0].round}", fixed or self.passes)
+        if not getattr(self.study, "warm_up", True):
+            schedule = replace(schedule, warm_up=False)
         if not fixed:
             schedule = replace(schedule, objectives=self.plan.objectives, fewest=3)
         trials.recall(history)
@@ -107,7 +121,9 @@ class Kind:
             tell(rows)
             return []
 
-        return trials.run(proposals, schedule, race=after_pass)
+        measured = trials.run(proposals, schedule, race=after_pass)
+        note_ceilings(trials.bench, history + measured, trials.notes)
+        return measured
 
     def confirm(
         self,
