@@ -27,7 +27,8 @@ CHECKS, REPORT = 0.27, 0.04
 def brief_config(results: Path) -> dict[str, Any]:
     examples = perfloom.ROOT / "config" / "examples"
     kernel, cavity = (
-        yaml.safe_load((examples / name).read_bytes()) for name in ("cuda-kernel.yaml", "lbm-gpu.yaml")
+        yaml.safe_load((examples / name).read_bytes())
+        for name in ("cuda-kernel.yaml", "lbm-gpu.yaml")
     )
     kernel["programs"]["transpose"]["source"] = str(examples / "cuda-kernel")
     studies = kernel["studies"] | cavity["studies"]

@@ -147,7 +147,9 @@ def main() -> None:
     parser.add_argument("--goals", nargs="+", default=["size", "speed"])
     given = parser.parse_args()
     given.keep.mkdir(parents=True, exist_ok=True)
-    parts = {}
+    # The rows of a goal that is not measured now stay as they are.
+    shipped = pd.read_csv(prior.TABLE, index_col="flag").groupby(["compiler", "goal"], sort=False)
+    parts = {key: rows[list(PROGRAMS)] for key, rows in shipped}
     for goal in given.goals:
         for compiler in ("gcc", "clang"):
             found = (sizes if goal == "size" else times)(given.keep, compiler)
