@@ -1,7 +1,8 @@
-"""Times lbm_cpu beside lbmpy on the D2Q9 cavity, in alternating runs, and prints the ratios.
+"""Times lbm_cpu beside lbmpy on the cavity, in alternating runs, and prints the ratios.
 
-PEER is a script that takes SIZE PRECISION THREADS --seconds S and prints lbmpy's MLUPS last.
-PYTHON is an interpreter that has lbmpy. Both solvers get the same binding of threads to cores.
+PEER is a script that prints lbmpy's MLUPS last. In 2D it takes SIZE PRECISION THREADS --seconds S,
+and in 3D SIZE PRECISION THREADS LATTICE. PYTHON is an interpreter that has lbmpy, and py-cpuinfo,
+without which lbmpy's code has no vector instructions. All get the same binding of threads to cores.
 """
 
 import argparse
@@ -12,7 +13,8 @@ import tempfile
 from pathlib import Path
 from statistics import median
 
-BUILD = Path(__file__).resolve().parents[1] / "workflow" / "programs" / "lbm" / "build.sh"
+SOLVER = Path("workflow/programs/lbm")
+ROOT = Path(__file__).resolve().parents[1]
 PRECISIONS = ("single", "double")
 
 
@@ -22,38 +24,59 @@ def output(*command: object, **variables: str) -> str:
     return subprocess.check_output(words, env=environment, text=True)
 
 
+def solve(binary: Path, size: int, threads: int) -> dict[str, float]:
+    lines = output(binary, f"size={size}", f"threads={threads}", "seconds=1.5").splitlines()
+    return {name: float(value) for name, value in (line.split(": ") for line in lines)}
+
+
+def ratio(ours: list[float], theirs: list[float]) -> str:
+    ratios = [our / their for our, their in zip(ours, theirs, strict=True)]
+    return f"{median(ratios):.2f} ({min(ratios):.2f}–{max(ratios):.2f})"
+
+
+def row(given: argparse.Namespace, folder: Path, lattice: str, size: int, precision: str) -> str:
+    is_flat = lattice == "D2Q9"
+    peer = [given.python, given.peer, size, precision, given.threads]
+    peer += ["--seconds", 1.5] if is_flat else [lattice]
+    trees = [ROOT, given.before] if given.before else [ROOT]
+    runs: dict[Path, list[dict[str, float]]] = {folder / str(at): [] for at in range(len(trees))}
+    for tree, binary in zip(trees, runs, strict=True):
+        output(
+            "sh", tree / SOLVER / "build.sh", "cpu", binary, lattice=lattice, precision=precision
+        )
+    theirs = []
+    for _ in range(given.repeats):
+        theirs.append(float(output(*peer).split()[-1]))
+        for binary, own in runs.items():
+            own.append(solve(binary, size, given.threads))
+    ours, *before = ([each["mlups"] for each in own] for own in runs.values())
+    shares = [each["roofline_share"] for each in runs[folder / "0"] if "roofline_share" in each]
+    cells = [lattice, f"{size}{'²' if is_flat else '³'}", precision]
+    cells += [f"{median(ours):.0f}", f"{median(theirs):.0f}", ratio(ours, theirs)]
+    cells += [f"{median(shares):.2f}" if shares else "in cache"]
+    return "| " + " | ".join(cells + [ratio(ours, each) for each in before]) + " |"
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("peer", type=Path)
     parser.add_argument("python", type=Path)
-    parser.add_argument("--sizes", type=int, nargs="+", default=[256, 4096])
+    parser.add_argument("--lattices", nargs="+", help="default: those that the peer's name says")
+    parser.add_argument("--sizes", type=int, nargs="+", help="default: 256 and 4096; in 3D 192")
     parser.add_argument("--threads", type=int, default=2)
     parser.add_argument("--repeats", type=int, default=3)
+    parser.add_argument("--before", type=Path, help="a clone at another commit, to time too")
     given = parser.parse_args()
+    lattices = given.lattices or (["D3Q19", "D3Q27"] if "3d" in given.peer.name else ["D2Q9"])
 
-    print("| Grid | Precision | lbm_cpu MLUPS | lbmpy MLUPS | Ratio (range) | Roofline share |")
-    print("|---|---|--:|--:|--:|--:|")
+    heads = ["Lattice", "Grid", "Precision", "lbm_cpu MLUPS", "lbmpy MLUPS", "Ratio (range)"]
+    heads += ["`roofline_share`"] + ["Over the other commit"] * bool(given.before)
+    print("| " + " | ".join(heads) + " |\n" + "|---" * 3 + "|--:" * (len(heads) - 3) + "|")
     with tempfile.TemporaryDirectory() as folder:
-        for precision in PRECISIONS:
-            output("sh", BUILD, "cpu", Path(folder, precision), precision=precision)
-        for size, precision in itertools.product(given.sizes, PRECISIONS):
-            solver = [Path(folder, precision), f"size={size}", f"threads={given.threads}"]
-            peer = [given.python, given.peer, size, precision, given.threads]
-            ours, theirs, shares = [], [], []
-            for _ in range(given.repeats):
-                lines = output(*solver, "seconds=1.5").splitlines()
-                metrics = dict(line.split(": ") for line in lines)
-                ours.append(float(metrics["mlups"]))
-                if "roofline_share" in metrics:
-                    shares.append(float(metrics["roofline_share"]))
-                theirs.append(float(output(*peer, "--seconds", 1.5).split()[-1]))
-            ratios = [our / their for our, their in zip(ours, theirs, strict=True)]
-            print(
-                f"| {size}² | {precision} | {median(ours):.0f} | {median(theirs):.0f}"
-                f" | {median(ratios):.2f} ({min(ratios):.2f}–{max(ratios):.2f})"
-                f" | {f'{median(shares):.2f}' if shares else 'in cache'} |",
-                flush=True,
-            )
+        for lattice in lattices:
+            sizes = given.sizes or ([256, 4096] if lattice == "D2Q9" else [192])
+            for size, precision in itertools.product(sizes, PRECISIONS):
+                print(row(given, Path(folder), lattice, size, precision), flush=True)
 
 
 if __name__ == "__main__":

@@ -1,11 +1,13 @@
 """How well, how honestly and how cheaply the models train.
 
 python benchmarks/models.py accuracy DATA   held-out errors on the reference data in folder DATA
+python benchmarks/models.py fewer DATA      power from a quarter of the workloads, and by suite
 python benchmarks/models.py shuffle DATA    how often shuffled responses are found to have no skill
 python benchmarks/models.py scale           time and memory at ten times the rows
 """
 
 import argparse
+import re
 import tempfile
 import time
 import tracemalloc
@@ -56,6 +58,16 @@ SHUFFLED: dict[str, dict[str, Any]] = {
     "p100": MODELS["p100"],
 }
 
+# Powmon's suites: lmbench, Roy Longbottom's, MediaBench, the authors' own, and else MiBench.
+SUITES = [
+    r"bw_|lat_|par_|cache|line|tlb",
+    r"mp_|openmp_|dhrystone",
+    r"h264|mpeg4|jpg2000",
+    r"cstm_|neon_|idle|gcc|tar",
+    r"",
+]
+QUARTERS = 5
+
 
 def read(form: str, path: Path) -> StudyData:
     spec = ImportStudy.model_validate({"kind": "import", "format": form, "path": str(path)})
@@ -93,6 +105,34 @@ def accuracy(data: Path, seed: int, only: str, scratch: Path) -> None:
         f"amd-ep, upper half: off by {missed.mean():.2f}% on average and {missed.max():.2f}% at "
         f"most; {covered} of {len(upper)} within their intervals"
     )
+
+
+def suite(study: str, workload: str) -> str:
+    if study == "armpm":
+        return workload.partition("_")[0].rstrip("de")
+    return next(pattern for pattern in SUITES if re.match(pattern, workload))
+
+
+def fewer(data: Path, seed: int, only: str) -> None:
+    for name in (name for name in ("powmon", "armpm") if name.startswith(only)):
+        spec = Model(**MODELS[name])
+        problem = pose(gather([reference(data, name)]), spec.predict[0], spec)
+        x, y, groups = problem.x, problem.y, problem.groups
+        rng, count = np.random.default_rng(seed), groups.max() + 1
+        suites = problem.rows[problem.hold_out[0]].map(lambda w, name=name: suite(name, w))
+        trainings = {
+            "a quarter": [
+                np.isin(groups, rng.permutation(count)[: round(count / 4)]) for _ in range(QUARTERS)
+            ],
+            "other suites": [(suites != each).to_numpy() for each in suites.unique()],
+        }
+        for label, masks in trainings.items():
+            errors = []
+            for seen in masks:
+                model = Auto(problem.layout, seed).fit(x[seen], y[seen], groups[seen])
+                errors.append(percent_errors(y[~seen], model.predict(x[~seen])))
+            each = ", ".join(f"{own.mean():.1f}" for own in errors)
+            print(f"{name}, from {label}: {np.concatenate(errors).mean():.2f} ({each})", flush=True)
 
 
 def shuffle(data: Path, trials: int, only: str) -> None:
@@ -142,7 +182,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(
         description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter
     )
-    parser.add_argument("what", choices=["accuracy", "shuffle", "scale"])
+    parser.add_argument("what", choices=["accuracy", "fewer", "shuffle", "scale"])
     parser.add_argument("data", type=Path, nargs="?", default=Path())
     parser.add_argument("--only", default="", help="the cases whose names start with this")
     parser.add_argument("--seed", type=int, default=1)
@@ -152,6 +192,8 @@ def main() -> None:
     with tempfile.TemporaryDirectory() as scratch:
         if arguments.what == "accuracy":
             accuracy(arguments.data, arguments.seed, arguments.only, Path(scratch))
+        elif arguments.what == "fewer":
+            fewer(arguments.data, arguments.seed, arguments.only)
         elif arguments.what == "shuffle":
             shuffle(arguments.data, arguments.trials, arguments.only)
         else:

@@ -31,6 +31,7 @@ TIMED_BUILDS, FLAGS_A_BUILD = 14, 6
 # The spreads that the regression expects, as log ratios: of a flag's effect on all programs, of its
 # further effect on one, and of one build's timing.
 SHARED, OWN, NOISE = 0.015, 0.015, 0.02
+REFITS = 30
 
 # By flag string, the log of its size or time over the baseline's.
 Costs = dict[str, float]
@@ -118,12 +119,18 @@ def effects_of(found: dict[str, Costs], goal: str) -> dict[str, dict[str, float]
     effects = {}
     if goal == "speed":
         same = owner[:, None] == owner
-        kernel = x @ x.T * (SHARED**2 + OWN**2 * same) + same + NOISE**2 * np.eye(len(y))
-        weights = np.linalg.solve(kernel, y)
+        common = x @ x.T * SHARED**2 + same + NOISE**2 * np.eye(len(y))
+        further = np.zeros_like(x)
+        # A large effect widens its own spread. Else one flag that makes a program five times
+        # slower would be blamed on all that were in its builds.
+        for _ in range(REFITS):
+            spread = np.hypot(OWN, further)
+            weights = np.linalg.solve(common + same * ((x * spread) @ (x * spread).T), y)
+            further = same @ (weights[:, None] * x) * spread**2
     for name in found:
         own = owner == name
         if goal == "speed":
-            values = (weights * (SHARED**2 + OWN**2 * own)) @ x
+            values = SHARED**2 * weights @ x + further[own][0]
         else:
             values = np.linalg.lstsq(x[own] - x[own][0], y[own] - y[own][0])[0]
         seen = np.ptp(x[own], axis=0) + (goal == "speed")

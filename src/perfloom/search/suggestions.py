@@ -1,6 +1,6 @@
 """Orders flag sets for a program that has not run, by its likeness to programs that have."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 
 import numpy as np
@@ -32,6 +32,9 @@ class Suggestion:
     single_gain: float | None = None
 
 
+Suggester = Callable[[Mapping[str, float]], Suggestion]
+
+
 def suggest_sets(
     table: pd.DataFrame, features: pd.DataFrame, own: Mapping[str, float], count: int, seed: int
 ) -> Suggestion:
@@ -39,15 +42,19 @@ def suggest_sets(
 
     As in `choose_flag_sets`, what was not measured counts as no gain.
     """
-    gains = log_speedups(table)
     names = [name for name in own if name in features and pd.notna(own[name])]
-    known = features[names].dropna(how="all")
+    return suggester(table, features[names], count, seed)(own)
+
+
+def suggester(table: pd.DataFrame, features: pd.DataFrame, count: int, seed: int) -> Suggester:
+    """Learns once, for any number of programs that have all these features."""
+    gains, known = log_speedups(table), features.dropna(how="all")
     known = known[known.index.isin(gains["workload"])]
     families = table.groupby("workload")["family"].first()[known.index].to_numpy()
 
-    def plain(why: str, *figures: float) -> Suggestion:
+    def plain(why: str, *figures: float) -> Suggester:
         reason = f"chosen as what served the other programs best, since {why}"
-        return Suggestion(choose_flag_sets(table, count), False, reason, *figures)
+        return lambda own: Suggestion(choose_flag_sets(table, count), False, reason, *figures)
 
     if (found := len(set(families))) < FEWEST_FAMILIES:
         return plain(
@@ -64,11 +71,16 @@ def suggest_sets(
     figures += f"{np.exp(single):.3f}×"
     if model <= single + _LEAD:
         return plain(f"a model of their features gains {figures}", np.exp(model), np.exp(single))
-    new = np.array([[own[name] for name in names]], dtype=float)
-    opinions = np.vstack([tree.predict(new) for tree in _forest(x, y, _TREES, seed).estimators_])
-    sets = [str(wide.columns[at]) for at in _covering(opinions, count)]
+    trees = _forest(x, y, _TREES, seed).estimators_
     reason = f"chosen by a model of the programs' features, which gains {figures}"
-    return Suggestion(sets, True, reason, np.exp(model), np.exp(single))
+
+    def by_model(own: Mapping[str, float]) -> Suggestion:
+        new = np.array([[own[name] for name in known.columns]], dtype=float)
+        chosen = _covering(np.vstack([tree.predict(new) for tree in trees]), count)
+        sets = [str(wide.columns[at]) for at in chosen]
+        return Suggestion(sets, True, reason, np.exp(model), np.exp(single))
+
+    return by_model
 
 
 def _forest(x: Floats, y: Floats, trees: int, seed: int) -> RandomForestRegressor:

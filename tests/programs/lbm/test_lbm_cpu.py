@@ -7,8 +7,6 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from perfloom.analysis.roofline import lbm_depth
-
 PRECISIONS = ["half", "single", "double"]
 ARM = {"CXX": "arm-linux-gnueabihf-g++", "launcher": ["qemu-arm"]}
 
@@ -43,6 +41,7 @@ def test_no_blocking_changes_the_result(build, allowed_error, lattice, largest):
             "threads": draw.randint(1, 5),
             "depth": draw.choice([2, 4, 6, 10, 32]),
             "tile": draw.randint(1, largest // 2),
+            "width": draw.choice(["auto", draw.randint(1, largest)]),
         }
         assert solver(steps=6, **shape)["reference_error"] < allowed_error["double"]
 
@@ -97,8 +96,8 @@ def test_halves_in_software_round_as_ieee_754_says(build, tmp_path):
 @pytest.mark.parametrize(
     "fault",
     [
-        ("cpu/schedule.h", "std::max(step, tile - step)", "std::max(step, tile - step + 1)"),
-        ("cpu/kernel.h", "if (y == grid.size - 1) drag_by_lid(f);", ""),
+        ("cpu/schedule.h", "std::max(step, start - step)", "std::max(step, start - step + 1)"),
+        ("cpu/kernel.h", "slot.under_lid, read,", "false, read,"),
     ],
     ids=["a gap between tiles", "no lid on the edge columns"],
 )
@@ -150,15 +149,12 @@ def test_a_sweep_keeps_the_flow_and_goes_on_past_a_failed_point(run_study):
     assert (folder / "files" / points.loc[24, "point"] / "flow.json").is_file()
 
 
-@pytest.mark.parametrize("lattice", ["D2Q9", "D3Q19"])
-def test_the_answer_knows_how_many_steps_share_a_pass(build, lattice):
-    told = 'print_metric("depth", blocking.depth); return 0; const Machine machine'
-    solver = build(
-        lattice=lattice, CXXFLAGS="-O0", edit=("cpu/main.cpp", "const Machine machine", told)
-    )
-    for size, threads, depth in itertools.product(
-        ["auto", 6, 50, 130], [1, 3, 40], ["auto", 2, 32]
-    ):
-        parameters = {"size": size, "depth": depth}
-        known = lbm_depth(parameters | {"lattice": lattice}, threads)
-        assert solver(threads=threads, **parameters)["depth"] == known
+@pytest.mark.parametrize(
+    ("parameters", "steps"),
+    [({"depth": 8}, 8), ({"depth": 32, "threads": 2}, 16), ({"depth": 8, "steps": 10}, 5)],
+    ids=["as asked", "cut to half of a thread's rows", "with a short last pass"],
+)
+def test_it_reports_the_steps_that_really_share_a_pass(build, parameters, steps):
+    metrics = build()(**{"size": 64, "threads": 1} | parameters)
+    assert metrics["steps_a_pass"] == steps
+    assert metrics["step_bytes"] == 64**2 * 9 * 4 * 2

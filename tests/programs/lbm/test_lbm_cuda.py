@@ -1,14 +1,20 @@
 """The CUDA solver without a GPU: compiled by nvcc, and run on the host through host_cuda/."""
 
 import itertools
+import json
 import re
+import runpy
 import shutil
 import subprocess
+import time
 from pathlib import Path
 
 import pandas as pd
 import pytest
 import yaml
+
+import perfloom
+from perfloom.engine.preflight import checked_config
 
 HOST_CUDA = Path(__file__).parent / "host_cuda"
 LATTICES = ["D2Q9", "D3Q19", "D3Q27"]
@@ -167,18 +173,46 @@ def test_the_example_kernel_builds_with_its_own_command(tmp_path):
     assert done.stderr.startswith("CUDA: ")
 
 
-def test_a_sweep_builds_for_the_targets_gpu_and_goes_on_past_a_failed_point(
-    run_study, tmp_path, monkeypatch
-):
+@pytest.mark.needs("nvcc")
+def test_the_ceilings_build_and_give_no_figure_without_a_gpu(tmp_path):
+    source = perfloom.ROOT / "workflow/programs/ceilings/ceilings.cu"
+    command = ["nvcc", "-O2", "-std=c++17", "-arch=sm_75", "-Werror", "all-warnings", source]
+    subprocess.run(command, cwd=tmp_path, check=True)
+    hidden = {"CUDA_VISIBLE_DEVICES": ""}
+    done = subprocess.run(tmp_path / "a.out", env=hidden, capture_output=True, text=True)
+    assert (done.returncode, done.stdout) == (1, "")
+    assert done.stderr.startswith("ceilings: ")
+
+
+@pytest.fixture
+def stand_in_gpu(tmp_path, monkeypatch):
     (tmp_path / "nvidia-smi").write_text("#!/bin/sh\necho Stand-in, 9.0\n")
     (tmp_path / "nvidia-smi").chmod(0o755)
     monkeypatch.setenv("PATH", f"{tmp_path}:{HOST_CUDA}", prepend=":")
+
+
+def test_a_sweep_builds_for_the_targets_gpu_and_goes_on_past_a_failed_point(
+    run_study, stand_in_gpu
+):
     space = {"size": [20], "block": [32, 2048], "seconds": [0]}
     study = {"kind": "sweep", "program": "lbm_cuda", "space": space, "flags": "-O0", "samples": 1}
     folder = run_study({"studies": {"cavity": study | {"maximize": ["mlups"]}}})
     points = pd.read_csv(folder / "points.csv").set_index("block")
     assert points["status"].to_dict() == {32: "ok", 2048: "crashed"}
     assert points.loc[32, "launch_bound"] == 1
+    ceilings = json.loads((folder / "study.json").read_text())["details"]["ceilings"]["1"]
+    # The stand-in copies 100 GB/s, and its kernels are slower.
+    assert ceilings["memory"] == pytest.approx(100, rel=1e-3)
+    assert 0 < points.loc[32, "limit_share"] <= 1
+
+
+def test_the_one_gpu_command_has_every_point_and_stops_a_study_at_its_deadline(
+    stand_in_gpu, tmp_path
+):
+    script = runpy.run_path(perfloom.ROOT / "benchmarks/gpu_all.py")
+    config = script["brief_config"](tmp_path / "results")
+    assert list(checked_config(config).studies) == ["transpose", "cavity", "published"]
+    assert script["finished_by"](config, time.monotonic()) == ["published"]
 
 
 @pytest.mark.parametrize("release", ["9.2", "10.1", "11.7"])

@@ -7,7 +7,7 @@ lbm_cpu:
   run: >-
     export OMP_PROC_BIND="${OMP_PROC_BIND:-spread}";
     $PROGRAM "size=$size" "threads=${threads:-auto}" "depth=$depth" "tile=$tile"
-    "mode=$mode" "reynolds=$reynolds" "seconds=$seconds" "steps=$steps"
+    "width=$width" "mode=$mode" "reynolds=$reynolds" "seconds=$seconds" "steps=$steps"
   defaults:
     lattice: D2Q9
     precision: single
@@ -15,6 +15,7 @@ lbm_cpu:
     size: auto
     depth: auto
     tile: auto
+    width: auto
     mode: benchmark
     reynolds: 100
     seconds: auto

@@ -22,16 +22,47 @@ inline Grid cpu_grid(int size) {
 }
 
 // Memory that is needed soon, fetched a little with every column so that arithmetic hides the wait.
+// It is walked as several streams, since the processor's own prefetcher, which these touches set
+// going, runs only a little ahead of each. When they have gone `length` bytes, the next ones start.
 struct Lookahead {
-    // Enough cache lines for the usual depth to cover a column.
-    static constexpr int LINES = (COLUMN * sizeof(Stored) - 1) / 64 / (D == 2 ? 9 : 4) + 1;
-    uintptr_t address, stride;
+    // A cache line from each is enough for the usual depth to cover a column.
+    static constexpr int STREAMS = (COLUMN * sizeof(Stored) - 1) / 64 / (D == 2 ? 9 : 4) + 1;
+    uintptr_t start, spacing, length, stride, gone = 0;
 
     void fetch() {
-        for (int line = 0; line < LINES; line++)
-            __builtin_prefetch(reinterpret_cast<void*>(address + 64 * line), 0, 2);
-        address += stride;
+        unrolled<STREAMS>([&](auto stream) {
+            __builtin_prefetch(reinterpret_cast<void*>(start + gone + stream.value * spacing), 0, 2);
+        });
+        gone += stride;
     }
+    void turn() {
+        if (gone >= length) start += STREAMS * spacing, gone = 0;
+    }
+};
+
+// From a column's start to the slot of each direction, in a local step.
+struct OwnSlots {
+    bool under_lid;
+    template <int q> ptrdiff_t operator()(Index<q>) const { return q * LANES; }
+};
+
+// The same in a streaming step, for a row that lies against a wall.
+struct WallSlots {
+    const ptrdiff_t* table;
+    bool under_lid;
+    template <int q> ptrdiff_t operator()(Index<q>) const { return table[q]; }
+    template <int q> bool bounces(Index<q>) const { return table[q] == q * LANES; }
+};
+
+// And for any other row. Two strides fit in the registers, where a table of offsets does not.
+struct InnerSlots {
+    ptrdiff_t y_stride, z_stride;
+    static constexpr bool under_lid = false;
+    template <int q> ptrdiff_t operator()(Index<q>) const {
+        constexpr Direction c = direction(q);
+        return opposite(q) * LANES - c.x * COLUMN - c.y * y_stride - c.z * z_stride;
+    }
+    template <int q> bool bounces(Index<q>) const { return false; }
 };
 
 class Kernel {
@@ -48,26 +79,15 @@ class Kernel {
 
     __attribute__((flatten)) void local_step(int from, int to, int y, int z,
                                              Lookahead& ahead) const {
-        update(from, to, y, z, [](int q) { return q * LANES; }, ahead);
+        update(from, to, y, z, OwnSlots{y == grid.size - 1}, ahead);
     }
 
     __attribute__((flatten)) void streaming_step(int from, int to, int y, int z,
                                                  Lookahead& ahead) const {
-        const ptrdiff_t* row_slots = slots[side(y)][side(z)];
-        while (from < to) {
-            int edge = std::min(to, grid.columns - 1);
-            for (int column : {0, grid.last_cell_column, grid.first_spare_column})
-                if (column >= from) edge = std::min(edge, column);
-            update(from, edge, y, z, [=](int q) { return row_slots[q]; }, ahead);
-            if (edge == to) break;
-            if (!grid.has_right_edge(edge))
-                update_edge<true, false>(edge, y, z, row_slots);
-            else if (!grid.has_left_edge(edge))
-                update_edge<false, true>(edge, y, z, row_slots);
-            else
-                update_edge<true, true>(edge, y, z, row_slots);
-            from = edge + 1;
-        }
+        if (side(y) == 1 && (D == 2 || side(z) == 1))
+            stream(from, to, y, z, InnerSlots{grid.y_stride, grid.z_stride}, ahead);
+        else
+            stream(from, to, y, z, WallSlots{slots[side(y)][side(z)], y == grid.size - 1}, ahead);
     }
 
     uintptr_t address(int column, int y, int z) const {
@@ -77,19 +97,37 @@ class Kernel {
   private:
     int side(int position) const { return position == 0 ? 0 : position == grid.size - 1 ? 2 : 1; }
 
-    template <class Slot>
-    void update(int from, int to, int y, int z, Slot slot, Lookahead& lookahead) const {
+    template <class Slots>
+    void stream(int from, int to, int y, int z, Slots slot, Lookahead& ahead) const {
+        while (from < to) {
+            int edge = std::min(to, grid.columns - 1);
+            for (int column : {0, grid.last_cell_column, grid.first_spare_column})
+                if (column >= from) edge = std::min(edge, column);
+            update(from, edge, y, z, slot, ahead);
+            if (edge == to) break;
+            ahead.fetch();
+            if (!grid.has_right_edge(edge))
+                update_edge<true, false>(edge, y, z, slot);
+            else if (!grid.has_left_edge(edge))
+                update_edge<false, true>(edge, y, z, slot);
+            else
+                update_edge<true, true>(edge, y, z, slot);
+            from = edge + 1;
+        }
+    }
+
+    template <class Slots>
+    void update(int from, int to, int y, int z, Slots slot, Lookahead& lookahead) const {
         if (from == to) return;
         const Rates own_rates = rates;  // copies, which the stores below cannot alias
         Lookahead ahead = lookahead;
-        const bool under_lid = y == grid.size - 1;
         const auto reader = [&](const Stored* cell) {
-            return [=](auto q) { return load(cell + slot(q.value)); };
+            return [=](auto q) { return load(cell + slot(q)); };
         };
         const auto finish = [&](Stored* cell, const Collision<Lanes>& collision) {
             ahead.fetch();
-            relax_in_place(collision, own_rates, under_lid, reader(cell),
-                           [&](auto q, Lanes value) { store(cell + slot(q.value), value); });
+            relax_in_place(collision, own_rates, slot.under_lid, reader(cell),
+                           [&](auto q, Lanes value) { store(cell + slot(q), value); });
         };
         // Summing up the next column before relaxing this one hides the waits for the level 2
         // cache and for the division.
@@ -102,13 +140,14 @@ class Kernel {
         }
         finish(cell, present);
         lookahead = ahead;
+        lookahead.turn();
     }
 
     // The lanes of an edge column go different ways, so they are rotated and blended. Those that
     // are not this column's are written back unchanged, which the schedule makes safe: no other
     // thread is at work in the neighbouring rows.
-    template <bool Left, bool Right>
-    void update_edge(int column, int y, int z, const ptrdiff_t* row_slots) const {
+    template <bool Left, bool Right, class Slots>
+    void update_edge(int column, int y, int z, Slots slot) const {
         Stored* cell = populations + grid.column_start(column, y, z);
         const Lanes x = lane_numbers(EachLane{}) * Real(grid.columns) + Real(column);
         const auto left_wall = grid.wall_before<Lanes, Real>(x);
@@ -118,8 +157,8 @@ class Kernel {
 
         const auto exchange = [&](auto index, auto writing, Lanes value) {
             constexpr int q = decltype(index)::value, cx = direction(q).x;
-            Stored *own = cell + q * LANES, *other = cell + row_slots[q];
-            if (cx == 0 || !(cx > 0 ? Left : Right) || other == own) {
+            Stored *own = cell + q * LANES, *other = cell + slot(index);
+            if (cx == 0 || !(cx > 0 ? Left : Right) || slot.bounces(index)) {
                 if (!writing) return load(other);
                 store(other, value);
                 return value;
@@ -137,7 +176,7 @@ class Kernel {
         Lanes f[Q];
         unrolled<Q>([&](auto q) { f[q.value] = exchange(q, std::false_type{}, Lanes{}); });
         const auto read = [&](auto q) { return f[q.value]; };
-        relax_in_place(Collision<Lanes>(read), Rates(rates), y == grid.size - 1, read,
+        relax_in_place(Collision<Lanes>(read), Rates(rates), slot.under_lid, read,
                        [&](auto q, Lanes value) { exchange(q, std::true_type{}, value); });
     }
 

@@ -11,7 +11,8 @@
 
 struct Caches {
     double total = 0;   // of all levels and cores
-    double level2 = 0;  // one processor's share
+    double each = 0;    // one processor's share of that
+    double level2 = 0;  // and of the level 2
 };
 
 inline bool read_cache_file(int cpu, int index, const char* name, char (&text)[256]) {
@@ -37,10 +38,11 @@ inline Caches read_caches() {
             if (std::atoi(sharers) != cpu) continue;  // a shared cache counts once
             const double bytes = std::atof(size) * 1024;
             caches.total += bytes;
+            caches.each += bytes / cpus;
             if (std::atoi(level) == 2) caches.level2 += bytes / cpus;
         }
     // Many boards do not describe their caches.
-    return caches.level2 ? caches : Caches{2 << 20, 256 << 10};
+    return caches.level2 ? caches : Caches{2 << 20, 512 << 10, 256 << 10};
 }
 
 // Reads and rewrites an array in place, as the solver does. A copy would also fetch the lines that

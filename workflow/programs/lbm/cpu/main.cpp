@@ -3,17 +3,38 @@
 #include "machine.h"
 #include "schedule.h"
 
-// A wavefront holds about depth + 2 lines of a tile, and should leave room in the level 2 cache.
+// A tile is sized for the level 2 cache. In 3D a small one holds too few rows, and then the level 3
+// does better. config/examples/lbm-3d.yaml is the search behind these numbers.
+constexpr double CACHE_SHARE = D == 2 ? 0.6 : 0.9, ROOMY_LEVEL2 = 1 << 20, LARGEST_TILE = 3.2e6;
+constexpr int FEWEST_ROWS = 8, FEWEST_COLUMNS = 24;
+
 static Blocking choose_blocking(const Arguments& arguments, const Grid& grid, int threads,
                                 const Caches& caches) {
     const int slab = grid.size / threads;
-    const int usual_depth = D == 2 ? std::min(16, std::max(2, slab / 8 * 2)) : 4;
-    const int depth = std::min(arguments.whole("depth", usual_depth, 2, 64, 2), slab / 4 * 2);
-    const double unit_bytes = double(D == 2 ? COLUMN : grid.y_stride) * sizeof(Stored);
-    const int usual_tile = std::max(4, int(0.6 * caches.level2 / (depth + 2) / unit_bytes));
-    const int cells_a_unit = D == 2 ? LANES : 1;
-    const int tile = arguments.whole("tile", usual_tile * cells_a_unit, 1, 1 << 20);
-    return {std::max(depth, 2), (tile + cells_a_unit - 1) / cells_a_unit};
+    const bool in_level2 = D == 2 || caches.level2 >= ROOMY_LEVEL2;
+    const int usual_depth = D == 2 ? std::min(16, std::max(2, slab / 8 * 2)) : in_level2 ? 4 : 6;
+    const int depth =
+        std::max(2, std::min(arguments.whole("depth", usual_depth, 2, 64, 2), slab / 4 * 2));
+    // A wavefront holds about depth + 2 lines of a tile.
+    const auto columns_in = [&](double bytes) {
+        return int(CACHE_SHARE * bytes / (depth + 2) / (COLUMN * sizeof(Stored)));
+    };
+    const auto columns = [&](const char* name, int usual) {
+        return (arguments.whole(name, usual * LANES, 1, 1 << 20) + LANES - 1) / LANES;
+    };
+    const int room = columns_in(in_level2 ? caches.level2 : std::min(caches.each, LARGEST_TILE));
+    if (D == 2) return {depth, columns("tile", std::max(4, room)), 1};
+    // Whole rows have no edge to fetch twice, so they are cut only if no cache holds a few.
+    const int longest = std::max(FEWEST_COLUMNS, columns_in(caches.each) / FEWEST_ROWS);
+    const int width = columns("width", std::min(longest, grid.columns));
+    const int usual_rows = std::max(FEWEST_ROWS, room / std::min(width, grid.columns));
+    return {depth, width, arguments.whole("tile", usual_rows, 1, 1 << 20)};
+}
+
+static double tile_size(const Grid& grid, Blocking blocking) {
+    const double area = double(std::min(blocking.columns, grid.columns)) *
+                        std::min(blocking.rows, grid.layers());
+    return area * (blocking.depth + 2) * COLUMN * sizeof(Stored);
 }
 
 class CpuSolver {
@@ -25,7 +46,7 @@ class CpuSolver {
         : grid(grid),
           batch(blocking.depth),
           threads(threads),
-          tile(blocking.tile),
+          blocking(blocking),
           array(allocate<Stored>(grid.length)) {}
 
     double steps_a_pass(int steps) const {
@@ -46,8 +67,8 @@ class CpuSolver {
         {
             flush_subnormals();
             for (int left = steps; left > 0; left -= batch)
-                pass(kernel, grid, {std::min(left, batch), tile}, omp_get_thread_num(),
-                     omp_get_num_threads());
+                pass(kernel, grid, {std::min(left, batch), blocking.columns, blocking.rows},
+                     omp_get_thread_num(), omp_get_num_threads());
         }
         return omp_get_wtime() - start;
     }
@@ -67,14 +88,16 @@ class CpuSolver {
     }
 
   private:
-    const int threads, tile;
+    const int threads;
+    const Blocking blocking;
     const HostArray<Stored> array;
     double omega = 1;
 };
 
 int main(int count, char** words) {
     const Arguments arguments(
-        count, words, {"size", "threads", "depth", "tile", "mode", "reynolds", "seconds", "steps"});
+        count, words,
+        {"size", "threads", "depth", "tile", "width", "mode", "reynolds", "seconds", "steps"});
     const Options options = read_options(arguments, D == 2 ? 2048 : 128, 0.1);
     require_memory(options.size);
     const int threads = arguments.whole("threads", omp_get_max_threads(), 1, 4096);
@@ -86,4 +109,6 @@ int main(int count, char** words) {
     const Machine machine{measure_bandwidth(caches, threads), caches.total};
     CpuSolver solver(grid, busy_threads, blocking);
     run(solver, options, machine);
+    print_metric("tile_size", std::min<double>(busy_threads * tile_size(grid, blocking), grid.bytes()));
+    print_metric("threads_used", busy_threads);
 }

@@ -4,15 +4,15 @@
 // (y, or z in 3D) is cut into a slab for each thread. First every thread takes its slab through
 // all steps of the pass, a line narrower on each side with each step; then, after a barrier, it
 // fills in the wedge that this left at its slab's start. Either shape is swept as a wavefront, in
-// tiles of the next axis (columns, or y in 3D) that lean back by one a step, so that the lines in
-// use stay in cache. Both axes count as rings: the columns are one, and it evens out the wedges.
+// tiles of the other axes (columns, and rows in 3D) that lean back by one a step, so that the lines
+// in use stay in cache. All axes count as rings: the columns are one, and it evens out the wedges.
 #pragma once
 
 #include "kernel.h"
 
 struct Blocking {
-    int depth;  // steps a pass: even, and at most half of the thinnest slab
-    int tile;   // columns, or rows in 3D
+    int depth;          // steps a pass: even, and at most half of the thinnest slab
+    int columns, rows;  // of a tile
 };
 
 // At step t, the lines from `from + t * narrowing` up to `to - t * narrowing`.
@@ -20,49 +20,71 @@ struct Shape {
     int from, to, narrowing;
 };
 
-inline int tiled_extent(const Grid& grid) { return D == 2 ? grid.columns : grid.size; }
+// One tile's part of a ring of `extent` places.
+struct Arc {
+    int extent, length, start = 0;
 
-inline void step_stretch(const Kernel& kernel, const Grid& grid, int step, int line, int from,
-                         int to, Lookahead& ahead) {
-    const auto update = step % 2 ? &Kernel::streaming_step : &Kernel::local_step;
-    if (D == 2)
-        (kernel.*update)(from, to, line, 0, ahead);
-    else
-        for (int y = from; y < to; y++) (kernel.*update)(0, grid.columns, y, line, ahead);
+    bool is_whole() const { return length >= extent; }
+    bool is_needed(int depth) const { return start < (is_whole() ? 1 : extent + 2 * depth); }
+    int size() const { return std::min(length, extent); }
+    // What the steps of a pass touch together.
+    int first(int depth) const { return is_whole() ? 0 : start - depth; }
+    int reach(int depth) const { return is_whole() ? extent : length + depth; }
+
+    // Step t goes once round the ring from t, so it never needs what a later tile makes.
+    template <class Visit> void stretches(int step, Visit visit) const {
+        int from = is_whole() ? 0 : std::max(step, start - step);
+        int to = is_whole() ? extent : std::min(extent + step, start + length - step);
+        for (; from < to; from = 0, to -= extent) {
+            while (from >= extent) from -= extent, to -= extent;
+            visit(from, std::min(to, extent));
+        }
+    }
+};
+
+// Spreads a tile's next line over the updates of one wavefront.
+inline Lookahead next_line(const Kernel& kernel, const Grid& grid, int line, Arc x, Arc y,
+                           int depth) {
+    if (line < 0) line += grid.size;
+    constexpr int STREAMS = Lookahead::STREAMS;
+    const uintptr_t start = D == 2 ? kernel.address(x.first(depth), line, 0)
+                                   : kernel.address(x.first(depth), y.first(depth), line);
+    const size_t row = grid.y_stride * sizeof(Stored), updates = size_t(depth) * x.size() * y.size();
+    if (D == 3 && x.is_whole()) {
+        const size_t share = row * y.reach(depth) / STREAMS;
+        return {start, share, share, share / updates + 1};
+    }
+    const size_t length = x.reach(depth) * COLUMN * sizeof(Stored);
+    const int turns = (y.reach(depth) + STREAMS - 1) / STREAMS;
+    return {start, row, length, length * turns / updates + 1};
 }
 
-// Spreads `count` columns (rows in 3D) of a line over the updates of one wavefront.
-inline Lookahead next_line(const Kernel& kernel, const Grid& grid, int line, int from, int count,
-                           Blocking blocking) {
-    if (line < 0) line += grid.size;
-    const size_t stride =
-        COLUMN * sizeof(Stored) * count / (blocking.depth * std::min(blocking.tile, count));
-    return {D == 2 ? kernel.address(from, line, 0) : kernel.address(0, from, line), stride};
+inline void sweep_tile(const Kernel& kernel, const Grid& grid, Shape shape, Arc x, Arc y,
+                       int depth) {
+    for (int front = shape.from; front < shape.to + 2 * depth; front++) {
+        Lookahead ahead = next_line(kernel, grid, front + 1, x, y, depth);
+        for (int step = 0; step < depth; step++) {
+            int line = front - step;
+            if (line < shape.from + step * shape.narrowing ||
+                line >= shape.to - step * shape.narrowing)
+                continue;
+            if (line < 0) line += grid.size;
+            const auto update = step % 2 ? &Kernel::streaming_step : &Kernel::local_step;
+            y.stretches(step, [&](int first, int end) {
+                for (int row = first; row < end; row++)
+                    x.stretches(step, [&](int from, int to) {
+                        (kernel.*update)(from, to, D == 2 ? line : row, D == 2 ? 0 : line, ahead);
+                    });
+            });
+        }
+    }
 }
 
 inline void sweep(const Kernel& kernel, const Grid& grid, Shape shape, Blocking blocking) {
-    const int extent = tiled_extent(grid), depth = blocking.depth;
-    const bool tiled = blocking.tile < extent;
-    for (int tile = 0; tile < (tiled ? extent + 2 * depth : 1); tile += blocking.tile)
-        for (int front = shape.from; front < shape.to + 2 * depth; front++) {
-            Lookahead ahead = next_line(kernel, grid, front + 1, tiled ? tile - depth : 0,
-                                        tiled ? blocking.tile + depth : extent, blocking);
-            for (int step = 0; step < depth; step++) {
-                int line = front - step;
-                if (line < shape.from + step * shape.narrowing ||
-                    line >= shape.to - step * shape.narrowing)
-                    continue;
-                if (line < 0) line += grid.size;
-                // Step t goes once round the ring from t, so it never needs what a later tile
-                // makes.
-                int from = tiled ? std::max(step, tile - step) : 0;
-                int to = tiled ? std::min(extent + step, tile + blocking.tile - step) : extent;
-                for (; from < to; from = 0, to -= extent) {
-                    while (from >= extent) from -= extent, to -= extent;
-                    step_stretch(kernel, grid, step, line, from, std::min(to, extent), ahead);
-                }
-            }
-        }
+    const int depth = blocking.depth;
+    for (Arc x{grid.columns, blocking.columns}; x.is_needed(depth); x.start += x.length)
+        for (Arc y{grid.layers(), blocking.rows}; y.is_needed(depth); y.start += y.length)
+            sweep_tile(kernel, grid, shape, x, y, depth);
 }
 
 // Called by every thread of a parallel region.
