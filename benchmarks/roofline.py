@@ -20,10 +20,11 @@ EXAMPLES = perfloom.ROOT / "config" / "examples"
 
 
 def likwid_gflops(precision: str, threads: str) -> float:
-    """The best of two runs, as a ceiling is."""
     vectors = "avx512" if "avx512f" in Path("/proc/cpuinfo").read_text() else "avx"
     test = f"peakflops{'_sp' * (precision == 'single')}_{vectors}_fma"
     command = ["likwid-bench", "-t", test, "-W", f"N:{16 * int(threads)}kB:{threads}"]
+    # The best of two short runs, as a ceiling is.
+    command += ["-i", "200000"]
     runs = [subprocess.check_output(command, text=True, stderr=subprocess.STDOUT) for _ in range(2)]
     return max(map(float, re.findall(r"MFlops/s:\s+(\S+)", "".join(runs)))) / 1000
 

@@ -379,6 +379,12 @@ $defs:
         description: The compiler flags.
         title: Flags
         type: string
+      warm_up:
+        default: true
+        description: Run each point once before its samples. A program that warms
+          itself up needs no such run.
+        title: Warm Up
+        type: boolean
       program:
         description: The program to study.
         title: Program
@@ -508,6 +514,42 @@ $defs:
         type: boolean
     title: FlagChoices
     type: object
+  FlagSearch:
+    additionalProperties: false
+    description: How many flag sets a study tries, and how they are chosen.
+    properties:
+      strategy:
+        default: model
+        description: '`model` learns from the rounds so far; `random` ignores them.'
+        enum:
+        - model
+        - random
+        title: Strategy
+        type: string
+      rounds:
+        default: 10
+        description: Rounds of proposals. Raising it later costs only the new rounds.
+        maximum: 200
+        minimum: 0
+        title: Rounds
+        type: integer
+      points:
+        default: 10
+        description: Points a round.
+        maximum: 1000
+        minimum: 1
+        title: Points
+        type: integer
+      prior:
+        default: true
+        description: 'Start from what each flag did to other programs: those that
+          perfloom comes with a table of,
+
+          and those of `learn_from`.'
+        title: Prior
+        type: boolean
+    title: FlagSearch
+    type: object
   FlagsStudy:
     additionalProperties: false
     description: Finds the compiler flags that serve a program best.
@@ -539,9 +581,16 @@ $defs:
           written.'
         title: Lead
       program:
-        description: The program to study.
+        anyOf:
+        - type: string
+        - items:
+            type: string
+          maxItems: 200
+          minItems: 1
+          type: array
+        description: The program to study, or a list of them to find one flag set
+          for all.
         title: Program
-        type: string
       toolchain:
         anyOf:
         - type: string
@@ -597,6 +646,18 @@ $defs:
         const: flags
         title: Kind
         type: string
+      max_loss:
+        anyOf:
+        - maximum: 1000
+          minimum: 0
+          type: number
+        - type: 'null'
+        default: null
+        description: 'With several programs: the most, in percent, that the winner
+          may make any one of them worse
+
+          than its baseline, in the leading objective. Default: no limit.'
+        title: Max Loss
       baseline:
         default: -O3
         description: The flags to beat. Every proposal starts from them. `as-built`
@@ -645,11 +706,12 @@ $defs:
         description: The study's whole wall time, such as `5m`, in place of `search.rounds`.
         title: Budget
       search:
-        $ref: '#/$defs/Search'
+        $ref: '#/$defs/FlagSearch'
         default:
           strategy: model
           rounds: 10
           points: 10
+          prior: true
         description: How many flag sets to propose, and how.
       space:
         $ref: '#/$defs/FlagChoices'
@@ -1293,6 +1355,13 @@ $defs:
         description: Numbers to read from standard output, by name.
         title: Metrics
         type: object
+      roofline:
+        anyOf:
+        - $ref: '#/$defs/Roofline'
+        - type: 'null'
+        default: null
+        description: Its operations and bytes. A sweep or a counters study then says
+          which limit binds it.
       check:
         anyOf:
         - enum:
@@ -1350,6 +1419,85 @@ $defs:
         title: Build Timeout
         type: number
     title: Program
+    type: object
+  Roofline:
+    additionalProperties: false
+    description: 'The work that a kernel does in `seconds`. Each key but `in_place`
+      is a number, a metric, or
+
+      an expression of parameters and metrics, such as `24 * size`.'
+    properties:
+      operations:
+        anyOf:
+        - type: string
+        - type: 'null'
+        default: null
+        description: Floating-point operations. A multiply-add counts as two.
+        title: Operations
+      bytes:
+        anyOf:
+        - type: string
+        - type: 'null'
+        default: null
+        description: Bytes that it must read from its data and write to it.
+        title: Bytes
+      seconds:
+        default: time
+        description: How long that work took. Name a metric of the program's to leave
+          its set-up out.
+        title: Seconds
+        type: string
+      precision:
+        default: double
+        description: '`single` or `double`, or the parameter that says which. `half`
+          counts as `single`.'
+        title: Precision
+        type: string
+      in_place:
+        default: false
+        description: It writes only what it has just read, or writes nothing. Memory
+          is faster that way.
+        title: In Place
+        type: boolean
+      footprint:
+        anyOf:
+        - type: string
+        - type: 'null'
+        default: null
+        description: 'The size of its data in bytes, which says whether memory or
+          a cache feeds it. Default:
+
+          `max_rss`, and on a GPU the memory.'
+        title: Footprint
+      threads:
+        anyOf:
+        - type: string
+        - type: 'null'
+        default: null
+        description: 'The cores that it uses on each node. Default: `threads` × `ranks`
+          ÷ `nodes`, or else as
+
+          many as its `cpu_time` shows.'
+        title: Threads
+      tile_bytes:
+        anyOf:
+        - type: string
+        - type: 'null'
+        default: null
+        description: 'For a kernel that works through its data in tiles: the bytes
+          that it reads and writes within
+
+          those, which is more than `bytes`.'
+        title: Tile Bytes
+      tile_footprint:
+        anyOf:
+        - type: string
+        - type: 'null'
+        default: null
+        description: The size of the tiles that all its threads have in use at one
+          time.
+        title: Tile Footprint
+    title: Roofline
     type: object
   Search:
     additionalProperties: false
@@ -1537,6 +1685,12 @@ $defs:
         description: The compiler flags.
         title: Flags
         type: string
+      warm_up:
+        default: true
+        description: Run each point once before its samples. A program that warms
+          itself up needs no such run.
+        title: Warm Up
+        type: boolean
       minimize:
         anyOf:
         - items:

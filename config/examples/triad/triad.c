@@ -1,17 +1,11 @@
-/* The triad, a[i] = b[i] + 3 * c[i], on SIZE doubles. It prints the seconds of its median pass. */
+/* The triad, a[i] = b[i] + 3 * c[i], on SIZE doubles. Like STREAM, it prints its best pass. */
 #include <omp.h>
 #include <stdio.h>
 #include <stdlib.h>
 
-enum { PASSES = 9 };
-
-static int by_value(const void *a, const void *b) {
-    return (*(const double *)a > *(const double *)b) - (*(const double *)a < *(const double *)b);
-}
-
 int main(int count, char **words) {
     const long size = count == 2 ? atol(words[1]) : 0;
-    double *a = size > 0 ? malloc(3 * size * sizeof *a) : NULL, seconds[PASSES];
+    double *a = size > 0 ? malloc(3 * size * sizeof *a) : NULL, best = 1e9;
     if (!a) {
         fputs("usage: triad SIZE, which must fit in memory\n", stderr);
         return 1;
@@ -19,13 +13,13 @@ int main(int count, char **words) {
     double *b = a + size, *c = b + size;
 #pragma omp parallel for
     for (long i = 0; i < size; i++) a[i] = 0, b[i] = 1, c[i] = 2;
-    for (int pass = 0; pass < PASSES; pass++) {
+    for (int pass = 0; pass < 10; pass++) {
         const double start = omp_get_wtime();
 #pragma omp parallel for
         for (long i = 0; i < size; i++) a[i] = b[i] + 3 * c[i];
-        seconds[pass] = omp_get_wtime() - start;
+        const double seconds = omp_get_wtime() - start;
+        if (seconds < best) best = seconds;
     }
-    qsort(seconds, PASSES, sizeof *seconds, by_value);
-    printf("seconds: %g\n", seconds[PASSES / 2]);
+    printf("seconds: %g\n", best);
     return a[size - 1] != 7;
 }

@@ -16,6 +16,7 @@
 #include <unistd.h>
 
 enum { STREAMS = 8, BLOCK = 64 * STREAMS, LEVELS = 3, TRIES = 5, MOST_THREADS = CPU_SETSIZE };
+enum { MEMORY_ROUNDS = 4 };
 #define SHORTEST_TRY 0.01
 
 typedef double Loop(void *data, size_t count);
@@ -156,7 +157,13 @@ static void *measure(void *argument) {
     memset(data, 0, count * BLOCK);
 #define RATE(loop) rate(loops.loop, data, count, first)
 #define SHOW(...) (first ? printf(__VA_ARGS__) : 0)
-    const double triad = RATE(triad), update = RATE(update), read = RATE(read);
+    /* Other machines on the same host share the memory, so it gets more tries, spread out. */
+    double triad = 0, update = 0, read = 0;
+    for (int round = 0; round < MEMORY_ROUNDS; round++) {
+        triad = larger(triad, RATE(triad));
+        update = larger(update, RATE(update));
+        read = larger(read, RATE(read));
+    }
     SHOW("memory: %g\nmemory_in_place: %g\n", triad, larger(triad, larger(update, read)));
     for (int level = 1; level <= LEVELS; level++) {
         /* Well beyond the level before, as others may hold much of a large shared cache. */
