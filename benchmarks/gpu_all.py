@@ -64,7 +64,8 @@ def finished_by(config: dict[str, Any], deadline: float) -> list[str]:
 def checks_pass(log: Path, seconds: float) -> bool:
     """What has passed is not repeated, so that a second try has all its time for the studies."""
     if not log.exists():
-        command = [sys.executable, "-u", Path(__file__).with_name("gpu.py"), f"--seconds={seconds}"]
+        script = str(Path(__file__).with_name("gpu.py"))
+        command = [sys.executable, "-u", script, f"--seconds={seconds}"]
         done = subprocess.run(command, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, text=True)
         log = log.with_stem(f"{log.stem}-failed") if done.returncode else log
         log.write_text(done.stdout)

@@ -31,8 +31,8 @@ def first_suggestions(table: pd.DataFrame, features: pd.DataFrame, seed: int) ->
         others = table[table["family"] != family]
         (single,) = choose_flag_sets(others, 1)
         suggest = suggester(others, features, 1, seed)
-        for workload, row in features[features.index.isin(own["workload"])].iterrows():
-            gains, each = speedups.loc[workload], suggest(row.to_dict())
+        for workload in features.index[features.index.isin(own["workload"])]:
+            gains, each = speedups.loc[workload], suggest(teachers.row_of(features, workload))
             found.append((gains[each.sets[0]], gains[single], max(gains.max(), 1), each.by_model))
     first, one, best, by_model = zip(*found, strict=True)
     print(f"{len(found)} workloads, {sum(by_model)} by the model")

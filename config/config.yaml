@@ -56,6 +56,7 @@ studies:
     kind: counters
     program: cg
     space: {size: [40, 48, 56, 64, 72, 80, 96, 112, 128, 144, 160, 192]}
+    samples: 15  # Runs of a few milliseconds are noisy, and a model is no better than its medians.
 
   ck-ccrypt:
     kind: import

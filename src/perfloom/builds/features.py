@@ -58,7 +58,7 @@ def features_of(binaries: list[Path], compiler: str) -> dict[str, float]:
 def _sections(path: Path) -> tuple[dict[str, int], int]:
     """The bytes of each kind, and the address of the first code."""
     kinds = ("code", "constant", "data", "zero", "relocation", "unwind")
-    sizes, starts = {f"{kind}_bytes": 0 for kind in kinds}, []
+    sizes, starts = {f"{kind}_bytes": 0 for kind in kinds}, list[int]()
     with path.open("rb") as file:
         for section in ELFFile(file).iter_sections():
             flags, form = section["sh_flags"], section["sh_type"]

@@ -93,7 +93,7 @@ def _from_build(
     name = study_name(binary)
     program = {"source": ".", "setup": setup, "build": build, "binary": str(Path(binary))}
     study = {"kind": "flags", "program": name, "baseline": AS_BUILT, "toolchain": toolchain}
-    keys = {"minimize": "code_size" if size else "time", "learn_sets": count}
+    keys: dict[str, Any] = {"minimize": "code_size" if size else "time", "learn_sets": count}
     keys["learn_from"] = [str(path.absolute()) for path in learn_from]
     with temporary_folder() as results:
         raw = {"results": str(results), "programs": {name: program}}

@@ -26,7 +26,7 @@ class Samplers(Sampler):
         self._members = members
 
     @property
-    def boards(self) -> list[Board]:  # type: ignore[override]
+    def boards(self) -> list[Board]:
         return self.first.boards
 
     def owner(self, subject: Subject) -> str:
