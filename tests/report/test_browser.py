@@ -189,9 +189,10 @@ def test_a_number_as_it_is_shown_finds_its_row(page):
     page.filter(table, "")
 
 
-def test_the_solvers_headline_is_a_share_of_the_memorys_bandwidth(page):
+def test_the_solvers_headline_claims_no_share_of_a_limit_that_was_not_measured(page):
     headline = page.texts("#study-swept .headline")[0]
-    assert "16% of the memory bandwidth at 16 steps a pass" in headline
+    assert "2.60× the rate that memory could feed without caches" in headline
+    assert "%" not in headline
     assert "roofline: the most that" in page.texts("#study-swept figcaption")[0]
 
 

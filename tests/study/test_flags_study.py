@@ -260,6 +260,8 @@ def test_learning_trusts_a_confirmed_gain_over_any_figure_of_the_search(tmp_path
     finalist = {"point": "w", "flags": "-winner", "samples": 30}
     answer = {"verdict": "better", "objective": "time", "finalists": [finalist]}
     (tmp_path / "best.json").write_text(json.dumps(answer))
+    info = {"name": "s", "kind": "flags", "origin": "measured"}
+    (tmp_path / "study.json").write_text(json.dumps(info))
     learned = speedups(tmp_path).set_index("flags").speedup
     assert (learned["-winner"], learned["-other"]) == (1.1, 1.02)
     assert learned.idxmax() == "-winner"

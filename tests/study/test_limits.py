@@ -27,7 +27,7 @@ def test_stated_work_is_held_to_ceilings_that_are_measured_once(tmp_path, monkey
     assert (real.roofline_limit, real.limit_ceiling) == ("memory", ceilings["memory"])
     assert real.limit_share == pytest.approx(24e6 / 0.5 / 1e9 / ceilings["memory"])
     assert "of the memory bandwidth" in real.answer and absurd.limit_share is None
-    assert "1 point has no place on the roofline" in found.answer.warnings[0]
+    assert "1 point has no place on the roofline" in " ".join(found.answer.warnings)
     assert found.points["operations_per_second"][0] == pytest.approx(0.004)
     page = Path("results/report.html").read_text()
     assert "Roofline" in page and "peak double-precision arithmetic" in page
@@ -37,7 +37,7 @@ def test_stated_work_is_held_to_ceilings_that_are_measured_once(tmp_path, monkey
     group = json.loads((again.studies["s"].folder / "best.json").read_text())["groups"][0]
     assert (group["roofline_limit"], group["limit_ceiling"]) == ("single", ceilings["single"])
     divided = perfloom.run(config(bytes="1 / (size - size)")).studies["s"].answer
-    assert "cannot be evaluated" in divided.warnings[0] and divided.groups[0].value == 0.5
+    assert "cannot be evaluated" in " ".join(divided.warnings) and divided.groups[0].value == 0.5
 
 
 @pytest.mark.parametrize(

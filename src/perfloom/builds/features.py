@@ -24,8 +24,8 @@ _KINDS = {
     "memory": r"(?!lea|nop)\S+ .*[(\[]",
     "floating": r"v?(add|sub|mul|div|sqrt|fn?m\w+)[sp][sd] |f(add|sub|mul|div|sqrt|m)|v\w+\.f\d",
     "vector": r"v?p(?!ush|op|re|au)\w+ .*mm\d|v?\w+p[sd] |\S+ v\d+\.",
-    "multiplies": r"[isu]?(mul|div|madd|mla)[lqw]? ",
-    "logic": r"(and|or|xor|orr|eor|sh[lr]|sa[lr]|ro[lr]|ls[lr]|asr|s[lr][la])[bwlqis]? ",
+    "multiplies": r"[isu]?(mul|div|madd|mla)[lqws]?(\.w)? ",
+    "logic": r"(and|or|xor|orr|eor|sh[lr]|sa[lr]|ro[lr]|ls[lr]|asr|s[lr][la])[bwlqis]?(\.w)? ",
     "selects": r"cmov|set\w+ |cs(el|et|inc) ",
 }
 

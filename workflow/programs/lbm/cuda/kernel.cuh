@@ -111,8 +111,9 @@ __device__ __forceinline__ void update_edge(const Step& step, uint32_t sector, i
     });
 }
 
+// Without the 1, ptxas may spill a few numbers to fit two of the largest blocks on a processor.
 template <bool Streaming>
-__global__ void __launch_bounds__(LARGEST_BLOCK) take_step(const Step step) {
+__global__ void __launch_bounds__(LARGEST_BLOCK, 1) take_step(const Step step) {
     const Grid& grid = step.grid;
     const unsigned thread = blockIdx.x * blockDim.x + threadIdx.x;
     const int y = thread / PACKS_A_SECTOR, z = D == 3 ? blockIdx.y : 0;
