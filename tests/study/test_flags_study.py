@@ -205,6 +205,20 @@ def test_the_same_seed_gives_the_same_candidates_and_binaries_in_another_folder(
     assert set(points(run_study(config | {"seed": 2})).index) != set(points(first).index)
 
 
+def test_a_long_set_is_trimmed_to_the_eleven_flags_that_take_off_most(run_study, tmp_path):
+    (tmp_path / "src").mkdir()
+    lumps = (f"#ifndef NO{n}\nconst char a{n}[{64 * n}] = {{1}};\n#endif\n" for n in range(1, 15))
+    (tmp_path / "src/lumps.c").write_text("".join(lumps) + "int main(void) {}")
+    program = {"source": "src", "build": "$CC $CFLAGS lumps.c -o program"}
+    added = [f"-DNO{n}" for n in range(1, 15)]
+    keys = {"space": {"exclude": "*", "add": added}, "search": {"rounds": 1, "points": 2}}
+    whole = best(run_study(flags(program, minimize="code_size", reduce=False, **keys)))
+    trimmed = best(run_study(flags(program, minimize="code_size", **keys)))
+    assert set(whole["flags"].split()) == {"-O1", *added}
+    assert set(trimmed["flags"].split()) == {"-O1", *added[3:]}
+    assert whole["gain"] > trimmed["gain"] > 1
+
+
 def test_stripping_counts_when_the_files_size_is_the_objective(run_study, toy):
     search = {"rounds": 1, "points": 1}
     config = flags(toy, "-O1 -s -DUNUSED", minimize="binary_size", search=search)

@@ -1,5 +1,6 @@
 """Shrinks a set of flags to those that matter, a batch of trials at a time."""
 
+import math
 from collections.abc import Callable, Sequence
 from itertools import pairwise
 
@@ -8,6 +9,35 @@ Flags = tuple[str, ...]
 
 def without(flags: Flags, dropped: Sequence[str]) -> Flags:
     return tuple(flag for flag in flags if flag not in dropped)
+
+
+def trim(
+    flags: Flags, fixed: Sequence[str], most: int, costs: Callable[[list[Flags]], list[float]]
+) -> Flags:
+    """Drops the flag that is missed least, until `most` are left beside the fixed ones.
+
+    `costs` are exact. A flag is missed more once one that stood in for it has gone, so the next to
+    go is measured again first. That takes about one trial a flag, where measuring all would take
+    one for each that is left.
+    """
+    free = [flag for flag in dict.fromkeys(flags) if flag not in fixed]
+    if len(free) <= most:
+        return flags
+    now, *alone = costs([flags, *(without(flags, [flag]) for flag in free)])
+    then, current = dict(zip(free, alone, strict=True)), set(free)
+    missed = {flag: cost - now for flag, cost in then.items()}
+    while len(missed) > most:
+        flag = min(missed, key=missed.__getitem__)
+        if flag not in current:
+            (then[flag],) = costs([without(flags, [flag])])
+            missed[flag] = then[flag] - now
+            current.add(flag)
+        elif math.isinf(then[flag]):
+            break
+        else:
+            flags, now, current = without(flags, [flag]), then[flag], set()
+            del missed[flag]
+    return flags
 
 
 def reduce_gain(

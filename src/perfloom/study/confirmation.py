@@ -1,13 +1,14 @@
 """Ends a flags study: picks finalists, reduces them, and measures them on fresh samples."""
 
 import time
-from collections.abc import Callable, Collection
+from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass, replace
 
 from perfloom.answers import Answer
 from perfloom.config.studies import FlagsStudy
 from perfloom.search.reduce import without
 from perfloom.study import budget, levers, precision, race, reduction, rows, standings, turn_taking
+from perfloom.study.flag_search import most_changes
 from perfloom.study.rows import Proposal, Row, flag_set
 from perfloom.study.trials import Trials
 
@@ -92,22 +93,36 @@ class Ending:
     def _finalists(self, count: int, runners: int) -> tuple[list[Proposal], list[Row]]:
         bench, (leaders, added) = self.trials.bench, self._run_off(count, max(runners, count))
         finalists: dict[str, Proposal] = {}
-        for cost, row in leaders[:count]:
+        for cost, row in self._short(leaders, count):
             forms: list[Proposal] = [row]
-            is_made_up = row.role == "proposed" or not self.study.has_recipes
+            is_made_up = row.role in ("proposed", "reduced") or not self.study.has_recipes
             if self.study.reduce and bench.plan.searches and cost < 1 and is_made_up:
-                forms = self._reduced(row, cost)[: 1 if self.study.budget else 2]
+                forms = reduction.shrink_finalist(
+                    self.trials, row, self._fixed(row), cost, self.in_turns
+                )[: 1 if self.study.budget else 2]
             for form, build in zip(forms, bench.build(forms), strict=True):
                 # Two may have shrunk to one binary, or to the baseline's.
                 finalists.setdefault(build.binary, form)
         finalists.pop(bench.build([self.baseline])[0].binary, None)
         return list(finalists.values()), added
 
-    def _reduced(self, row: Row, cost: float) -> list[Proposal]:
+    def _short(self, leaders: Leaders, count: int) -> Sequence[tuple[float, Proposal]]:
+        """Trimming takes many builds, so only the best of the long sets gets them."""
+        plan, most = self.trials.bench.plan, reduction.most_flags(self.study)
+        if not (self.study.reduce and plan.searches and most_changes(plan, self.study) > most):
+            return leaders[:count]
+        short = [(c, p) for c, p in leaders if not reduction.is_too_long(p, self._fixed(p), most)]
+        if short[:1] == leaders[:1]:
+            return short[:count]
+        best = leaders[0][1]
+        trimmed = reduction.trim_leader(self.trials, best, self.baseline, self._fixed(best), most)
+        return [min([trimmed, *short[:1]], key=lambda each: each[0])]
+
+    def _fixed(self, row: Proposal) -> list[str]:
         fixed = reduction.fixed_words(self.study)
         if self.study.has_recipes:
             fixed += reduction.words_of(levers.base_of(row, self.searched))
-        return reduction.shrink_finalist(self.trials, row, fixed, cost, self.in_turns)
+        return fixed
 
     def _run_off(self, count: int, most: int) -> tuple[Leaders, list[Row]]:
         """The best points in their final order, and the rows that it took to find that order."""

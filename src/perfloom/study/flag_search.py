@@ -12,7 +12,7 @@ from perfloom.records import Point, digest, is_noisy
 from perfloom.search.flags.prior import Lesson
 from perfloom.search.flags.probe import PROBE_VERSION, CompilerFlags, probe_flags
 from perfloom.search.flags.propose import FlagTrial, propose_flags
-from perfloom.search.flags.space import MAX_CHANGES, FlagSpace, goal_of
+from perfloom.search.flags.space import MAX_CHANGES, MAX_CHANGES_TO_TRIM, FlagSpace, goal_of
 from perfloom.search.flags.words import builds_on, knob, split_flags, with_one_level
 from perfloom.study import rows, standings
 from perfloom.study.bench import Bench
@@ -56,7 +56,7 @@ def flag_sets(
         # The levers have settled these.
         settled = ["-flto", "-march=*", "-mcpu=*"]
         choices = choices.model_copy(update={"exclude": [*choices.exclude, *settled]})
-    most = CHANGES_ON_A_BUDGET if plan.budget and is_noisy(plan.objectives) else MAX_CHANGES
+    most = most_changes(plan, study)
     lessons = _lessons(plan) if study.search.prior else None
     way = (plan.seed, study.search.strategy, baseline[0].build.own_flags, most, lessons)
     sets = propose_flags(
@@ -64,6 +64,15 @@ def flag_sets(
     )
     fresh = [flags for flags in sets if flags not in unranked][:count]
     return [{"flags": flags, **base.levers} for flags in fresh]
+
+
+def most_changes(plan: Plan, study: FlagsStudy) -> int:
+    if is_noisy(plan.objectives):
+        return CHANGES_ON_A_BUDGET if plan.budget else MAX_CHANGES
+    # Without the prior, the further flags would be blind guesses.
+    is_informed = study.search.prior and study.search.strategy == "model"
+    can_trim = len(plan.objectives) == 1 and not plan.budget
+    return MAX_CHANGES_TO_TRIM if is_informed and can_trim else MAX_CHANGES
 
 
 def _lessons(plan: Plan) -> list[Lesson]:

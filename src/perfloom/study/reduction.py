@@ -7,8 +7,9 @@ from itertools import repeat
 from perfloom.config.studies import FlagsStudy
 from perfloom.estimator import Ratio
 from perfloom.records import EXACT_METRICS, TURN_METRICS, Objective
+from perfloom.search.flags.space import MAX_CHANGES
 from perfloom.search.flags.words import LEVEL, knob, split_flags, with_one_level
-from perfloom.search.reduce import Flags, reduce_failure, reduce_gain, without
+from perfloom.search.reduce import Flags, reduce_failure, reduce_gain, trim, without
 from perfloom.study import rows, standings, turn_taking
 from perfloom.study.rows import Proposal, Row, flag_set
 from perfloom.study.trials import Trials
@@ -40,6 +41,35 @@ def spelled(part: Flags, whole: Flags, fixed: Sequence[str]) -> str:
 
 def _proposals(sets: Sequence[Flags]) -> list[Proposal]:
     return [flag_set(" ".join(flags), "reduced") for flags in sets]
+
+
+def most_flags(study: FlagsStudy) -> int:
+    """In an answer, beside the fixed ones. The flags of one `add` entry belong together."""
+    return max([MAX_CHANGES, *(len(split_flags(entry)) for entry in study.space.add)])
+
+
+def is_too_long(point: Proposal, fixed: Sequence[str], most: int) -> bool:
+    return point.role in ("proposed", "learned") and len({*words_of(point)} - {*fixed}) > most
+
+
+def trim_leader(
+    trials: Trials, leader: Proposal, baseline: Proposal, fixed: list[str], most: int
+) -> tuple[float, Proposal]:
+    """The best part of a long set that is short enough for an answer, and its exact cost."""
+    objectives, whole = trials.bench.plan.objectives, words_of(leader)
+
+    def variant(flags: Flags) -> Proposal:
+        return leader.with_flags(spelled(flags, whole, fixed), "reduced")
+
+    def costs(sets: list[Flags]) -> list[float]:
+        proposals = [variant(flags) for flags in sets]
+        measured = rows.by_point(trials.run_afresh([baseline, *proposals], "trimming", 1))
+        base = measured[baseline.point]
+        each = (standings.costs(measured[p.point], objectives, base, False) for p in proposals)
+        return [cost[0] if cost else math.inf for cost in each]
+
+    flags = trim(whole, fixed, most, costs)
+    return costs([flags])[0], variant(flags)
 
 
 def shrink_finalist(

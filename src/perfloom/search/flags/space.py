@@ -15,6 +15,9 @@ from perfloom.search.flags.words import LEVEL, knob, matches, settings, split_fl
 Changes = tuple[str, ...]
 # With the baseline's -O level, a dozen flags.
 MAX_CHANGES = 11
+# Many flags each take a little off a size, and which do differs by program. Leaving each out of one
+# long set shows that in fewer builds than trying short sets does.
+MAX_CHANGES_TO_TRIM = 2 * MAX_CHANGES
 
 
 @dataclass(frozen=True)
