@@ -47,7 +47,7 @@ _PRIORS: dict[catalog.Tier, _Prior] = {
 _CANDIDATES = 3000
 # Effects add up only roughly. So after this many trials, of a size and of a timing, the prior gives
 # half of each round, and the rest goes to a model that assumes less.
-_HEAD_START = {True: 30, False: 5}
+_HEAD_START = {True: 10, False: 5}
 
 
 def propose_flags(
