@@ -12,6 +12,7 @@ from collections import defaultdict
 from pathlib import Path
 from statistics import median
 
+import pandas as pd
 import yaml
 
 import perfloom
@@ -39,10 +40,15 @@ def main() -> None:
         with tempfile.TemporaryDirectory() as results:
             study = perfloom.run(config | {"results": results}).studies["triad"]
             points, ceilings = study.points, study.info.details["ceilings"]
+            samples = pd.read_parquet(study.folder / "raw" / "samples.parquet")
+        times = samples[samples["metric"] == "kernel_time"].groupby("point")["value"].min()
         # Not `limit_share`, which stops at 1.
-        for threads, rate in zip(points["threads"], points["bytes_per_second"], strict=True):
-            own = ceilings[str(threads)]
-            pairs["Triad ÷ memory ceiling, GB/s", str(threads)].append((rate, own["memory"]))
+        for point in points.to_dict("records"):
+            threads, usual = point["threads"], point["bytes_per_second"]
+            own, best = ceilings[str(threads)], usual * point["kernel_time"] / times[point["point"]]
+            for which, rate in (("usual", usual), ("best", best)):
+                label = f"Triad's {which} sample ÷ memory ceiling, GB/s"
+                pairs[label, str(threads)].append((rate, own["memory"]))
             for precision in ("single", "double"):
                 label = f"Arithmetic ceiling ÷ likwid-bench, {precision}, GFLOP/s"
                 theirs = likwid_gflops(precision, str(threads))

@@ -85,7 +85,8 @@ def describe_groups(data: StudyData, groups: list[Group]) -> str:
     if chosen := {name: top.parameters[name] for name in varied if name not in data.info.unused}:
         text += f" with {phrases.settings(chosen)}"
     if share := nearness(data.info, top):
-        text += f", {share}"
+        # After a time or an error, a bare share would seem to be a share of that.
+        text += f", {share}" if objective.maximize else f", running at {share}"
     elif objective.maximize and (top.in_cache or top.launch_bound):
         text += ", launch-bound" if top.launch_bound else ", in cache"
     if top.verdict == "too_few_samples":
