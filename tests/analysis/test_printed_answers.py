@@ -27,6 +27,13 @@ def test_a_share_of_the_bandwidth_is_given_only_where_it_is_known(
     assert words in summarise(data).answer.answer
 
 
+def test_a_share_of_a_limit_is_not_read_as_a_share_of_an_error():
+    samples = [loose({"a": 0.006}, "error"), loose({"a": 0.7}, "roofline_share")]
+    info = {"program": "lbm_cuda", "objectives": [Objective(metric="error")]}
+    answer = summarise(study({"a": {}}, *samples, **info)).answer.answer
+    assert ", running at 70% of the memory bandwidth" in answer
+
+
 @pytest.mark.parametrize("groups", [2, 4, 8, 9])
 def test_a_sweep_prints_at_most_four_lines_and_no_group_twice(groups):
     points = {f"p{n}": {"size": n} for n in range(groups)}
