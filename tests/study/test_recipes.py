@@ -291,3 +291,11 @@ def test_mistakes_in_the_keys_of_recipes_are_named(config, keys, message):
 @pytest.mark.parametrize("text", ["90s", "1m30s", "1.5 min", "1 Minute 30 seconds", 90])
 def test_a_budget_is_read_as_people_write_it(config, text):
     assert checked_config(config(budget=text)).plan("s").budget == 90
+
+
+def test_a_size_gets_one_round_where_there_is_no_time_to_reduce_it():
+    size, timing = (budget.Costs(build=10, run=0, jobs=2, passes=passes) for passes in (0, 60))
+    assert size.points_to_search(25, is_first=True) == 4
+    assert size.points_to_search(25, is_first=False) == 0
+    assert size.points_to_search(5, is_first=True) == 0
+    assert timing.points_to_search(25, is_first=True) == 0

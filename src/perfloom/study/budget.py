@@ -62,6 +62,14 @@ class Costs:
     def points_in(self, seconds: float, profiled: bool, most: int) -> int:
         return max(n for n in range(most + 1) if not n or self.of_round(n, profiled) <= seconds)
 
+    def points_to_search(self, seconds: float, is_first: bool) -> int:
+        """Leaves time to reduce the best. A first round for a size gains more than that would."""
+        most, fewest = max(4, 2 * self.jobs), min(self.jobs, 2)
+        count = self.points_in(seconds - self.of_reduction, False, most)
+        if count < fewest and is_first and not self.passes:
+            count = self.points_in(seconds, False, most)
+        return count if count >= fewest else 0
+
 
 def costs_of(bench: Bench, history: list[Row]) -> Costs:
     """The latest builds tell most of the next: the levers make a build slower than the baseline."""

@@ -53,8 +53,8 @@ class Candidates:
             most = max(jobs, costs.points_in(spare / 2, profiled, _MOST_LEVERS_A_ROUND))
             if count := max(costs.points_in(spare, profiled, most), jobs * is_first):
                 return waiting[:count]
-        count = costs.points_in(spare - costs.of_reduction, False, max(4, 2 * jobs))
-        return _as("proposed", self.searched(history, count)) if count >= min(jobs, 2) else []
+        count = costs.points_to_search(spare, all(row.role != "proposed" for row in history))
+        return _as("proposed", self.searched(history, count)) if count else []
 
     def learned(self) -> Round:
         """With what chose them. It is stored, as a model takes seconds and is asked each round."""

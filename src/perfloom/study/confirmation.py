@@ -71,7 +71,12 @@ class Ending:
         costs = budget.costs_of(trials.bench, self.searched)
         # A search that was made on a larger budget must still be confirmed.
         deadline = time.monotonic() + max(seconds, costs.of_ending(trials.bench.plan.budget) / 2)
-        finalists, added = self._finalists(1, RUNOFF_POINTS_ON_A_BUDGET)
+        rounds = {row.round for row in self.searched if row.role == "proposed"}
+        # A size's only round may have had the time of its reduction.
+        if not costs.passes and len(rounds) == 1 and seconds < costs.of_reduction:
+            study = study.model_copy(update={"reduce": False})
+        ending = replace(self, study=study)
+        finalists, added = ending._finalists(1, RUNOFF_POINTS_ON_A_BUDGET)
         rivals = [self.baseline, *finalists]
         if finalists and deadline - time.monotonic() > 80 * costs.run:
             added += self._shares(finalists[0])
