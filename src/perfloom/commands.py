@@ -35,7 +35,7 @@ _THREAD_VARIABLES = (
 )
 _SAVED_THREADS = "PERFLOOM_THREAD_SETTINGS"
 # These would make results depend, unseen, on how the run was started.
-_INHERITED = ("MAKEFLAGS", "MFLAGS", "MAKELEVEL", *FLAG_VARIABLES, *_THREAD_VARIABLES)
+_INHERITED = ("MAKEFLAGS", "MFLAGS", "MAKELEVEL", "CPPFLAGS", *FLAG_VARIABLES, *_THREAD_VARIABLES)
 MESSAGE_BYTES = 2000
 _CPU_FIELDS = ("model name", "Model", "Hardware", "cpu", "CPU part")
 _SUPERVISOR = Path(__file__).with_name("command.sh").read_text()
@@ -63,6 +63,11 @@ def thread_settings() -> dict[str, str]:
     if _SAVED_THREADS in os.environ:
         return dict(json.loads(os.environ[_SAVED_THREADS]))
     return {name: os.environ[name] for name in _THREAD_VARIABLES if name in os.environ}
+
+
+def exported_flags() -> dict[str, str]:
+    """A packager's flags, which are a part of the project as it is built."""
+    return {name: os.environ[name] for name in (*FLAG_VARIABLES, "CPPFLAGS") if name in os.environ}
 
 
 def save_thread_settings() -> None:

@@ -66,6 +66,8 @@ class Build(BaseModel, frozen=True):
     libraries: list[str] = []
     # The project's own optimisation flags, where the compiler wrapper saw them.
     own_flags: str = ""
+    # The -m flags that all those compiles have. A file with others has them for its own dispatch.
+    machine_flags: str = ""
 
     @property
     def library_folders(self) -> list[str]:

@@ -1337,6 +1337,16 @@ $defs:
           command without one.
         title: Run
         type: string
+      test:
+        anyOf:
+        - type: string
+        - type: 'null'
+        default: null
+        description: 'The project''s tests, such as `make check`. They run in the
+          build''s folder, and a flags study
+
+          stops if its baseline fails them. A build that fails them cannot win.'
+        title: Test
       datasets:
         additionalProperties:
           anyOf:

@@ -158,12 +158,10 @@ class Builder:
                 return Build(error=str(error))
             if recipe.wrapper and not scratch.log.exists():
                 return Build(error=_NOT_WRAPPED)
-            own = (
-                wrapper.own_flags(scratch.log.read_text(errors="replace")) if recipe.wrapper else ""
-            )
+            own = wrapper.seen(scratch.log.read_text(errors="replace")) if recipe.wrapper else {}
             made = self.store.add_tree(staged)
         build = self.describe(made, libraries, {"compile_time": done.seconds})
-        return build.model_copy(update={"own_flags": own})
+        return build.model_copy(update=own)
 
     def _hint(self, message: str, folder: Path) -> str:
         if hint := folders.left_out_hint(self.plan.program, message):

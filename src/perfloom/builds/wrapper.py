@@ -114,6 +114,12 @@ def _stand_ins(
     return tools, variables
 
 
+def seen(log: str) -> dict[str, str]:
+    """What the wrapper's notes say of the project's own flags, as fields of a `Build`."""
+    each = [{word for word in line.split() if word.startswith("-m")} for line in log.splitlines()]
+    return {"own_flags": own_flags(log), "machine_flags": " ".join(sorted(set.intersection(*each)))}
+
+
 def own_flags(log: str) -> str:
     """The commonest set of optimisation flags among the compiles that the wrapper noted."""
     sets = Counter(

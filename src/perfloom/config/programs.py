@@ -161,6 +161,9 @@ class Program(Section):
     """Values for the parameters that a study's space leaves out."""
     run: str = "$PROGRAM"
     """The command that runs it. Only `$PROGRAM` is timed, or the whole command without one."""
+    test: str | None = None
+    """The project's tests, such as `make check`. They run in the build's folder, and a flags study
+    stops if its baseline fails them. A build that fails them cannot win."""
     datasets: dict[str, Annotated[Dataset, _shorthand(Dataset, "path")]] = {}
     """Inputs by name. Every point runs on each."""
     metrics: dict[str, Annotated[Metric, _shorthand(Metric, "pattern")]] = {}
@@ -185,6 +188,8 @@ class Program(Section):
     def _keys_fit_together(self) -> Self:
         if self.source is None and (self.build or self.setup or self.files):
             raise ValueError("`build`, `setup` and `files` need a `source`.")
+        if self.test and not self.build:
+            raise ValueError("`test` needs a `build`, in whose folder it runs.")
         if self.source and (Path(self.binary).is_absolute() or ".." in Path(self.binary).parts):
             raise ValueError("`binary` must be a relative path inside the source's folder.")
         if self.exempt and self.wrapper is False:

@@ -9,7 +9,7 @@ from functools import cached_property
 from pathlib import Path
 
 from perfloom.builds import bolt, compilers, folders, sources
-from perfloom.commands import thread_settings
+from perfloom.commands import exported_flags, thread_settings
 from perfloom.config.imports import ImportStudy
 from perfloom.config.model import Config
 from perfloom.engine import run
@@ -96,6 +96,7 @@ class Wiring:
             plan.training is not None and bolt.find(),
             [sources.revision(each) for each in origins if each and sources.is_local(each)],
             [*map(self._toolchains.get, plan.toolchains.values()), thread_settings()],
+            exported_flags(),
             [shutil.which(tool) for tool in (*required, *emulator, *_OPTIONAL_TOOLS)],
         )
 

@@ -15,7 +15,7 @@ from perfloom.builds.builder import Builder
 from perfloom.builds.features import features_of
 from perfloom.builds.procedure import LAYOUT
 from perfloom.builds.recipes import Recipe, recipe_of
-from perfloom.commands import identity, local_cpu, thread_settings
+from perfloom.commands import exported_flags, identity, local_cpu, thread_settings
 from perfloom.config.model import Plan
 from perfloom.config.programs import Language
 from perfloom.errors import MissingTool, UserError, about
@@ -247,6 +247,8 @@ def prepare(plan: Plan, seen: Sequence[Seen] = ()) -> Prepared:
         prepared.profiled,
         prepared.bolt,
     ]
+    if program.build and exported_flags():
+        ways.append(exported_flags())
     variants = [[own.source, own.surroundings] for own in prepared.variants.values()]
     prepared.surroundings = digest(tools, ways, machines, learned, *variants)
     prepared.seconds = round(time.monotonic() - began, 3)
