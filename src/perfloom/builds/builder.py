@@ -2,7 +2,8 @@
 
 import re
 import shutil
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
@@ -11,7 +12,7 @@ from perfloom.builds import compilers, folders, products, sources, winner, wrapp
 from perfloom.builds.binaries import inspect
 from perfloom.builds.procedure import Procedure, procedure_for, reads_flags
 from perfloom.builds.recipes import Recipe
-from perfloom.builds.scratch import root_length, scratch_of
+from perfloom.builds.scratch import Scratch, root_length, scratch_of
 from perfloom.commands import local_cpu, run_command, side_by_side
 from perfloom.config.machines import Toolchain
 from perfloom.config.model import Plan
@@ -35,6 +36,16 @@ class _Configured(StoredTree):
 
     # The scratch folder that it was made in, and that its files may name.
     root: str = ""
+
+
+@dataclass(frozen=True)
+class Workshop:
+    """A build's folder, as the build left it."""
+
+    scratch: Scratch
+    # The build's environment.
+    values: dict[str, str]
+    build: Build
 
 
 @dataclass(frozen=True)
@@ -138,20 +149,37 @@ class Builder:
         return known
 
     def _build(self, recipe: Recipe, configured: _Configured) -> Build:
-        program, procedure = self.plan.program, self.procedure(recipe)
-        if not program.build:
+        if not self.plan.program.build:
             return self.describe(configured.tree, [], {})
-        tree = self.store.root / "trees" / configured.tree
-        with scratch_of(tree) as scratch, self.store.staging() as staged:
+        with self._workshop(recipe, configured) as workshop:
+            return workshop.build
+
+    @contextmanager
+    def workshop(self, recipe: Recipe) -> Iterator[Workshop]:
+        """Builds afresh and keeps the folder open. The build is stored, unless it is already."""
+        key = self.key(recipe)
+        self.used.add(key)
+        with self._workshop(recipe, self._configured(recipe)) as workshop:
+            if not (workshop.build.error or self._stored(key)):
+                self.store.put("builds", key, workshop.build)
+            yield workshop
+
+    @contextmanager
+    def _workshop(self, recipe: Recipe, configured: _Configured) -> Iterator[Workshop]:
+        procedure = self.procedure(recipe)
+        with scratch_of(self.store.root / "trees" / configured.tree) as scratch:
             if configured.root:
                 scratch.take_over(configured.root)
             values = procedure.environment(procedure.build, scratch, self._profile_of(recipe))
-            done = run_command(program.build, scratch.folder, values, program.build_timeout)
-            if done.status:
-                reason = scratch.tidy(
-                    done.message or f"the build exited with status {done.status}."
-                )
-                return Build(error=reason + self._hint(reason, scratch.folder))
+            yield Workshop(scratch, values, self._make(recipe, scratch, values))
+
+    def _make(self, recipe: Recipe, scratch: Scratch, values: dict[str, str]) -> Build:
+        program = self.plan.program
+        done = run_command(str(program.build), scratch.folder, values, program.build_timeout)
+        if done.status:
+            reason = scratch.tidy(done.message or f"the build exited with status {done.status}.")
+            return Build(error=reason + self._hint(reason, scratch.folder))
+        with self.store.staging() as staged:
             try:
                 libraries = products.gather(program, scratch, self.source, staged)
             except products.Unusable as error:

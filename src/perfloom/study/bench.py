@@ -10,11 +10,12 @@ from pathlib import Path
 
 from pydantic import BaseModel
 
-from perfloom.builds import bolt, compilers, datasets, profiles, sources
+from perfloom.builds import bolt, compilers, datasets, profiles, sources, testing
 from perfloom.builds.builder import Builder
 from perfloom.builds.features import features_of
 from perfloom.builds.procedure import LAYOUT
 from perfloom.builds.recipes import Recipe, recipe_of
+from perfloom.builds.testing import Tested
 from perfloom.commands import exported_flags, identity, local_cpu, thread_settings
 from perfloom.config.model import Plan
 from perfloom.config.programs import Language
@@ -24,7 +25,7 @@ from perfloom.measure.boards import Seen
 from perfloom.measure.sampler import Sampler
 from perfloom.records import Build, Input, digest
 from perfloom.store import Store, tree_digest
-from perfloom.study.profiling import Trainer
+from perfloom.study.profiling import Made, Trainer
 from perfloom.study.rows import Proposal
 
 
@@ -140,6 +141,32 @@ class Bench:
                 raise UserError(f"the baseline does not build:\n{build.error}")
         return builds
 
+    def test(self, proposal: Proposal) -> Tested:
+        """A failure is a point's result, unless it is the baseline's."""
+        if self.members:
+            results = {}
+            for name, own in self.members.items():
+                with about(name):
+                    results[name] = own.test(proposal)
+            return testing.as_one(results)
+        builder, recipe = self._maker(proposal)
+        if not builder.plan.program.test:
+            return Tested()
+        layout = None
+        if not self.variants and any(map(proposal.parameters.get, ("profile", "bolt"))):
+            (made,) = self._trainer.build([proposal])
+            if made.build.error:
+                return Tested(error=made.build.error)
+            recipe, layout = made.recipe, self._layout(made)
+        return testing.test(builder, recipe, layout, must_pass=proposal.role == "baseline")
+
+    def _layout(self, made: Made) -> testing.Layout | None:
+        if not made.layout:
+            return None
+        counts = self.store.root / "trees" / made.layout
+        files = bolt.files_of(self.builder, made.build)
+        return testing.Layout(bolt.script(self.prepared.bolt, files, counts), counts)
+
     def features(self, proposal: Proposal) -> dict[str, float]:
         (build,) = self.build([proposal])
         tree, names = self.store.root / "trees" / build.tree, [self.plan.program.binary_name]
@@ -151,15 +178,11 @@ class Bench:
             own.write_winner(winner, name)
         if self.members:
             return
-        (made,), script = self._trainer.build([winner]), ""
-        counts = self.store.root / "trees" / made.layout
-        if made.layout:
-            script = bolt.script(
-                self.prepared.bolt, bolt.files_of(self.builder, made.build), counts
-            )
-        self.builder.write_winner(made.recipe, made.build, folder, script)
-        if made.layout:
-            shutil.copytree(counts, folder / LAYOUT)
+        (made,) = self._trainer.build([winner])
+        layout = self._layout(made)
+        self.builder.write_winner(made.recipe, made.build, folder, layout.script if layout else "")
+        if layout:
+            shutil.copytree(layout.counts, folder / LAYOUT)
 
     def forget_failures(self, proposals: Sequence[Proposal]) -> None:
         """The user will mend the machine or the config, and expects another try."""

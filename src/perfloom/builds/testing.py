@@ -1,0 +1,69 @@
+"""Runs a project's own tests in the folder of a build, and through the store."""
+
+import shlex
+import time
+from collections.abc import Mapping
+from pathlib import Path
+from typing import NamedTuple
+
+from pydantic import BaseModel
+
+from perfloom.builds.builder import Builder, Workshop
+from perfloom.builds.recipes import Recipe
+from perfloom.commands import run_command
+from perfloom.errors import UserError
+from perfloom.records import digest
+
+
+class Tested(BaseModel, frozen=True):
+    # The end of the tests' output, or nothing if they passed.
+    error: str = ""
+    # Of the build and the tests together.
+    seconds: float = 0
+    # The limit that ended them, if one did.
+    timeout: float | None = None
+
+
+class Layout(NamedTuple):
+    """How BOLT rewrites a finished build."""
+
+    script: str
+    counts: Path
+
+
+def test(builder: Builder, recipe: Recipe, layout: Layout | None, must_pass: bool) -> Tested:
+    """With `must_pass` a failure is raised and not stored, as the user will mend it."""
+    program, store = builder.plan.program, builder.store
+    key = digest(builder.key(recipe), layout and [layout.counts.name, layout.script], program.test)
+    known = store.get("tests", key, Tested)
+    more_time = known and known.timeout is not None and known.timeout < program.build_timeout
+    if known and not more_time and not (must_pass and known.error):
+        return known
+    began = time.monotonic()
+    with builder.workshop(recipe) as workshop:
+        if must_pass and workshop.build.error:
+            raise UserError(f"the baseline does not build:\n{workshop.build.error}")
+        error = workshop.build.error or _failure(builder, workshop, layout)
+    if must_pass and error:
+        raise UserError(f"the baseline fails its tests, `{program.test}`:\n{error}")
+    seconds = time.monotonic() - began
+    timeout = program.build_timeout if error and seconds >= program.build_timeout else None
+    tested = Tested(error=error, seconds=round(seconds, 3), timeout=timeout)
+    store.put("tests", key, tested)
+    return tested
+
+
+def _failure(builder: Builder, workshop: Workshop, layout: Layout | None) -> str:
+    program, scratch = builder.plan.program, workshop.scratch
+    commands = [f"set -- {shlex.quote(str(layout.counts))}\n{layout.script}"] if layout else []
+    for command in [*commands, str(program.test)]:
+        done = run_command(command, scratch.folder, workshop.values, program.build_timeout)
+        if done.status:
+            return scratch.tidy(done.message) or f"they exited with status {done.status}."
+    return ""
+
+
+def as_one(results: Mapping[str, Tested]) -> Tested:
+    """Those of all the programs of a fleet."""
+    errors = (f"{name}: {each.error}" for name, each in results.items() if each.error)
+    return Tested(error=next(errors, ""), seconds=sum(each.seconds for each in results.values()))
