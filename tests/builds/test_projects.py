@@ -12,8 +12,6 @@ import pytest
 from elftools.elf.elffile import ELFFile
 
 from perfloom.builds.binaries import inspect
-from perfloom.builds.export import export
-from perfloom.errors import UserError
 
 needs = pytest.mark.needs
 CMAKE = """cmake_minimum_required(VERSION 3.16)
@@ -89,41 +87,11 @@ def test_a_project_is_configured_once_tuned_with_its_library_and_exported(sample
         [Path(sys.executable).with_name("perfloom"), *words], text=True
     )
     shutil.rmtree("results")
-    command = ["sh", "-c", printed.splitlines()[-1]]
+    command = ["sh", "-c", printed.splitlines()[2]]
     subprocess.run(command, cwd=project.folder, env={"PATH": os.defpath}, check=True)
     ours = project.folder / (".libs/app" if "libtool" in name else binary)
     assert machine_code(ours) == machine_code(theirs)
     assert machine_code(project.folder / library) == machine_code(winner / library)
-
-
-@pytest.mark.parametrize(
-    ("system", "use"),
-    [
-        pytest.param(
-            "cmake", "cmake -C ../kept/cache.cmake -B out; make -C out", marks=needs("cmake")
-        ),
-        pytest.param(
-            "meson",
-            "meson setup --native-file ../kept/native.ini out; ninja -C out",
-            marks=needs("meson"),
-        ),
-    ],
-)
-@pytest.mark.slow
-def test_an_exported_file_is_enough_by_itself(sample, system, use):
-    files, keys = SYSTEMS[system]
-    project = sample(files | {"named.c": ""}, **keys)
-    export(project.winner("-Os").parent, system, Path("kept"))
-    subprocess.run(["sh", "-ec", use], cwd=project.folder, check=True)
-    assert subprocess.check_output([project.folder / "out/app"]) == b"1\n"
-
-
-def test_an_export_says_what_it_cannot_do(sample):
-    with pytest.raises(UserError, match="no winner"):
-        export(Path("study"), "make", Path("kept"))
-    sample({}, build="gcc *.c -o app").winner("-Os")
-    with pytest.raises(UserError, match="--to make"):
-        export(Path("study"), "cmake", Path("kept"))
 
 
 def test_equal_code_is_an_equal_binary_in_any_folder(sample, monkeypatch):

@@ -1,8 +1,10 @@
 import os
 import subprocess
+from pathlib import Path
 
 import pytest
 
+from perfloom.builds.recipes import recipe_of
 from perfloom.config.load import load
 from perfloom.config.machines import Toolchain
 
@@ -40,13 +42,37 @@ def test_nvccs_candidates_need_no_search():
     assert load({"studies": {"s": study}})[0].plan("s").rounds == 0
 
 
-def test_the_projects_flags_stay_and_ours_follow(sample, monkeypatch):
-    monkeypatch.setenv("CFLAGS", "-Dfrom_the_users_shell")
+def test_the_projects_flags_stay_and_ours_follow(sample):
     makefile = "CFLAGS ?= -O1 -fPIC -O2 -fno-plt '-DTEXT=\"a  $$b\"'\napp: app.o value.o"
     source = '#include <stdio.h>\nint value(void);\nint main() { printf(TEXT "%d", value()); }'
     project = sample({"Makefile": makefile, "app.c": source})
     assert project.printed("as-built", "as-built -Os") == ["a  $b0", "a  $b1"]
     assert {build.own_flags for build in project.builds("as-built", "-Os")} == {"-O2 -fno-plt"}
+
+
+@pytest.mark.parametrize("build", ["make", "$CC $CPPFLAGS $CFLAGS *.c -o app $LDFLAGS"])
+def test_a_packagers_flags_are_built_with_and_ours_follow(sample, monkeypatch, build):
+    files = {"Makefile": "app: app.o value.o", "main.c": ""}
+    files["app.c"] = (
+        '#include <stdio.h>\nint value(); int main() { printf("%d", A + B + value()); }'
+    )
+    project = sample(files, build=build, setup='test "$CPPFLAGS" = -DB=20')
+    monkeypatch.setenv("CFLAGS", "-O2 -DA=100")
+    monkeypatch.setenv("CPPFLAGS", "-DB=20")
+    monkeypatch.setenv("LDFLAGS", "-Wl,-rpath,packaged")
+    assert project.printed("-Os") == ["121"]
+    assert b"packaged" in Path("winner 0/app").read_bytes()
+    monkeypatch.setenv("CFLAGS", "-O2 -DA=200")
+    assert project.builds("-Os") != project.builds("-O1")
+    assert subprocess.check_output([project.winner("-Os") / "app"]) == b"221"
+
+
+def test_a_packagers_map_of_the_projects_folder_is_no_part_of_the_key(sample, monkeypatch):
+    builder, keys = sample({}).builder(), set()
+    for folder in ("/one", "/another/one"):
+        monkeypatch.setenv("CFLAGS", f"-g -ffile-prefix-map={folder}=. -O2")
+        keys.add(builder.key(recipe_of(builder.plan, {"flags": "-Os"})))
+    assert len(keys) == 1
 
 
 def test_a_sweep_that_names_no_flags_keeps_its_own_level(sample):

@@ -4,11 +4,15 @@ import os
 import re
 import shlex
 import shutil
+from collections.abc import Iterator
+from functools import cache
 from pathlib import Path
 
 from perfloom.builds.builder import Builder
-from perfloom.commands import run_command, tool_digest
+from perfloom.builds.wrapper import assignments, shell
+from perfloom.commands import Finished, run_command, run_tool, tool_digest
 from perfloom.records import Build, digest
+from perfloom.temporary import temporary_folder
 
 MISSING = "llvm-bolt is missing (Debian's package: bolt-19)"
 # An instrumented file holds the path of its counts, so that is a descriptor of the run's shell.
@@ -18,7 +22,6 @@ _UNMOVABLE = re.compile(r"in function ([\w$]+)\S* Consider adding this function 
 _MOST_SKIPPED = 10
 # Beside the counts: the functions to leave alone.
 SKIPPED = "skipped"
-_LAYOUT = "-reorder-blocks=ext-tsp -reorder-functions=hfsort -split-functions -split-all-cold"
 
 
 def find() -> str:
@@ -48,24 +51,21 @@ def files_of(builder: Builder, build: Build) -> list[str]:
 
 
 def script(tool: str, files: list[str], counts: Path | None, skipped: str = "") -> str:
-    """Rewrites the files in place: by the counts in the folder $1, or without any to count."""
-    lines, skipped = [], (counts / SKIPPED).read_text() if counts else skipped
-    skip = f" {shlex.quote(f'-skip-funcs={skipped}')}" if skipped else ""
-    for number, name in enumerate(files):
-        options = f'-data="$1/{number}.fdata" {_LAYOUT}'
-        if counts is None:
-            options = f"-instrument -instrumentation-file=/proc/self/fd/9/{number}"
-            options += " -instrumentation-file-append-pid"
-        elif not ((path := counts / f"{number}.fdata").exists() and path.stat().st_size):
-            continue
-        real = shlex.quote(f"./{Path(name).parent}/.libs/{Path(name).name}")
-        lines += [
-            # libtool leaves a script in the program's place.
-            f"file={shlex.quote(f'./{name}')}; [ ! -f {real} ] || file={real}",
-            f'{shlex.quote(tool)} "$file" -o "$file.bolt" {options}{skip} >/dev/null',
-            'mv "$file.bolt" "$file"',
-        ]
-    return "\n".join(lines) + "\n"
+    """Rewrites the files in place: by the counts in the folder $1, or without any to count.
+
+    It names the tool as another machine has it, and takes this machine's path from $PERFLOOM_BOLT.
+    """
+    found = re.search(r"LLVM version (\d+)", _version(tool))
+    names = [f"llvm-bolt-{found[1]}", "llvm-bolt"] if found else ["llvm-bolt"]
+    lines = assignments({"bolt_names": " ".join(names), "skipped": skipped})
+    lines += ["bolt=${PERFLOOM_BOLT-}", f"instrument={'${PERFLOOM_INSTRUMENT-}' if counts else 1}"]
+    steps = [f"lay_out {number} {shlex.quote(f'./{name}')}" for number, name in enumerate(files)]
+    return "\n".join([*lines, shell("layout"), *steps]) + "\n"
+
+
+@cache
+def _version(tool: str) -> str:
+    return run_tool([tool, "--version"], check=False)
 
 
 def counting(builder: Builder, tool: str, build: Build) -> tuple[Build, str]:
@@ -84,6 +84,23 @@ def laid_out(builder: Builder, tool: str, build: Build, counts: str) -> Build:
     return _rewritten(builder, tool, build, command, counts)
 
 
+def stripped(builder: Builder, build: Build, original: Build) -> Iterator[tuple[str, Build]]:
+    """The build as each installed tool strips it, if that tool can strip the original."""
+    store, files = builder.store, [f"./{name}" for name in files_of(builder, build)]
+
+    def strip(tool: str, tree: str, folder: Path) -> Finished:
+        shutil.copytree(store.root / "trees" / tree, folder, symlinks=True, dirs_exist_ok=True)
+        command = f"chmod u+w {shlex.join(files)}; {shlex.join([tool, *files])}"
+        return run_command(command, folder, {}, builder.plan.program.build_timeout)
+
+    for tool in filter(shutil.which, ("strip", "llvm-strip")):
+        with store.staging() as staged, temporary_folder() as other:
+            if not (done := strip(tool, build.tree, staged)).status:
+                yield tool, builder.describe(store.add_tree(staged), build.libraries, {})
+            elif not strip(tool, original.tree, other).status:
+                yield tool, Build(error=done.message)
+
+
 def _rewritten(builder: Builder, tool: str, build: Build, command: str, counts: str) -> Build:
     store, trees = builder.store, builder.store.root / "trees"
     key = digest(build.tree, counts, command, tool_digest(tool))
@@ -93,7 +110,9 @@ def _rewritten(builder: Builder, tool: str, build: Build, command: str, counts: 
     with store.staging() as staged:
         shutil.copytree(trees / build.tree, staged, symlinks=True, dirs_exist_ok=True)
         command = f"set -- {shlex.quote(str(trees / counts))}\n{command}"
-        done = run_command(command, staged, {}, builder.plan.program.build_timeout)
+        done = run_command(
+            command, staged, {"PERFLOOM_BOLT": tool}, builder.plan.program.build_timeout
+        )
         if done.status:
             errors = [line for line in done.message.splitlines() if "BOLT-WARNING" not in line]
             cause = "\n".join(errors)[-600:]

@@ -41,6 +41,28 @@ def version(compiler: str) -> str:
 
 
 @cache
+def release(compiler: str) -> str:
+    """The major and minor version, which a profile's format goes by."""
+    words = [*shlex.split(compiler), "-dumpfullversion", "-dumpversion"]
+    text = run_tool(words, check=False) if shutil.which(words[0]) else ""
+    return ".".join(text.strip().split(".")[:2])
+
+
+def portable(command: str) -> str:
+    """The command as another machine finds it: on the PATH."""
+    words = shlex.split(command)
+    tools = [Path(word).name for word in takewhile(lambda word: not word.startswith("-"), words)]
+    return shlex.join([*tools, *words[len(tools) :]])
+
+
+def portable_program(compiler: str, name: str, path: str) -> str:
+    """A word for the shell that finds one of the compiler's tools, which here has this path."""
+    if is_clang(compiler):
+        return f'"$({portable(compiler)} -print-prog-name=llvm-{name})"'
+    return shlex.quote(Path(path).name)
+
+
+@cache
 def maps_paths(compiler: str) -> bool:
     """Whether it can keep the build folder's name out of `__FILE__` and debug information."""
     return bool(_macros(compiler, "-ffile-prefix-map=a=b"))

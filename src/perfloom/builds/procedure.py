@@ -6,13 +6,14 @@ import shlex
 from collections.abc import Mapping
 from pathlib import Path
 
-from pydantic import BaseModel
+from pydantic import BaseModel, Field
 
 from perfloom.builds import compilers, profiles
+from perfloom.builds.portable import Portable, portable_for
 from perfloom.builds.recipes import Recipe
 from perfloom.builds.scratch import Scratch
-from perfloom.builds.wrapper import PROFILE, SCRIPT, Wrapper, wrapper_for
-from perfloom.commands import FLAG_VARIABLES, variables
+from perfloom.builds.wrapper import PROFILE, SCRIPT, Wrapper, watching, wrapping_for
+from perfloom.commands import FLAG_VARIABLES, exported_flags, variables
 from perfloom.config.model import Plan
 from perfloom.config.programs import Language, Program
 
@@ -22,6 +23,7 @@ WRAPPER_FOLDER = ".perfloom-wrapper"
 LAYOUT = "perfloom-layout"
 _NAMES = "|".join(FLAG_VARIABLES)
 _READS_FLAGS = re.compile(rf"""\$\{{?({_NAMES})\b|["']({_NAMES})["']""")
+_PREFIX_MAP = re.compile(r"(^|\s+)-f(file|debug|macro)-prefix-map=/\S*")
 _NO_SCRIPT = re.compile(r"configure|(gnu)?makefile.*|.*\.mk", re.I)
 
 
@@ -40,6 +42,8 @@ class Procedure(BaseModel, frozen=True):
     profile: str = ""
     # The script that has BOLT rewrite the finished build, by the counts in the folder $1.
     bolt: str = ""
+    # What an export needs besides. It is left out of a dump, and so of the key of a build.
+    portable: Portable | None = Field(default=None, exclude=True)
 
     def environment(
         self, step: Step, scratch: Scratch, profile: Path | None = None
@@ -64,10 +68,10 @@ class Procedure(BaseModel, frozen=True):
     def exports(self, step: Step, tools: str) -> list[str]:
         """The same as shell lines for the top of a source. `tools` is a word for the shell."""
         lines = [f"export {name}={shlex.quote(value)}" for name, value in step.variables.items()]
+        lines.insert(0, f"unset CPPFLAGS {' '.join(FLAG_VARIABLES)}")
         if not self.wrapper:
             return lines
         return [
-            f"unset {' '.join(FLAG_VARIABLES)}",
             *lines,
             f'export PATH={tools}:"$PATH"',
             'export PERFLOOM_SOURCE="$(pwd -P)"',
@@ -109,21 +113,30 @@ def procedure_for(
         "SOURCE_DATE_EPOCH": "0",
         **target,
     }
-    wrapper = None
+    wrapper, wrapping = None, watching(toolchain, compiler)
     if recipe.wrapper:
         added = recipe.added_flags if plan.names_flags else ""
-        wrapper = wrapper_for(recipe, compiler, added, program.exempt)
+        wrapping = wrapping_for(recipe, compiler, added, program.exempt)
+        wrapper = wrapping.wrapper()
         # A cache in front of the wrapper does not see our flags, and would serve another point.
         common |= wrapper.variables | {"CCACHE_DISABLE": "1"}
 
-    def flags(own: str) -> dict[str, str]:
-        # Set, they would replace a Makefile's `CFLAGS ?=` and configure's default.
-        if wrapper and plan.names_flags and not reads_flags:
-            return {}
-        return dict.fromkeys(FLAG_VARIABLES, f"{toolchain.flags} {own}".strip())
+    # A packager maps the project's own folder, which is not where we build. Ours is mapped anyway.
+    exported = {name: _PREFIX_MAP.sub("", each).strip() for name, each in exported_flags().items()}
+    # Set, they would replace a Makefile's `CFLAGS ?=` and configure's default.
+    offers = not (wrapper and plan.names_flags and not reads_flags)
 
-    # Through $CFLAGS they would reach the exempt files too.
-    offered = "" if wrapper and plan.names_flags and program.exempt else recipe.added_flags
+    def flags(own: str) -> dict[str, str]:
+        return exported | {
+            name: f"{exported.get(name, '')} {toolchain.flags} {own}".strip()
+            for name in FLAG_VARIABLES
+            if offers
+        }
+
+    # Through $CFLAGS they would reach the exempt files too, and those for a CPU of their own.
+    offered = recipe.added_flags if recipe.machine_flags is None else recipe.flags_for_any_cpu
+    if wrapper and plan.names_flags and program.exempt:
+        offered = ""
     if wrapper and plan.names_flags:
         # The wrapper adds them again, and LLVM takes none of its own options twice.
         offered = " ".join(re.sub(r"-Wp,-mllvm,\S+|-mllvm \S+", "", offered).split())
@@ -138,6 +151,15 @@ def procedure_for(
         wrapper=wrapper,
         profile=recipe.profile,
         maps_paths=bool(program.build) and compilers.maps_paths(compiler),
+        portable=portable_for(
+            plan,
+            recipe,
+            compiler,
+            wrapping,
+            target,
+            exported,
+            f"{toolchain.flags} {offered}".strip() if offers else None,
+        ),
     )
 
 

@@ -38,7 +38,7 @@ def has_threads(tree: Path) -> bool:
     return any(_THREADS.search(path.read_bytes()) for path in tree.rglob("*") if path.is_file())
 
 
-def wrapper_flags(compiler: str, recipe: Recipe) -> str:
+def wrapper_flags(compiler: str, recipe: Recipe, counts: str = "/counts") -> str:
     """Words for the wrapper's shell, in which $profile is the profile's folder."""
     if not (recipe.counts or recipe.profile):
         return ""
@@ -56,7 +56,19 @@ def wrapper_flags(compiler: str, recipe: Recipe) -> str:
     anywhere = '-fprofile-prefix-path="$PERFLOOM_SOURCE" --param=profile-func-internal-id=1'
     use = '-fprofile-use="$profile" -fprofile-correction -Wno-missing-profile'
     use += " -Wno-coverage-mismatch"
-    return f"{anywhere} {f'-fprofile-generate=/counts{atomic}' if recipe.counts else use}"
+    return f"{anywhere} {f'-fprofile-generate={counts}{atomic}' if recipe.counts else use}"
+
+
+def merging(compiler: str) -> str:
+    """`merge` for a shell: from the folder $counts to $new, for a build in the folder $copy."""
+    if compilers.is_clang(compiler):
+        tool = compilers.portable_program(compiler, "profdata", "")
+        return f'{tool} merge -o "$new/clang.profdata" "$counts"/*.profraw'
+    # Runs add to the same files. Objects that were named by their full path are under that path.
+    return (
+        '{ [ ! -d "$counts$copy" ] || { cp -R "$counts$copy/." "$new" && rm -r "$counts$copy"; }; }'
+        ' && find "$counts" -maxdepth 1 -type f -exec cp {} "$new" \\;'
+    )
 
 
 def obstacle(toolchain: Toolchain, compiler: str) -> str:

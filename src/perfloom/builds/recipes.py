@@ -1,11 +1,16 @@
 """What tells one build of a program from another."""
 
+import re
 from collections.abc import Mapping
 from dataclasses import dataclass
 
 from perfloom.config.machines import Toolchain
 from perfloom.config.model import AS_BUILT, Plan
 from perfloom.records import Point, Value
+
+# Keeps the relocations that a program needs to be laid out anew after its link.
+RELOCATIONS = "-Wl,--emit-relocs"
+_CHOOSES_CPU = re.compile(r"-m(arch|cpu|tune|fpu)=.*|-m(no-)?(avx|s?sse|fma|bmi|f16c|popcnt).*")
 
 
 @dataclass(frozen=True)
@@ -20,11 +25,21 @@ class Recipe:
     counts: str = ""
     # The stored folder of the profile to build with.
     profile: str = ""
+    # The -m flags of the whole project. If given, a file with others keeps its own choice of CPU.
+    machine_flags: str | None = None
 
     @property
     def added_flags(self) -> str:
         """What the compiler gets: the word for the project's own flags adds nothing to them."""
         return " ".join(word for word in self.flags.split() if word != AS_BUILT)
+
+    @property
+    def flags_for_any_cpu(self) -> str:
+        return " ".join(w for w in self.added_flags.split() if not _CHOOSES_CPU.fullmatch(w))
+
+    @property
+    def chooses_cpu(self) -> bool:
+        return self.flags_for_any_cpu != self.added_flags
 
 
 def recipe_of(plan: Plan, point: Point) -> Recipe:
@@ -33,6 +48,5 @@ def recipe_of(plan: Plan, point: Point) -> Recipe:
     if not plan.study.tunes_flags:
         return Recipe(plan.flags(point), parameters, plan.toolchain, plan.uses_wrapper)
     toolchain = plan.others.get(str(point.get("toolchain")), plan.toolchain)
-    # BOLT can move functions only where the linker has kept their relocations.
-    flags = plan.flags(point) + " -Wl,--emit-relocs" * bool(point.get("bolt"))
+    flags = plan.flags(point) + f" {RELOCATIONS}" * bool(point.get("bolt"))
     return Recipe(flags, parameters, toolchain, plan.uses_wrapper)

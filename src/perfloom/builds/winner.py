@@ -7,11 +7,12 @@ from pathlib import Path
 from perfloom.builds.binaries import linkage
 from perfloom.builds.procedure import Procedure
 from perfloom.builds.products import search_path
+from perfloom.builds.profiles import has_threads
 from perfloom.files import write_text
 from perfloom.records import Build
 
 # What an export is made from.
-PROCEDURE = "build.json"
+PROCEDURE, PORTABLE = "build.json", "export.json"
 
 
 def write_winner(tree: Path, build: Build, binary: str, procedure: Procedure, folder: Path) -> None:
@@ -33,6 +34,10 @@ def write_winner(tree: Path, build: Build, binary: str, procedure: Procedure, fo
         start.symlink_to(real.relative_to(folder))
     _write_script(folder / "build.sh", procedure.script())
     write_text(folder / PROCEDURE, procedure.model_dump_json(indent=2))
+    if procedure.portable:
+        built = {"libraries": build.libraries, "has_threads": has_threads(tree)}
+        portable = procedure.portable.model_copy(update=built)
+        write_text(folder / PORTABLE, portable.model_dump_json(indent=2))
 
 
 def _launcher(real: Path, places: list[Path], folder: Path) -> str:

@@ -5,27 +5,28 @@ import re
 import shlex
 import shutil
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from functools import cache
 from pathlib import Path
+from typing import Literal
 
 from pydantic import BaseModel
 
 from perfloom.builds import compilers, profiles
-from perfloom.builds.recipes import Recipe
+from perfloom.builds.recipes import RELOCATIONS, Recipe
 from perfloom.commands import run_tool
+from perfloom.config.machines import Toolchain
 
 SCRIPT = "wrapper"
 # Beside the wrapper, and in a winner's folder.
 PROFILE = "perfloom-profile"
-BODY = Path(__file__).with_suffix(".sh")
 _COMPILERS = {
     "CC": ("cc", "gcc", "clang"),
     "CXX": ("c++", "g++", "clang++"),
     "FC": ("gfortran", "f95", "flang"),
 }
 # For the tools that a cross build runs on the machine that builds.
-_HOST_TOOLS = {
+HOST_TOOLS = {
     "cc": ("CC_FOR_BUILD", "BUILD_CC", "HOSTCC"),
     "c++": ("CXX_FOR_BUILD", "BUILD_CXX", "HOSTCXX"),
     "ar": ("AR_FOR_BUILD",),
@@ -52,9 +53,57 @@ class Wrapper(BaseModel, frozen=True):
             (folder / name).symlink_to(SCRIPT)
 
 
-def wrapper_for(recipe: Recipe, compiler: str, flags: str, exempt: Sequence[str]) -> Wrapper:
+class Tool(BaseModel, frozen=True):
+    command: str
+    # The same without this machine's folders.
+    portable: str
+    kind: Literal["compiler", "clang", "archiver", "host"]
+    # The commands that it stands in for.
+    names: list[str]
+
+
+class Wrapping(BaseModel, frozen=True):
+    """What a wrapper does, for a study's to be made from, and an export's."""
+
+    tools: list[Tool]
+    variables: dict[str, str]
+    # The variables at the top of its script.
+    settings: dict[str, str]
+    # The files of `shell/` that follow its main part.
+    parts: list[str] = []
+
+    def wrapper(self) -> Wrapper:
+        kinds = {"archiver": "plain", "host": "plain"}
+        tools = [(each.command, kinds.get(each.kind, each.kind), each.names) for each in self.tools]
+        body = shell("wrapper", *self.parts, "profile", "call")
+        names = sorted({name for each in self.tools for name in each.names})
+        script = script_of(self.settings, tools, body)
+        return Wrapper(script=script, names=names, variables=self.variables)
+
+
+def shell(*names: str) -> str:
+    return "".join((Path(__file__).parent / "shell" / f"{name}.sh").read_text() for name in names)
+
+
+def assignments(values: Mapping[str, str]) -> list[str]:
+    return [f"{name}={shlex.quote(value)}" for name, value in values.items()]
+
+
+def script_of(
+    settings: Mapping[str, str], tools: Sequence[tuple[str, str, list[str]]], body: str
+) -> str:
+    """`tools` has each real command, its kind and its names."""
+    lines = ["#!/bin/sh", *assignments(settings), "choose() {", "    case $1 in"]
+    for command, kind, names in tools:
+        chosen = f"tool={shlex.quote(command)} kind={kind}"
+        lines.append(f"        {' | '.join(map(shlex.quote, names))}) {chosen} ;;")
+    lines.append('        *) echo "$0: no tool has this name." >&2; exit 127 ;;')
+    return "\n".join([*lines, "    esac", "}", "", body])
+
+
+def wrapping_for(recipe: Recipe, compiler: str, flags: str, exempt: Sequence[str]) -> Wrapping:
     """`compiler` is the toolchain's for the program's language."""
-    toolchain = recipe.toolchain
+    toolchain, parts = recipe.toolchain, []
     commands = tuple(toolchain.compilers().items())
     tools, variables = _stand_ins(commands, compiler, os.environ["PATH"])
     settings = {
@@ -64,22 +113,34 @@ def wrapper_for(recipe: Recipe, compiler: str, flags: str, exempt: Sequence[str]
         "exempt": shlex.join(pattern.removeprefix("./") for pattern in exempt),
         "maps_paths": "1" if compilers.maps_paths(compiler) else "",
     }
-    lines = ["#!/bin/sh", *(f"{name}={shlex.quote(value)}" for name, value in settings.items())]
-    lines += ["choose() {", "    case $1 in"]
-    for command, kind, names in tools:
-        chosen = f"tool={shlex.quote(command)} kind={kind}"
-        lines.append(f"        {' | '.join(map(shlex.quote, names))}) {chosen} ;;")
-    lines.append('        *) echo "$0: no tool has this name." >&2; exit 127 ;;')
-    lines += ["    esac", "}", "", BODY.read_text()]
-    every = sorted({name for *_, names in tools for name in names})
-    return Wrapper(script="\n".join(lines), names=every, variables=variables)
+    # A part is there only where it is needed, as the script is in the key of a build.
+    if recipe.machine_flags is not None:
+        settings["machine_flags"] = recipe.machine_flags
+        settings["flags_for_any_cpu"] = shlex.join(recipe.flags_for_any_cpu.split())
+        parts.append("dispatch")
+    if RELOCATIONS in flags.split():
+        parts.append("spare")
+    return Wrapping(tools=tools, variables=variables, settings=settings, parts=parts)
+
+
+def watching(toolchain: Toolchain, compiler: str) -> Wrapping:
+    """For the export of a build that takes its flags from $CFLAGS: it only sees them arrive."""
+    variables = {name: compilers.name_of(each) for name, each in toolchain.compilers().items()}
+    commands = {variables[name]: each for name, each in reversed(toolchain.compilers().items())}
+    tools = [
+        Tool(command=each, portable=compilers.portable(each), kind="compiler", names=[name])
+        for name, each in commands.items()
+    ]
+    settings = dict.fromkeys(("flags", "profile_flags", "toolchain_flags", "exempt"), "")
+    settings["maps_paths"] = "1" if compilers.maps_paths(compiler) else ""
+    return Wrapping(tools=tools, variables=variables, settings=settings)
 
 
 @cache
 def _stand_ins(
     commands: tuple[tuple[str, str], ...], compiler: str, path: str
-) -> tuple[list[tuple[str, str, list[str]]], dict[str, str]]:
-    """Each real command, its kind and its names; and the names by their variables."""
+) -> tuple[list[Tool], dict[str, str]]:
+    """The tools, and their names by the variables that a build finds them in."""
     cc = dict(commands)["CC"]
     machine = run_tool([*shlex.split(cc), "-dumpmachine"], check=False).strip()
     own = re.fullmatch(r"(.+-)(gcc|cc|clang)(-[\d.]+)?", compilers.name_of(cc))
@@ -104,12 +165,25 @@ def _stand_ins(
         }
         variables[variable] = usual[0] if name in taken else name
         # A name that is not installed stays absent, as a configure step may look for it.
-        kind = "clang" if compilers.is_clang(command) else "compiler"
-        tools.append((command, kind, sorted({variables[variable], usual[0], *named(*usual)})))
+        tools.append(
+            Tool(
+                command=command,
+                portable=compilers.portable(command),
+                kind="clang" if compilers.is_clang(command) else "compiler",
+                names=sorted({variables[variable], usual[0], *named(*usual)}),
+            )
+        )
     for tool, command in compilers.archivers(compiler).items():
-        tools.append((shlex.quote(command), "plain", sorted({tool, *named(tool, f"gcc-{tool}")})))
-    for tool, names in _HOST_TOOLS.items():
-        tools.append((tool, "plain", [f"{tool}-for-build"]))
+        tools.append(
+            Tool(
+                command=shlex.quote(command),
+                portable=compilers.portable_program(compiler, tool, command),
+                kind="archiver",
+                names=sorted({tool, *named(tool, f"gcc-{tool}")}),
+            )
+        )
+    for tool, names in HOST_TOOLS.items():
+        tools.append(Tool(command=tool, portable=tool, kind="host", names=[f"{tool}-for-build"]))
         variables |= dict.fromkeys(names, f"{tool}-for-build")
     return tools, variables
 

@@ -6,6 +6,7 @@ from typing import IO, Any
 import click
 
 from perfloom.cli.common import Workflow, answer, json_option
+from perfloom.errors import UserError
 
 
 @click.command("export", cls=Workflow, short_help="Put a winner into the project's own build.")
@@ -20,7 +21,8 @@ from perfloom.cli.common import Workflow, answer, json_option
 def command(study: Path, system: Any, output: Path | None, json_file: IO[str] | None) -> None:
     """Writes what a project's own build needs to make the winner of STUDY, and prints the command.
 
-    STUDY is a study's folder, or its name under results/studies. The build then needs no perfloom.
+    STUDY is a study's folder, or its name under results/studies. The folder can be committed:
+    `with COMMAND` in it runs any build command so that it makes the winner, without perfloom.
 
     \b
     Examples:
@@ -34,6 +36,12 @@ def command(study: Path, system: Any, output: Path | None, json_file: IO[str] | 
 
     if not (study / "best.json").exists() and (named := Path("results/studies", study)).is_dir():
         study = named
+    found = read_answer(study) if (study / "best.json").exists() else None
+    if found and found.kind == "flags" and found.verdict in ("likely", "unclear"):
+        raise UserError(
+            f"{study} has no confirmed winner, so there is nothing safe to export. Its answer:\n"
+            f"{found.answer}\nRun it again with a larger budget, which goes on from there."
+        )
     folder = output or Path(EXPORTS, study.resolve().name)
     winners = sorted(path.parent for path in study.glob(f"winner/*/{PROCEDURE}"))
     if winners and not (study / "winner" / PROCEDURE).exists():
@@ -44,6 +52,6 @@ def command(study: Path, system: Any, output: Path | None, json_file: IO[str] | 
     else:
         line, source = export(study, system, folder), "the source, run"
     text = f"Wrote {folder}. At the top of a clean copy of {source}:\n\n{line}"
-    if (study / "best.json").exists() and read_answer(study).verdict == "no_gain":
+    if found and found.verdict == "no_gain":
         text = f"The study found no gain, so this is its baseline.\n{text}"
     answer(text, {"folder": str(folder), "command": line}, json_file)

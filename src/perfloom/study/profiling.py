@@ -13,7 +13,7 @@ from perfloom.commands import run_variables, side_by_side
 from perfloom.errors import UserError
 from perfloom.measure import runs
 from perfloom.measure.sampler import Sampler
-from perfloom.measure.samples import Instrument, Reading
+from perfloom.measure.samples import Instrument, Reading, Sample
 from perfloom.records import Build, Input, digest
 from perfloom.store import StoredTree
 from perfloom.study.rows import Proposal
@@ -50,7 +50,7 @@ class Trainer:
     def build(self, proposals: Sequence[Proposal]) -> list[Made]:
         """Stage by stage, so that the builds of each run side by side."""
         builder = self.builder
-        recipes = [recipe_of(builder.plan, each.parameters) for each in proposals]
+        recipes = [self._recipe(each) for each in proposals]
         failures: dict[int, Build] = {}
         counting = {
             index: self._counting(recipes[index])
@@ -63,10 +63,6 @@ class Trainer:
         builder.build_all([*untrained, *plain[: -len(untrained) % builder.jobs]])
         for index, recipe in counting.items():
             counts = self._profile(recipe)
-            # Only flags that a search made up can be to blame for it.
-            if counts.error.startswith("the training") and proposals[index].role == "lever":
-                builder.store.discard("profiles", self._key(builder.key(recipe)))
-                raise UserError(counts.error)
             if counts.error:
                 failures[index] = Build(error=counts.error)
             recipes[index] = replace(recipes[index], profile=counts.tree)
@@ -81,12 +77,26 @@ class Trainer:
 
         return side_by_side(finished, range(len(made)), builder.jobs)
 
-    def _counting(self, recipe: Recipe) -> Recipe:
+    def _baseline(self) -> Build:
         plan = self.builder.plan
-        (baseline,) = self.builder.build_all([recipe_of(plan, plan.start)])
-        threads = profiles.has_threads(self.builder.store.root / "trees" / baseline.tree)
+        return self.builder.build_all([recipe_of(plan, plan.start)])[0]
+
+    def _recipe(self, proposal: Proposal) -> Recipe:
+        recipe = recipe_of(self.builder.plan, proposal.parameters)
+        tunes = recipe.wrapper and self.builder.plan.study.tunes_flags
+        if not (tunes and recipe.chooses_cpu) or (baseline := self._baseline()).error:
+            return recipe
+        shared = baseline.machine_flags
+        if "machine_flags" not in baseline.model_fields_set:
+            # A build that an earlier release stored tells only of its commonest flags.
+            shared = " ".join(w for w in baseline.own_flags.split() if w.startswith("-m"))
+        return replace(recipe, machine_flags=shared)
+
+    def _counting(self, recipe: Recipe) -> Recipe:
+        threads = profiles.has_threads(self.builder.store.root / "trees" / self._baseline().tree)
         counts = "atomic" if threads or "openmp" in recipe.flags else "plain"
-        return replace(recipe, flags=profiles.shaping(recipe.flags), counts=counts)
+        recipe = replace(recipe, flags=profiles.shaping(recipe.flags), counts=counts)
+        return recipe if recipe.chooses_cpu else replace(recipe, machine_flags=None)
 
     def _profile(self, recipe: Recipe) -> Counts:
         builder = self.builder
@@ -107,15 +117,56 @@ class Trainer:
         if counts.error:
             return replace(made, build=Build(error=f"with BOLT's counters, {counts.error}"))
         build = bolt.laid_out(self.builder, self.bolt, made.build, counts.tree)
+        if not build.error and (error := self._after_strip(build, made.build)):
+            return replace(made, build=Build(error=error))
         return Made(made.recipe, build, counts.tree)
+
+    def _after_strip(self, build: Build, original: Build) -> str:
+        """What goes wrong once a packager has stripped it, or nothing."""
+        name = digest("stripped", build.tree)
+        if not (known := self._stored(name)):
+            error = self._try_stripped(build, original)
+            self._keep(name, known := Counts(tree="" if error else build.tree, error=error))
+        return known.error
+
+    def _try_stripped(self, build: Build, original: Build) -> str:
+        with Sampler(self.builder.plan, self.builder.store) as sampler:
+
+            def run(each: Build) -> Sample:
+                subject = sampler.subject({}, each, self.inputs()[0], Instrument(), "")
+                return runs.run(sampler.boards[0], subject)[0]
+
+            if (whole := run(build)).status != "ok":
+                return f"after BOLT, {whole.reason}"
+            for tool, stripped in bolt.stripped(self.builder, build, original):
+                if stripped.error:
+                    return f"`{tool}` fails on what BOLT wrote: {stripped.error}"
+                if (sample := run(stripped)).status != "ok":
+                    return f"after BOLT and `{tool}`, {sample.reason}"
+                # An output that differs from run to run shows nothing.
+                if sample.output != whole.output and run(build).output == whole.output:
+                    return f"after BOLT and `{tool}`, its output differs."
+        return ""
 
     def _key(self, name: str) -> str:
         plan, data = self.builder.plan, [each.content for each in self.inputs()]
         return digest(name, data, plan.program.run, run_variables(plan.parameters({})))
 
     def _stored(self, name: str) -> Counts | None:
-        known = self.builder.store.get("profiles", self._key(name), Counts)
-        return known if known and (known.error or self.builder.store.tree(known.tree)) else None
+        store = self.builder.store
+        known = store.get("profiles", self._key(name), Counts)
+        if known and not known.error and store.tree(known.tree):
+            return known
+        return store.get("profiles", self._failure_key(name), Counts)
+
+    def _failure_key(self, name: str) -> str:
+        """A run that failed gets another try when it is given more time, or other statuses."""
+        program = self.builder.plan.program
+        return digest(self._key(name), program.timeout, program.exit_codes)
+
+    def _keep(self, name: str, counts: Counts) -> None:
+        key = self._failure_key(name) if counts.error else self._key(name)
+        self.builder.store.put("profiles", key, counts)
 
     def _train(
         self, name: str, build: Build, script: str, merge: Callable[[list[Path], Path], bool]
@@ -139,7 +190,10 @@ class Trainer:
                     error = f'the training run on "{dataset.name}" failed: {sample.reason}'
                     break
             with store.staging() as staged:
-                error = error or ("" if merge(folders, staged) else _NO_PROFILE)
+                try:
+                    error = error or ("" if merge(folders, staged) else _NO_PROFILE)
+                except UserError as failure:
+                    error = f"the training run's counts could not be merged: {failure}"
                 counts = Counts(tree="" if error else store.add_tree(staged), error=error)
-        store.put("profiles", self._key(name), counts)
+        self._keep(name, counts)
         return counts

@@ -73,16 +73,3 @@ if [ -n "$untouched" ] || [ -z "$works" ]; then
 elif [ -n "$compiles" ] && [ -z "$preprocesses" ] && [ -n "${PERFLOOM_LOG-}" ]; then
     printf '%s\n' "$own" >>"$PERFLOOM_LOG"
 fi
-if [ -n "$profile_flags" ] && [ -n "$works" ]; then
-    profile=${0%/*}/perfloom-profile
-    : "${PERFLOOM_SOURCE:?must name the top of the source, or the profile is not found}"
-    # GCC looks there for the counts of an object that the build names by its full path.
-    if [ -d "$profile" ] && [ ! -e "$profile$PERFLOOM_SOURCE" ]; then
-        mkdir -p "$profile${PERFLOOM_SOURCE%/*}"
-        ln -sn "$profile" "$profile$PERFLOOM_SOURCE" 2>/dev/null
-    fi
-    [ -n "$untouched" ] || flags="$flags $profile_flags"
-fi
-# Else a linker flag of ours fails each compile of a project that has -Werror.
-[ "$kind" != clang ] || flags=${flags:+$flags -Qunused-arguments}
-eval "exec $tool \"\$@\" $toolchain_flags $flags"
