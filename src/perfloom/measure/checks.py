@@ -5,9 +5,9 @@ from pathlib import Path
 
 from perfloom.config.model import Plan
 from perfloom.config.programs import Check
-from perfloom.measure import outputs
+from perfloom.measure import listings, outputs
 from perfloom.measure.boards import Board
-from perfloom.measure.samples import Output
+from perfloom.measure.samples import Output, Watch
 from perfloom.measure.timings import Trace
 
 
@@ -19,7 +19,28 @@ def compared(plan: Plan) -> list[str]:
     return [f"run/{name}" for name in files] or ["stdout"]
 
 
-def read_output(board: Board, trace: Trace, scratch: Path, is_there: bool) -> tuple[Output, str]:
+def compares_written(plan: Plan) -> bool:
+    """By default, and under a bare `tolerance`. Any other `check` means just what it says."""
+    check = plan.program.check
+    is_bare = isinstance(check, Check) and not (check.files or check.command)
+    return plan.study.tunes_flags and (check is None or is_bare)
+
+
+def tolerance_of(plan: Plan) -> float | None:
+    return plan.check.tolerance if isinstance(plan.check, Check) else None
+
+
+def words(plan: Plan, watch: Watch) -> str:
+    """What the runner is told to compare, for a shell."""
+    if not watch.lists:
+        return shlex.join(compared(plan))
+    inside = shlex.join(["+sketches", *compared(plan), *["+written"] * compares_written(plan)])
+    return " ".join([inside, *(f"+{word}" for word in watch.outside)])
+
+
+def read_output(
+    board: Board, watch: Watch, trace: Trace, scratch: Path, is_there: bool
+) -> tuple[Output, str]:
     """What is compared with the baseline's output, and any failure that needs no baseline.
 
     The runner sums the files, so that a large output need not cross the link. `is_there` is false
@@ -30,19 +51,40 @@ def read_output(board: Board, trace: Trace, scratch: Path, is_there: bool) -> tu
         return Output(), ""
     if trace.missing:
         return Output(), f"a file that `check` compares is missing: {trace.missing[-200:]}"
-    metrics, tolerance = (
-        plan.program.metrics,
-        isinstance(plan.check, Check) and plan.check.tolerance,
-    )
+    metrics, tolerance = plan.program.metrics, tolerance_of(plan)
     output = Output(checksum=trace.sums)
     if tolerance or (metrics and names == ["stdout"]):
         paths = [board.session.get(f"{board.scratch}/{name}", scratch) for name in names]
         output = outputs.condense(paths, metrics, board.store if tolerance else None)
+    if watch.lists:
+        return _listed(board, watch, trace, output, scratch), ""
     # Only an output that was never seen before costs a copy.
     if is_there and not outputs.excerpt(output, board.store):
         starts = {name: _start(board, name, scratch) for name in names}
         outputs.keep_excerpt(output, starts, metrics, board.store)
     return output, ""
+
+
+def _listed(board: Board, watch: Watch, trace: Trace, named: Output, scratch: Path) -> Output:
+    """Stores the run's listing. Only a file that was never seen before costs a copy."""
+    plan, store = board.plan, board.store
+    files = listings.read_files(trace.files)
+    files = {name: file for name, file in files.items() if name not in watch.logs}
+    output = listings.output_of(named, files, compared(plan))
+    if listings.stored(plan, store, output):
+        return output
+    tolerance = tolerance_of(plan)
+    for name, file in files.items():
+        if file.kind == "sketched" and listings.sketch(store, file) is None:
+            copy = board.session.get(f"{board.scratch}/sketches/{file.sum}", scratch)
+            listings.keep_sketch(store, file, copy.read_bytes(), board.scratch)
+        metrics = plan.program.metrics if name == "stdout" else {}
+        if (tolerance or metrics) and file.is_cut and "\\x" not in name:
+            if b"\0" in (listings.sketch(store, file) or b""):
+                continue
+            whole = board.session.get(str(Path(board.scratch, name)), scratch)
+            file.whole = outputs.condense([whole], metrics, store if tolerance else None)
+    return listings.keep(plan, store, output, listings.Listing(named=named, files=files))
 
 
 def _start(board: Board, name: str, scratch: Path) -> bytes:

@@ -45,6 +45,8 @@ static void copy_tree(int from, const char *source, int to, const char *name) {
         if (out >= 0)
             while ((sent = sendfile(out, in, NULL, 1 << 30)) > 0) continue;
         if (sent < 0) fail(name);
+        /* Else a large file goes to the disk during a timing. */
+        if (file.st_size > 64 << 20) fdatasync(out);
         close(in);
     }
     fchmod(out, file.st_mode & 0777);
@@ -56,19 +58,6 @@ static int create(const char *name) {
     int file = open(name, O_WRONLY | O_CREAT | O_CLOEXEC, 0666);
     if (file < 0) fail(name);
     return file;
-}
-
-/* The words are BUILD DATASET NAME HOW, where HOW is "copy", "link" or "none". */
-static void lay(char **words) {
-    remove_tree(AT_FDCWD, "run");
-    copy_tree(AT_FDCWD, words[0], AT_FDCWD, "run");
-    /* Removed rather than emptied, as ext4 writes a truncated file to the disk when it is closed. */
-    for (const char **name = (const char *[]){"times", "whole", "stdout", "stderr", NULL}; *name;)
-        unlink(*name++);
-    if (!strcmp(words[3], "none")) return;
-    remove_tree(AT_FDCWD, words[2]);
-    if (!strcmp(words[3], "copy")) copy_tree(AT_FDCWD, words[1], AT_FDCWD, words[2]);
-    else if (symlink(words[1], words[2])) fail(words[2]);
 }
 
 /* The CRC of POSIX's cksum, eight bytes at a time. */
@@ -89,20 +78,71 @@ static uint32_t crc_of(uint32_t crc, const unsigned char *bytes, size_t count) {
     return crc;
 }
 
-/* As cksum prints it, which is what stored samples hold. */
-static void print_sum(const char *name) {
+struct sum {
+    unsigned long crc;
+    unsigned long long size;
+    int error;
+};
+
+/* Of a file's bytes from `start` up to `end`, as cksum gives it, which stored samples hold. */
+static struct sum sum_of(int file, unsigned long long start, unsigned long long end) {
     static unsigned char chunk[1 << 16];
-    int file = open(name, O_RDONLY);
     uint32_t crc = 0;
     unsigned long long size = 0;
-    ssize_t count = -1;
-    for (; file >= 0 && (count = read(file, chunk, sizeof chunk)) > 0; size += count)
-        crc = crc_of(crc, chunk, count);
+    ssize_t count = file < 0 ? -1 : 1;
+    while (count > 0 && start + size < end) {
+        unsigned long long left = end - start - size;
+        count = pread(file, chunk, left < sizeof chunk ? left : sizeof chunk, start + size);
+        if (count > 0) crc = crc_of(crc, chunk, count), size += count;
+    }
     for (unsigned long long rest = size; rest; rest >>= 8)
         crc = crc_of(crc, &(unsigned char){rest & 255}, 1);
-    if (count < 0) printf("missing %s: %s\n", name, strerror(errno));
-    else printf("sum %lu %llu %s\n", (unsigned long)(uint32_t)~crc, size, name);
-    if (file >= 0) close(file);
+    return (struct sum){(uint32_t)~crc, size, count < 0 ? errno : 0};
+}
+
+#include "written.h"
+
+/* Where a large dataset waits between two runs. */
+static const char *spare_of(const char *dataset) {
+    static char name[32];
+    unsigned long crc = crc_of(0, (const unsigned char *)dataset, strlen(dataset));
+    snprintf(name, sizeof name, "spare-%lx", crc);
+    return name;
+}
+
+/* The words are BUILD DATASET NAME HOW, where HOW is "none", "copy", or "reuse" for a copy that
+ * serves again for as long as no run changes it.
+ */
+static void lay(char **words) {
+    if (recall_layout() && !strcmp(laid.how, "reuse") && !changes(laid.name, laid.dataset, 0))
+        rename(laid.name, spare_of(laid.dataset));
+    /* Removed rather than emptied, as ext4 writes a truncated file to the disk when it is closed. */
+    const char *files[] = {"laid", "times", "whole", "stdout", "stderr", NULL};
+    for (const char **name = files; *name;) unlink(*name++);
+    remove_tree(AT_FDCWD, "run");
+    copy_tree(AT_FDCWD, words[0], AT_FDCWD, "run");
+    snprintf(laid.build, sizeof laid.build, "%s", words[0]);
+    snprintf(laid.dataset, sizeof laid.dataset, "%s", words[1]);
+    snprintf(laid.name, sizeof laid.name, "%s", words[2]);
+    snprintf(laid.how, sizeof laid.how, "%s", words[3]);
+    if (strcmp(laid.how, "none")) {
+        for (char *slash = laid.name; (slash = strchr(slash, '/')); *slash++ = '/') {
+            *slash = 0;
+            mkdir(laid.name, 0777);
+        }
+        remove_tree(AT_FDCWD, laid.name);
+        if (rename(spare_of(laid.dataset), laid.name))
+            copy_tree(AT_FDCWD, laid.dataset, AT_FDCWD, laid.name);
+    }
+    int out = create("laid");
+    if (write(out, &laid, sizeof laid) < 0 || close(out)) fail("laid");
+}
+
+static void print_sum(const char *name) {
+    struct sum sum = sum_at(name);
+    if (sum.error) printf("missing %s: %s\n", name, strerror(sum.error));
+    else printf("sum %lu %llu %s\n", sum.crc, sum.size, name);
+    if (!sum.error && sketches_left) print_content(name, sum);
 }
 
 /* A file's lines, or those of its last bytes, each after the file's name. */
@@ -131,7 +171,15 @@ static void trace(char **compared) {
     puts("trace");
     print_lines("whole", 0);
     print_lines("times", 0);
-    for (; *compared; compared++) print_sum(*compared);
+    sketches_left = 0;
+    for (; *compared; compared++) {
+        if (**compared != '+') print_sum(*compared);
+        else if (!strcmp(*compared, "+sketches"))
+            sketches_left = MOST_SKETCHES, sketched_left = MOST_SKETCHED;
+        else if (!recall_layout()) fail("laid");
+        else if (!strcmp(*compared, "+written")) print_written();
+        else print_outside(*compared + 1);
+    }
     look_at_disk();
     if (least_free >= 0) printf("free %lld\n", least_free);
     least_free = -1;

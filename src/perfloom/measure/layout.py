@@ -7,9 +7,10 @@ from typing import NamedTuple
 
 from perfloom.commands import DEFAULT_LOCK
 from perfloom.measure.boards import Board
+from perfloom.measure.habitat import neutral_name, own_name
 from perfloom.measure.samples import Instrument, Subject
 
-# A dataset up to this size is copied for each run, so a program may change or remove it.
+# A dataset up to this size is copied for each run, and a larger one after a run that changed it.
 COPIED_BYTES = 64 * 2**20
 LOCK = f'"${{PERFLOOM_LOCK:-{DEFAULT_LOCK}}}"'
 
@@ -52,12 +53,11 @@ def layout_of(board: Board, subject: Subject) -> Layout:
     ]
     laid = [files, "", "", "none"]
     if dataset.path:
-        # Some programs go by the suffix.
-        suffix = re.search(r"(\.[A-Za-z0-9]+)*$", dataset.path.name)
-        values["DATASET"] = name = f"dataset{suffix[0] if suffix else ''}"
+        own = subject.watch.named and own_name(plan, dataset, build)
+        values["DATASET"] = name = own or neutral_name(dataset)
         copy = f"{board.put({'dataset': dataset.path}, dataset.content, True)}/dataset"
         size = sum(path.stat().st_size for path in (dataset.path, *dataset.path.rglob("*")))
-        laid[1:] = copy, f"run/{name}", "copy" if size <= COPIED_BYTES else "link"
+        laid[1:] = copy, f"run/{name}", "copy" if size <= COPIED_BYTES else "reuse"
     exports = _exports({**subject.variables, **values, **instrument.variables})
     if not re.search(r"\$\{?PROGRAM\b", plan.program.run):
         # Otherwise the command's other tools keep the system's libraries.

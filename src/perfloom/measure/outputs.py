@@ -26,6 +26,9 @@ _CHUNK = 2**20
 _NUMBER = re.compile(rb"[-+]?(?:\d+\.?\d*|\.\d+)(?:[eEdD][-+]?\d+)?")
 _FORTRAN = bytes.maketrans(b"dD", b"ee")
 
+# A line's number, the line, and the one that was expected. None stands for an absent one.
+Differing = tuple[int, bytes | None, bytes | None]
+
 
 def _pieces(path: Path) -> Iterator[bytes]:
     """Runs of whole lines. Only a line of over a mebibyte is cut, between words if it has any."""
@@ -110,20 +113,25 @@ def excerpt(output: Output, store: Store) -> StoredTree | None:
     return store.get("outputs", _key(output), StoredTree)
 
 
+def blanked(text: bytes, metrics: Mapping[str, Metric]) -> bytes:
+    """Lines with metrics are emptied rather than dropped, so that the others keep their numbers."""
+    patterns = [re.compile(metric.pattern.encode()) for metric in metrics.values()]
+    if not patterns:
+        return text
+    return b"\n".join(
+        b"" if any(pattern.search(line.rstrip(b"\r")) for pattern in patterns) else line
+        for line in text.split(b"\n")
+    )
+
+
 def keep_excerpt(
     output: Output, starts: Mapping[str, bytes], metrics: Mapping[str, Metric], store: Store
 ) -> None:
     """`starts` are the first bytes of each compared file."""
-    patterns = [re.compile(metric.pattern.encode()) for metric in metrics.values()]
     with store.staging() as staged:
         for name, start in starts.items():
-            # Emptied rather than dropped, so that the other lines keep their numbers.
-            lines = (
-                b"" if any(pattern.search(line.rstrip(b"\r")) for pattern in patterns) else line
-                for line in start.split(b"\n")
-            )
             (staged / name).parent.mkdir(parents=True, exist_ok=True)
-            (staged / name).write_bytes(b"\n".join(lines))
+            (staged / name).write_bytes(blanked(start, metrics))
         store.put("outputs", _key(output), StoredTree(tree=store.add_tree(staged)))
 
 
@@ -176,17 +184,21 @@ def _first_lines(output: Output, expected: Output, tolerance: float | None, stor
             continue
         where = "" if path == Path("stdout") else f" of {path.relative_to('run')}"
         if b"\0" in got or b"\0" in wanted:
-            return f" It first differs at byte {_common(got, wanted) + 1}{where}."
+            return f" It first differs at byte {common(got, wanted) + 1}{where}."
         pairs = enumerate(zip_longest(got.split(b"\n"), wanted.split(b"\n")), 1)
-        differing = [(number, a, b) for number, (a, b) in pairs if not _alike(a, b, tolerance)]
+        differing = [(number, a, b) for number, (a, b) in pairs if not alike(a, b, tolerance)]
         if differing:
-            shown = "".join(
-                f" Line {number}{where} is {_quoted(a, b)}, not {_quoted(b, a)}."
-                for number, a, b in differing[:_LINES_SHOWN]
-            )
-            is_rounding = not tolerance and all(_last_digits(a, b) for _, a, b in differing)
-            return shown + _ROUNDING * is_rounding
+            return lines_shown(differing, where, tolerance)
     return f" The difference lies beyond the first {EXCERPT_BYTES >> 20} MiB."
+
+
+def lines_shown(differing: Sequence[Differing], where: str, tolerance: float | None) -> str:
+    shown = "".join(
+        f" Line {number}{where} is {_quoted(a, b)}, not {_quoted(b, a)}."
+        for number, a, b in differing[:_LINES_SHOWN]
+    )
+    is_rounding = not tolerance and all(_last_digits(a, b) for _, a, b in differing)
+    return shown + _ROUNDING * is_rounding
 
 
 def _number_pairs(a: bytes | None, b: bytes | None) -> list[tuple[bytes, bytes]] | None:
@@ -203,7 +215,7 @@ def _close(pair: tuple[bytes, bytes], relative: float, absolute: float) -> bool:
     return math.isclose(a, b, rel_tol=relative, abs_tol=absolute)
 
 
-def _alike(a: bytes | None, b: bytes | None, tolerance: float | None) -> bool:
+def alike(a: bytes | None, b: bytes | None, tolerance: float | None) -> bool:
     if a == b or not tolerance:
         return a == b
     pairs = _number_pairs(a, b)
@@ -218,7 +230,7 @@ def _last_digits(a: bytes | None, b: bytes | None) -> bool:
     )
 
 
-def _common(a: bytes, b: bytes) -> int:
+def common(a: bytes, b: bytes) -> int:
     pairs = enumerate(zip(a, b, strict=False))
     return next((index for index, (x, y) in pairs if x != y), min(len(a), len(b)))
 
@@ -227,6 +239,6 @@ def _quoted(line: bytes | None, other: bytes | None) -> str:
     """The part of a line around its first difference from the other."""
     if line is None:
         return "absent"
-    start = max(0, _common(line, other or b"") - _SHOWN // 2) if len(line) > _SHOWN else 0
+    start = max(0, common(line, other or b"") - _SHOWN // 2) if len(line) > _SHOWN else 0
     text = repr(line[start : start + _SHOWN].decode(errors="replace"))[1:-1]
     return f'"{"…" * bool(start)}{text}{"…" * (len(line) > start + _SHOWN)}"'

@@ -8,11 +8,15 @@
  *   runner lay BUILD DATASET NAME HOW
  *       Makes the folder "run" anew, from a build and a dataset.
  *   runner trace COMPARED...
- *       Prints what a run left in this folder, with a checksum of each compared file.
+ *       Prints what a run left in this folder, with a checksum of each compared file. "+sketches"
+ *       keeps sketches of the files after it, "+written" stands for all that the run wrote in its
+ *       folder, and "+/PATH" for what it wrote there.
  *   runner run REPEATS BUILD DATASET NAME HOW LOCK SECONDS CORES SCRIPT COMPARED...
  *       Lays out, supervises a shell script and traces, again and again until one fails.
  *   runner watch ...
  *       As `run`, but it keeps looking at the disk's free space, which spoils the timing.
+ *   runner slow ...
+ *       As `run`, but the script stands still most of the time, so what it reads off a clock shows.
  *
  * A status is the exit status, or minus the signal, or one of the words in supervise().
  */
@@ -41,7 +45,7 @@
 #define MOST_OUTPUT (8LL << 30)
 
 static volatile sig_atomic_t interrupted;
-static int watches_disk;
+static int watches_disk, slows;
 
 static void fail(const char *what) {
     fprintf(stderr, "perfloom: %s: %s\n", what, strerror(errno));
@@ -165,7 +169,9 @@ static int supervise(const char *lock, double seconds, const char *path, const c
     const int signals[] = {SIGCHLD, SIGTERM, SIGINT, SIGHUP};
     for (size_t i = 0; i < sizeof signals / sizeof *signals; i++) {
         sigaddset(&watched, signals[i]);
-        signal(signals[i], on_signal);
+        /* A child that `slow` stops or lets go on is no news. */
+        struct sigaction action = {.sa_handler = on_signal, .sa_flags = SA_RESTART | SA_NOCLDSTOP};
+        sigaction(signals[i], &action, NULL);
     }
     sigprocmask(SIG_BLOCK, &watched, &original);
 
@@ -189,8 +195,12 @@ static int supervise(const char *lock, double seconds, const char *path, const c
     const char *word = NULL;
     while (!word && wait4(child, &status, WNOHANG, &use) != child) {
         struct pollfd link = {LINK, POLLIN, 0};
-        struct timespec nap = {0, watches_disk ? 10000 : 250000000};
+        struct timespec nap = {0, watches_disk ? 10000 : slows ? 2000000 : 250000000};
         if (watches_disk) look_at_disk();
+        if (slows && !kill(-child, SIGSTOP)) {
+            usleep(5000);
+            kill(-child, SIGCONT);
+        }
         if (now() > start + seconds) word = "timeout";
         else if (floods(out) || floods(err)) word = "flood";
         else if (ppoll(&link, 1, &nap, &original) > 0 || interrupted) word = "interrupted";
@@ -205,6 +215,7 @@ static int supervise(const char *lock, double seconds, const char *path, const c
 
 static void run(int repeats, char **layout, char **words) {
     pin(words[2]);
+    remove_tree(AT_FDCWD, "sketches");
     for (int fine = 1; fine && repeats--;) {
         lay(layout);
         int out = create("stdout"), err = create("stderr");
@@ -221,13 +232,16 @@ static void run(int repeats, char **layout, char **words) {
 
 int main(int argc, char **argv) {
     watches_disk = argc > 1 && !strcmp(argv[1], "watch");
+    slows = argc > 1 && !strcmp(argv[1], "slow");
     if (argc > 3 && !strcmp(argv[1], "time")) return time_command(argv[2], argv + 3);
     if (argc > 6 && !strcmp(argv[1], "supervise")) {
         pin(argv[4]);
         supervise(argv[2], atof(argv[3]), argv[5], ".", 1, 2, argv + 6);
-    } else if (argc == 6 && !strcmp(argv[1], "lay")) lay(argv + 2);
-    else if (argc > 1 && !strcmp(argv[1], "trace")) trace(argv + 2);
-    else if (argc > 10 && (watches_disk || !strcmp(argv[1], "run")))
+    } else if (argc == 6 && !strcmp(argv[1], "lay")) {
+        remove_tree(AT_FDCWD, "sketches");
+        lay(argv + 2);
+    } else if (argc > 1 && !strcmp(argv[1], "trace")) trace(argv + 2);
+    else if (argc > 10 && (watches_disk || slows || !strcmp(argv[1], "run")))
         run(atoi(argv[2]), argv + 3, argv + 7);
     else puts("perfloom runner");
     return 0;

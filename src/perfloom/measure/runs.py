@@ -77,9 +77,10 @@ def _run(
     """
     plan, layout = board.plan, layout_of(board, subject)
     limit, cores = subject.limit * subject.instrument.slowdown, plan.target.cores
-    words = [str(limit), ",".join(map(str, cores)), plan.program.run, *checks.compared(plan)]
-    how = f"{'watch' if watch_disk else 'run'} {count}"
-    command = f"{shlex.quote(board.runner)} {how} {layout.words} {LOCK} {shlex.join(words)}"
+    words = shlex.join([str(limit), ",".join(map(str, cores)), plan.program.run])
+    words += f" {checks.words(plan, subject.watch)}"
+    how = f"{'watch' if watch_disk else 'slow' if subject.is_slowed else 'run'} {count}"
+    command = f"{shlex.quote(board.runner)} {how} {layout.words} {LOCK} {words}"
     state = f"core={(cores or [0])[0]}\n{machine.STATE}"
     script = [
         f"{layout.script}\n{state}",
@@ -197,7 +198,7 @@ def _collect(
             kept = board.store.add_tree(folder) if folder.exists() else ""
     # A program need not notice that its output was cut short, nor a pipeline that a part failed.
     _require_space(board, trace.free, trace.stderr if _is_tight(trace) else "")
-    output, wrong = checks.read_output(board, trace, scratch, is_there)
+    output, wrong = checks.read_output(board, subject.watch, trace, scratch, is_there)
     wrong = wrong or _check_by_command(board, exports)
     if board.plan.compares_status:
         output = output.model_copy(update={"status": statuses_of(timings)})

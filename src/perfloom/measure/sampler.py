@@ -1,7 +1,8 @@
 """The one sampler: a target's boards, with the store in front of every run."""
 
 import shlex
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
+from dataclasses import replace
 from functools import cached_property
 from typing import Self
 
@@ -9,9 +10,10 @@ from perfloom.commands import run_variables
 from perfloom.config.model import Plan
 from perfloom.config.programs import Check
 from perfloom.errors import MissingTool
-from perfloom.measure import runs, turns
+from perfloom.measure import checks, listings, runs, turns
 from perfloom.measure.boards import Board
-from perfloom.measure.samples import Instrument, Sample, Subject, median_sample
+from perfloom.measure.habitat import locale_of, own_name
+from perfloom.measure.samples import Instrument, Sample, Subject, Watch, median_sample
 from perfloom.records import Build, Input, Point, digest
 from perfloom.store import Store
 
@@ -24,6 +26,9 @@ class Sampler:
         self.plan, self.store = plan, store
         # Their failure stops the study and is not stored, so that the next run tries again.
         self.baselines: set[Subject] = set()
+        # In a flags study, by dataset and by group.
+        self.watches: dict[str, Watch] = {}
+        self.faults_in_turns: dict[str, Callable[[Sample], str]] = {}
         self._open: list[Board] = []
         self._builds_run: set[str] = set()
 
@@ -55,7 +60,8 @@ class Sampler:
         self, point: Point, build: Build, dataset: Input, instrument: Instrument, group: str
     ) -> Subject:
         plan, program, check = self.plan, self.plan.program, self.plan.check
-        values: Mapping[str, str] = run_variables(plan.parameters(point))
+        values: Mapping[str, str] = run_variables(plan.parameters(point)) | locale_of(plan)
+        watch = self.watches.get(dataset.name, Watch(named=plan.study.tunes_flags))
         key = digest(
             PROTOCOL,
             [build.binary, dataset.content, program.run, values],
@@ -72,7 +78,17 @@ class Sampler:
             plan.study.series,
             *["status"] * plan.compares_status,
         )
-        return Subject(key, group, build, dataset, values, instrument, program.timeout)
+        subject = Subject(key, group, build, dataset, values, instrument, program.timeout)
+        return self.watched(subject, watch)
+
+    def watched(self, subject: Subject, watch: Watch) -> Subject:
+        """A sample that looked at less, or had the dataset by another name, is not one of this."""
+        if watch.is_plain:
+            return replace(subject, watch=watch)
+        tree = self.store.root / "trees" / subject.build.tree
+        name = own_name(self.plan, subject.dataset, tree) if watch.named else ""
+        key = digest(subject.key, checks.words(self.plan, watch), watch.logs, name)
+        return replace(subject, key=key, watch=watch)
 
     def stored(self, subject: Subject, slot: str) -> Sample | None:
         for board in self.boards:
@@ -84,6 +100,9 @@ class Sampler:
     def _still_holds(self, sample: Sample, subject: Subject) -> bool:
         trees = filter(None, (sample.kept, sample.output.numbers))
         more_time = sample.timeout is not None and sample.timeout < subject.limit
+        is_listed = subject.watch.lists and not subject.watch.is_plain and sample.output.checksum
+        if is_listed and not listings.stored(self.plan, self.store, sample.output):
+            return False
         return not more_time and all(self.store.tree(tree) for tree in trees)
 
     def take(self, subject: Subject, slot: str, board: int, block: str, repeats: int) -> Sample:
@@ -92,8 +111,11 @@ class Sampler:
         sample = _labelled(median_sample(runs.run(machine, subject, repeats)), block, machine)
         may_mend = subject in self.baselines or runs.lacks_command(sample.reason)
         if sample.status == "ok" or not may_mend:
-            self.store.put("samples", digest(subject.key, machine.key, slot), sample)
+            self.keep(subject, slot, board, sample)
         return sample
+
+    def keep(self, subject: Subject, slot: str, board: int, sample: Sample) -> None:
+        self.store.put("samples", digest(subject.key, self.boards[board].key, slot), sample)
 
     def take_turns(
         self, subject: Subject, partner: Subject, slot: str, board: int, goes_first: bool
@@ -101,7 +123,8 @@ class Sampler:
         machine = self.boards[board]
         self._builds_run |= {subject.build.tree, partner.build.tree}
         key = digest(subject.key, machine.key, slot)
-        sample = turns.run(machine, subject, partner, goes_first)
+        fault = self.faults_in_turns.get(subject.group)
+        sample = turns.run(machine, subject, partner, goes_first, fault)
         sample = _labelled(sample, f"{key[:10]}-turns", machine)
         self.store.put("samples", key, sample)
         return sample

@@ -40,6 +40,21 @@ class Instrument:
     slowdown: float = 1
 
 
+class Watch(BaseModel, frozen=True):
+    """How a flags study runs on one dataset, and what it looks at afterwards."""
+
+    # Whether a run's output is listed file by file, so that what varies can be left out.
+    lists: bool = False
+    # Shell words for the places outside the run's folder whose files are compared.
+    outside: tuple[str, ...] = ()
+    # The files there that are not, as each run adds to them.
+    logs: tuple[str, ...] = ()
+    # Whether the dataset goes by its own name.
+    named: bool = False
+    # Standard output tells all and the name does not matter, so samples need no key of their own.
+    is_plain: bool = True
+
+
 @dataclass(frozen=True)
 class Subject:
     """A build with its input. Subjects with equal keys are one, and are measured once."""
@@ -53,6 +68,9 @@ class Subject:
     instrument: Instrument = field(compare=False)
     # The seconds after which its run is ended.
     limit: float = field(compare=False)
+    watch: Watch = field(default=Watch(), compare=False)
+    # Whether the run is held up, to show what its output owes to the clock.
+    is_slowed: bool = field(default=False, compare=False)
 
 
 class Output(BaseModel, frozen=True):

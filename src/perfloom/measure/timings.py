@@ -33,21 +33,25 @@ class Trace:
     # The bytes left on the disk, if its file system tells.
     free: int | None
     stderr: str
+    # A line for each file that was sketched or written.
+    files: str = ""
 
     @property
     def outcome(self) -> tuple[object, ...]:
         """Equal for runs that ended alike."""
-        return self.whole and self.whole.status, statuses_of(self.times), self.sums, self.missing
+        ended = self.whole and self.whole.status, statuses_of(self.times)
+        return *ended, self.sums, self.missing, self.files
 
 
 def read_traces(text: str) -> list[Trace]:
-    found: list[defaultdict[str, str]] = []
+    found: list[defaultdict[str, list[str]]] = []
     for line in text.split("\n"):
         name, _, rest = line.partition(" ")
         if name == "trace":
-            found.append(defaultdict(str))
+            found.append(defaultdict(list))
         elif found:
-            found[-1][name] += f"{rest}\n"
+            found[-1][name].append(rest)
+    texts = [defaultdict(str, {k: "\n".join(v) for k, v in each.items()}) for each in found]
     return [
         Trace(
             next(iter(read_timings(each["whole"])), None),
@@ -56,8 +60,9 @@ def read_traces(text: str) -> list[Trace]:
             each["missing"].strip(),
             int(each["free"]) if each["free"] else None,
             each["stderr"].strip(),
+            each["file"],
         )
-        for each in found
+        for each in texts
     ]
 
 

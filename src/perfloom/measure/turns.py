@@ -7,9 +7,9 @@ every few milliseconds, so both meet the same changes, and the ratio is nearly f
 import copy
 import re
 import shlex
+from collections.abc import Callable
 from functools import lru_cache
 
-from perfloom.config.programs import Check
 from perfloom.measure import checks, outputs, runs
 from perfloom.measure.boards import Board
 from perfloom.measure.layout import Layout, layout_of, supervised
@@ -28,14 +28,27 @@ def memory(board: Board) -> int:
     return int(line.split()[1]) * 1024
 
 
-def run(board: Board, subject: Subject, partner: Subject, goes_first: bool) -> Sample:
-    """The subject's CPU time over the partner's, or how either failed."""
+def run(
+    board: Board,
+    subject: Subject,
+    partner: Subject,
+    goes_first: bool,
+    fault: Callable[[Sample], str] | None = None,
+) -> Sample:
+    """The subject's CPU time over the partner's, or how either failed.
+
+    Where outputs may vary, `fault` says what is wrong with one.
+    """
     step = 1 if goes_first else -1
     own, other = board.retrying(lambda: _run(board, [subject, partner][::step]))[::step]
     if failed := next((each for each in (own, other) if each.status != "ok"), None):
         return failed
-    tolerance = board.plan.check.tolerance if isinstance(board.plan.check, Check) else None
-    if how := outputs.difference(own.output, other.output, tolerance, board.store, "its partner"):
+    if fault:
+        how = "" if own.output == other.output else fault(own) or fault(other)
+    else:
+        tolerance = checks.tolerance_of(board.plan)
+        how = outputs.difference(own.output, other.output, tolerance, board.store, "its partner")
+    if how:
         return Sample(status="wrong_output", reason=how)
     if not (own.metrics["cpu_time"] and other.metrics["cpu_time"]):
         return Sample(status="crashed", reason="the kernel counted no CPU time.")
@@ -52,7 +65,9 @@ def _run(board: Board, pair: list[Subject]) -> list[Sample]:
     here, limit = f"cd {shlex.quote(board.scratch)}", board.plan.program.timeout * len(pair)
     both = "".join(f"({_start(*each)}) &\n" for each in zip(seats, layouts, strict=True)) + "wait"
     folders = shlex.join(["run", *(f"{seat.scratch}/bin" for seat in seats)])
-    traced = f"{runner} trace {shlex.join(checks.compared(board.plan))}"
+    # A file outside their folders is that of both.
+    watch = pair[0].watch.model_copy(update={"outside": ()})
+    traced = f"{runner} trace {checks.words(board.plan, watch)}"
     script = [
         f"{here}; : >whole; [ -d run ] && [ -d seat-0 ] || mkdir -p {folders}",
         *(f"{each.script}; {runner} lay {each.words}" for each in layouts),

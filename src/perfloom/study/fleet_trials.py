@@ -52,6 +52,11 @@ class FleetTrials(Trials):
     sampler: Samplers
     members: dict[str, Trials] = field(default_factory=dict)
 
+    def __post_init__(self) -> None:
+        # The notes tell what is compared of all the programs.
+        for own in self.members.values():
+            own._baselines = self._baselines
+
     def of_members(self, names: Iterable[str]) -> "FleetTrials":
         fewer = {name: self.members[name] for name in names}
         return replace(self, bench=self.bench.of_members(fewer), members=fewer)

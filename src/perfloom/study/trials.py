@@ -7,14 +7,15 @@ from functools import partial
 from typing import NamedTuple
 
 from perfloom import usage
-from perfloom.config.programs import Check
 from perfloom.errors import UserError
-from perfloom.measure import outputs
+from perfloom.measure import checks, outputs
 from perfloom.measure.collectors.setups import Instruments
 from perfloom.measure.passes import Samples, Schedule, measure
+from perfloom.measure.reference import Reference, watch_for
 from perfloom.measure.sampler import Sampler
 from perfloom.measure.samples import Output, Sample, Subject
 from perfloom.records import TURN_METRICS, Build, Input, Notes, Phase, Point, digest, is_noisy
+from perfloom.study import coverage
 from perfloom.study.bench import Bench
 from perfloom.study.rows import Proposal, Row, row_of
 
@@ -62,6 +63,8 @@ class Trials:
     # For each group: the subject whose output is right by definition, its name, and that output.
     _references: dict[str, tuple[Subject | None, str, Output]] = field(default_factory=dict)
     _names: dict[Subject, str] = field(default_factory=dict)
+    # In a flags study, for each group: what the baseline's runs have in common.
+    _baselines: dict[str, Reference] = field(default_factory=dict)
 
     @property
     def is_noisy(self) -> bool:
@@ -80,26 +83,34 @@ class Trials:
                 self._references.setdefault(self.group(row.parameters, row.dataset), reference)
 
     def judge(self, subject: Subject, sample: Sample) -> Sample:
-        plan = self.bench.plan
         is_baseline = subject in self.sampler.baselines
         where = f' on the dataset "{subject.dataset.name}"' if subject.dataset.name else ""
         if sample.status != "ok":
             if is_baseline:
                 raise UserError(f"the baseline does not run{where}: {sample.reason}")
             return sample
+        if reference := self._baselines.get(subject.group):
+            if is_baseline:
+                reference.learn(sample)
+            reason = "" if is_baseline else reference.fault(sample)
+            coverage.note(self._baselines.values(), self.notes)
+        else:
+            reason = self._unlike_the_first(subject, sample, where)
+        if not reason:
+            return sample
+        usage.note(self.bench.store.root, *wrong_sample(sample))
+        return Sample(status="wrong_output", reason=reason, machine=sample.machine)
+
+    def _unlike_the_first(self, subject: Subject, sample: Sample, where: str) -> str:
         owner, name, expected = self._references.setdefault(
             subject.group, (subject, self._names[subject], sample.output)
         )
-        tolerance = plan.check.tolerance if isinstance(plan.check, Check) else None
+        tolerance = checks.tolerance_of(self.bench.plan)
         how = outputs.difference(sample.output, expected, tolerance, self.bench.store, name)
-        if not how:
-            return sample
-        if is_baseline or subject == owner:
+        if how and (subject in self.sampler.baselines or subject == owner):
             raise UserError(f"the output of {name} differs between runs{where}, {_UNSTABLE}")
         hint = "" if self.sampler.baselines else " If it should, list what it depends on in `per`."
-        reason = how + hint
-        usage.note(self.bench.store.root, *wrong_sample(sample))
-        return Sample(status="wrong_output", reason=reason, machine=sample.machine)
+        return how and how + hint
 
     def _limit(self, proposal: Proposal, dataset: Input) -> float:
         plan, seconds = self.bench.plan, self._seconds.get(dataset.name)
@@ -132,8 +143,16 @@ class Trials:
         return subjects
 
     def establish(self, baseline: Proposal) -> list[Subject]:
-        """Shows that the baseline runs, and gives the same output twice."""
-        subjects = self.must_run(baseline)
+        """Shows that the baseline runs, and what its output is. Only a flags study's may vary."""
+        subjects, plan = self.must_run(baseline), self.bench.plan
+        if plan.study.tunes_flags:
+            for subject in subjects:
+                if subject.dataset.name not in self.sampler.watches:
+                    watch = watch_for(self.sampler, subject, self.judge)
+                    self.sampler.watches[subject.dataset.name] = watch
+            for subject in (subjects := self.must_run(baseline)):
+                own = self._baselines.setdefault(subject.group, Reference(self.sampler, subject))
+                self.sampler.faults_in_turns[subject.group] = partial(own.fault, in_turns=True)
         schedule = replace(self.schedule("baseline", 2, "reference"), passes=2, warm_up=False)
         lead = self.bench.plan.objectives[0].metric
         for subject, samples in measure(self.sampler, subjects, schedule, self.judge).items():
@@ -144,6 +163,8 @@ class Trials:
                     f"the baseline has no {lead} above zero, and a gain is a ratio to it. "
                     f"Choose another objective. {notes}".strip()
                 )
+        if plan.study.tunes_flags:
+            coverage.warn(self.bench, [self._baselines[each.group] for each in subjects])
         return subjects
 
     def run(
