@@ -145,7 +145,7 @@ def gain(tables: list[pd.DataFrame], name: str, over: str = "baseline") -> Answe
 
 
 def _text(answer: Answer) -> str:
-    if answer.get("verdict") == "no_gain":
+    if answer.get("verdict") in ("no_gain", "unclear"):
         return "no gain"
     ends = " ({gain_low:.3f}–{gain_high:.3f})" if "gain_low" in answer else ""
     return ("{gain:.3f}" + ends).format(**answer)

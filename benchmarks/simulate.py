@@ -15,6 +15,7 @@ from types import SimpleNamespace
 from typing import Any
 
 from perfloom.answers import Answer
+from perfloom.builds.testing import Tested
 from perfloom.config.model import Plan
 from perfloom.engine.preflight import checked_config
 from perfloom.measure.sampler import Sampler
@@ -103,6 +104,9 @@ class SimulatedBench(Bench):
 
     def connect(self) -> Sampler:
         return self.sampler
+
+    def test(self, proposal: Proposal) -> Tested:
+        return Tested()
 
     def build(self, proposals: Sequence[Proposal]) -> list[Build]:
         return [Build(binary=str(each.parameters["flags"])) for each in proposals]

@@ -79,6 +79,21 @@ class Alternative(Gain):
     recipe: Recipe
 
 
+class Native(Gain):
+    """What code for the measuring machine's own CPU would add. It is not confirmed."""
+
+    changes_output: bool = False
+
+
+class Checks(_Part):
+    """What shows that the winner is right."""
+
+    tests: bool
+    # What equals the baseline's in each run, and what is left out as it varies by itself.
+    compared: list[str]
+    left_out: list[str]
+
+
 class Failure(FlagSet):
     status: str
     reason: str
@@ -162,6 +177,12 @@ class Answer(Gain):
     levers: list[Lever] = []
     alternatives: list[Alternative] = []
     hold_out: list[DatasetGain] = []
+    # Inputs that would have been measured, had the profile not been trained on them.
+    trained_on: list[DatasetGain] = []
+    checks: Checks | None = None
+    native: Native | None = None
+    # With the verdict `likely` or `unclear`: the `budget` in seconds, or the `confirm`, to try.
+    settled_by: dict[str, float] = {}
     effects: list[Effect] = []
     failures: list[Failure] = []
 

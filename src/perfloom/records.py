@@ -13,7 +13,7 @@ from pydantic import BaseModel
 Value = bool | int | float | str
 Point = Mapping[str, Value]
 
-Status = Literal["ok", "build_failed", "crashed", "timeout", "wrong_output"]
+Status = Literal["ok", "build_failed", "crashed", "timeout", "wrong_output", "ruled_out"]
 Origin = Literal["measured", "emulated", "simulated", "imported"]
 # `search` samples choose. `confirm` samples are fresh ones of the baseline and the finalists,
 # `noise` those of a second copy of the baseline beside them, and `effect` those of the winner

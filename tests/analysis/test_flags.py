@@ -44,7 +44,7 @@ def test_a_gain_no_larger_than_that_of_the_baselines_own_copy_is_refused(rng):
     samples = confirmation(rng, {"base": 1, "a": 0.95}, noise=0.005, drift=0)
     samples.loc[samples["phase"] == "noise", "value"] *= 0.94
     best = summarise(flags_study({"a": "-O2"}, samples)).answer.as_json()
-    assert best["verdict"] == "no_gain"
+    assert (best["verdict"], best["point"]) == ("unclear", "base")
     assert "second copy" in best["warnings"][0]
 
 
@@ -133,7 +133,7 @@ def test_equal_binaries_everywhere_blame_the_build_command(rng):
     ("whole", "turns", "verdict"),
     [
         (0.99, 1.04, "likely"),
-        (0.99, 1.005, "no_gain"),
+        (0.99, 1.005, "unclear"),
         (1.2, 1.04, "no_gain"),
         (0.8, 1.04, "better"),
     ],
@@ -146,7 +146,10 @@ def test_a_gain_that_only_turns_can_show_is_likely_and_no_more(rng, whole, turns
     data = flags_study({"a": "-O2"}, runs, ratios)
     data.info.details = {"toolchain": "gcc", "looks": 3, "ladder": [["", "base"], ["all", "a"]]}
     answer = summarise(data).answer
-    assert (answer.verdict, answer.point) == (verdict, "base" if verdict == "no_gain" else "a")
+    assert (answer.verdict, answer.point) == (
+        verdict,
+        "a" if verdict in ("likely", "better") else "base",
+    )
     if verdict == "likely":
         assert answer.gain_low < 1 < answer.in_turns.gain_low
         assert "too noisy to confirm" in answer.answer
@@ -182,5 +185,34 @@ def test_an_interval_above_one_that_is_no_gain_says_why(rng):
     samples = passes(rng, truth, 20, "confirm", noise=0.005, drift=0, outliers=0)
     samples.loc[samples["point"] == "copy", ["point", "phase"]] = ["base", "noise"]
     answer = summarise(flags_study({"a": "-O2"}, samples)).answer
-    assert answer.verdict == "no_gain" and answer.finalists[0].gain_low > 1
-    assert answer.answer.endswith("too near the noise between two copies of one binary")
+    assert answer.verdict == "unclear" and answer.finalists[0].gain_low > 1
+    assert "too near the noise between two copies of one binary\n" in answer.answer
+
+
+def test_a_wide_interval_is_unclear_and_says_what_would_settle_it(rng):
+    runs = passes(rng, {"base": 1, "a": 0.92}, 8, "confirm", noise=0.15)
+    data = flags_study({"a": "-O2"}, runs)
+    data.info.details = {"settled_by": {"budget": 720}}
+    answer = summarise(data).answer
+    assert answer.finalists[0].gain_low < 1 < 1.05 < answer.finalists[0].gain_high
+    assert (answer.verdict, answer.point) == ("unclear", "base")
+    assert "no gain" not in answer.answer
+    assert "A budget of 12 min should settle it" in answer.answer
+
+
+@pytest.mark.parametrize(
+    ("details", "said"),
+    [
+        ({"compared": []}, "Nothing shows that it is right"),
+        ({"compared": [], "tested": True}, "It passes the tests. Its runs gave nothing else"),
+        ({"compared": ["standard output", "a.txt"]}, "baseline's standard output and a.txt."),
+        ({"left_out": ["run.log"]}, "own runs differ there: run.log."),
+        ({"native": {"gain": 2, "gain_low": 1.9, "gain_high": 2.1}}, "would be about 2.5"),
+        ({"native": {"gain": 1.02, "gain_low": 0.9, "gain_high": 1.1}}, "no sure gain on top"),
+        ({"native": {"changes_output": True}}, "With --cpu native its output would differ."),
+    ],
+)
+def test_the_answer_claims_what_was_checked_and_no_more(rng, details, said):
+    data = flags_study({"a": "-O2"}, confirmation(rng, {"base": 1, "a": 0.795}, noise=0.001))
+    data.info.details = {"compared": ["standard output"], "left_out": [], "tested": False} | details
+    assert said in summarise(data).answer.answer

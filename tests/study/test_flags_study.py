@@ -9,7 +9,7 @@ import pytest
 
 from perfloom.errors import UserError
 from perfloom.estimator import Ratio
-from perfloom.study import confirmation, flag_search, reduction
+from perfloom.study import explanation, flag_search, reduction
 from perfloom.study import folder as folder_module
 from perfloom.study.loop import Study
 from perfloom.study.reproduction import reproduce
@@ -168,6 +168,7 @@ def test_each_dataset_has_its_own_gain_and_a_regression_is_shown(run_study, tmp_
     program |= {"run": "$PROGRAM <$DATASET", "datasets": {"a": "A", "b": "B"}}
     program["metrics"] = {"cost": r"cost (\d+)"}
     config = flags(program, "-DA=25 -DB=125", baseline="-DA=100 -DB=100", minimize="cost")
+    config["studies"]["s"]["max_loss"] = 30
     answer = best(run_study(config))
     assert answer["gain"] == pytest.approx((4 * 0.8) ** 0.5)
     each = {row["dataset"]: (row["gain"], row["regression"]) for row in answer["datasets"]}
@@ -250,7 +251,7 @@ def costly(tmp_path):
 @pytest.mark.slow
 def test_small_losses_of_a_reduction_do_not_add_up(run_study, costly, monkeypatch):
     monkeypatch.setattr(reduction, "PASSES", 2)
-    monkeypatch.setattr(confirmation, "EFFECT_PASSES", 1)
+    monkeypatch.setattr(explanation, "EFFECT_PASSES", 1)
     whole = "-O1 " + " ".join(f"-DF{index}" for index in range(6))
     keys = {"search": {"rounds": 1, "points": 1}, "space": {"exclude": "*"}, "finalists": 1}
     answer = best(run_study(flags(costly, whole, minimize="cost", **keys)))
@@ -320,15 +321,6 @@ def test_the_answer_names_one_level_and_the_projects_own_flags(run_study, toy):
     own = toy | {"build": "gcc -O1 -g -fno-inline toy.c -o program"}
     answer = best(run_study(flags(own, "-DLEAN", baseline="as-built", minimize="code_size")))
     assert re.search(r"over as-built \(-O1 -fno-inline\): .* bytes; use -DLEAN", answer["answer"])
-
-
-@pytest.mark.slow
-def test_a_gain_from_work_that_was_removed_is_called_implausible(run_study, toy, monkeypatch):
-    # A loaded machine starts a process slowly.
-    monkeypatch.setattr("perfloom.analysis.flags.EMPTY_RUN", 0.02)
-    answer = best(run_study(flags(toy, "-DMILLISECONDS=0", baseline="-DMILLISECONDS=100")))
-    assert "implausible" in answer["answer"]
-    assert any("no longer than an empty program's" in each for each in answer["warnings"])
 
 
 @pytest.mark.slow

@@ -105,7 +105,6 @@ def test_an_error_names_its_program(run_study, fleet):
     [
         ({"program": ["a", "d"]}, 'no program named "d"'),
         ({"program": []}, "studies.s.program"),
-        ({"program": "a", "max_loss": 1}, "max_loss: it limits"),
         ({"max_loss": -1}, "studies.s.max_loss"),
         ({"train": True}, "train: it is for a study of one program"),
         ({"toolchain": ["gcc", "clang"]}, "is for one toolchain"),

@@ -482,8 +482,8 @@ $defs:
           type: array
         - type: string
         default: []
-        description: More flags to try, safe or not. The flags of one entry are tried
-          together.
+        description: More flags to try, known as safe or not. The flags of one entry
+          are tried together.
         title: Add
       exclude:
         anyOf:
@@ -508,8 +508,11 @@ $defs:
         title: Pin
       unsafe:
         default: false
-        description: Also try flags that change the program's meaning, ABI or hardening,
-          such as `-ffast-math`.
+        description: 'Also try flags that change the program''s meaning or ABI, such
+          as `-ffast-math`, and let a
+
+          winner lose hardening, unwind tables, debug information or symbols, or need
+          a newer glibc.'
         title: Unsafe
         type: boolean
     title: FlagChoices
@@ -653,11 +656,34 @@ $defs:
           type: number
         - type: 'null'
         default: null
-        description: 'With several programs: the most, in percent, that the winner
-          may make any one of them worse
+        description: 'A build that is surely worse than the baseline by more than
+          this, in percent of the leading
 
-          than its baseline, in the leading objective. Default: no limit.'
+          objective, on any measured or held-out input, cannot win. Default: 2. With
+          several programs, a
+
+          limit that you give also steers the search, and holds for each one''s estimate.'
         title: Max Loss
+      max_memory:
+        default: 25
+        description: 'A build whose peak memory is larger than the baseline''s by
+          more than this, in percent, and by
+
+          more than 32 MB, cannot win.'
+        maximum: 1000
+        minimum: 0
+        title: Max Memory
+        type: number
+      cpu:
+        default: as-built
+        description: 'The CPUs that the winner must run on. `as-built`: all that the
+          baseline runs on. `native`:
+
+          those like this machine''s. Or a compiler''s name for one, such as `x86-64-v3`
+          or `cortex-a72`.'
+        pattern: ^\w[\w.+-]*$
+        title: Cpu
+        type: string
       baseline:
         default: -O3
         description: The flags to beat. Every proposal starts from them. `as-built`
@@ -683,9 +709,12 @@ $defs:
         - type: string
         default: []
         description: 'Datasets whose runs make a profile, which switches on PGO and
-          BOLT. `true` trains on what is
+          BOLT. `true` takes those that
 
-          measured, as a program without datasets must.'
+          would be measured. Where that leaves no input to judge a profile on, the
+          last third are kept for
+
+          that.'
         title: Train
       hold_out:
         anyOf:

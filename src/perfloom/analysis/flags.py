@@ -4,22 +4,21 @@ from typing import Any
 
 import pandas as pd
 
-from perfloom.analysis import fleet, gains, pareto, phrases, recipes
+from perfloom.analysis import fleet, gains, pareto, phrases, recipes, shipping
 from perfloom.analysis.costs import Costs, costs_of
 from perfloom.analysis.gains import GAIN
 from perfloom.analysis.versus import relative_costs
-from perfloom.answers import MOST_LINES, Answer, DatasetGain, Finalist, FlagSet, Gain
-from perfloom.records import EXACT_METRICS, TURN_METRICS, Objective
+from perfloom.answers import Answer, Checks, DatasetGain, Finalist, FlagSet, Gain
+from perfloom.records import EXACT_METRICS, Objective
 from perfloom.tables import StudyData
 
 NO_GAIN: dict[str, Any] = dict.fromkeys(GAIN, 1.0)
 MOST_LISTED = 10
 # Two builds that share a core share its caches, so a smaller gain in turns may not be real.
 TURN_BIAS = 1.01
-# Flags seldom gain more than the first, even over -O0, or the second if next to nothing is left.
-IMPLAUSIBLE_GAIN, IMPLAUSIBLE_IF_EMPTY = 25, 3
-# Seconds in which a process starts and ends.
-EMPTY_RUN = 0.003
+# An unconfirmed finalist is `unclear` if its estimate is above the first gain, or its interval
+# reaches above the second.
+WORTH_SETTLING, TOO_WIDE = 1.01, 1.05
 
 
 def flag_sets(data: StudyData) -> pd.DataFrame:
@@ -32,50 +31,63 @@ def flag_sets(data: StudyData) -> pd.DataFrame:
 
 
 def flags_answer(data: StudyData, lead: Costs, baseline: str) -> Answer:
-    sets = flag_sets(data)
-    best = _if_likely(data, lead, confirm(lead, baseline, sets))
-    failures = sets.loc[sets["role"] == "failure", ["flags", "status", "reason"]]
-    if (own := data.info.details.get("as_built")) is not None:
-        best = best.but(as_built=own)
-    if "toolchain" in data.info.details:
+    sets, details = flag_sets(data), data.info.details
+    best = confirm(lead, baseline, sets, details.get("finalists"))
+    best = _if_unclear(_if_likely(data, lead, best))
+    best = best.but(**{key: details[key] for key in ("as_built", "native") if key in details})
+    if "toolchain" in details:
         best = best.but(recipe=recipes.recipe_at(data, str(best.point)))
+    if best.verdict in ("likely", "unclear"):
+        best = best.but(settled_by=details.get("settled_by", {}))
     if best.point != baseline:
-        best = best.but(**recipes.shares(data, lead, best))
-        held = lead.during("hold_out")
-        if not lead.exact and len(held.samples):
-            best = best.but(
-                hold_out=dataset_gains(gains.by_dataset(held, baseline), str(best.point))
-            )
-    doubts, is_fleet = _implausible(lead, best), "programs" in data.info.details
+        best = best.but(**recipes.shares(data, lead, best), **_other_inputs(data, lead, best))
+    if best.point != baseline and "compared" in details:
+        found = {"compared": details["compared"], "left_out": details["left_out"]}
+        best = best.but(checks=Checks(tests=details["tested"], **found))
+    is_fleet = "programs" in details
+    lines = [
+        describe_gain(lead, best, "toolchain" in data.info.parameters, is_fleet),
+        *(fleet.each_program(best) if is_fleet else _other_size(data, best, baseline)),
+        *recipes.on_other_inputs(best),
+        *shipping.describe(data, best),
+        *recipes.describe(best),
+        *filter(None, [details.get("learned")]),
+    ]
+    losses = regression_warnings(best.datasets + best.hold_out + best.trained_on)
+    failures = sets.loc[sets["role"] == "failure", ["flags", "status", "reason"]]
     return best.but(
         front=flags_front(data, data.info.objectives, baseline),
         effects=_effects(data, lead, str(best.point), sets) if best.verdict == "better" else [],
         failures=phrases.records(failures.reset_index()),
-        answer="\n".join(
-            [
-                describe_gain(lead, best, "toolchain" in data.info.parameters, is_fleet)
-                + " [implausible: see the warning]" * len(doubts),
-                *(fleet.each_program(best) if is_fleet else _other_size(data, best, baseline)),
-                *recipes.describe(best),
-                *filter(None, [data.info.details.get("learned")]),
-            ][:MOST_LINES]
-        ),
-        warnings=doubts
-        + _warnings(lead, best, sets)
-        + (
-            fleet.warnings(lead, best, baseline)
-            if is_fleet
-            else regression_warnings(best.datasets + best.hold_out)
-        )
+        answer="\n".join(lines),
+        warnings=_warnings(lead, best, sets)
+        + (fleet.warnings(lead, best, baseline) if is_fleet else losses)
+        + shipping.ruled_out(sets)
         + _held_out_failures(data),
     )
 
 
-def confirm(lead: Costs, baseline: str, sets: pd.DataFrame) -> Answer:
+def _other_inputs(data: StudyData, lead: Costs, best: Answer) -> dict[str, list[DatasetGain]]:
+    assert best.baseline
+    held, trained = lead.during("hold_out"), data.info.details.get("trained_on", [])
+    if lead.exact or not len(held.samples):
+        return {}
+    found = dataset_gains(gains.by_dataset(held, best.baseline.point), str(best.point))
+    return {
+        "hold_out": [each for each in found if each.dataset not in trained],
+        "trained_on": [each for each in found if each.dataset in trained],
+    }
+
+
+def confirm(
+    lead: Costs, baseline: str, sets: pd.DataFrame, admitted: list[str] | None = None
+) -> Answer:
     """The verdict on the finalists. With no gain, the baseline is the winner."""
     each = gains.by_dataset(lead.during("confirm"), baseline)
     each = each[~each["point"].isin(fleet.losing_too_much(lead, each))]
-    if lead.exact:
+    if admitted is not None:
+        each = each[each["point"].isin(admitted)]
+    elif lead.exact:
         each = each[each["point"].isin(_exact_finalists(sets[sets.index.isin(each["point"])]))]
     finalists = rank_finalists(each, sets, lead.looks)
     copy = NO_GAIN if lead.exact else first_gain(gains.second_copy(lead, baseline))
@@ -110,6 +122,16 @@ def _if_likely(data: StudyData, lead: Costs, best: Answer) -> Answer:
     datasets = dataset_gains(each, finalist.point, lead.looks)
     chosen = {"point": finalist.point, "flags": finalist.flags, "datasets": datasets}
     return best.but(verdict="likely", in_turns=seen, **chosen, **finalist.span)
+
+
+def _if_unclear(best: Answer) -> Answer:
+    """Samples that leave room for a real gain do not show that there is none."""
+    open_ones = (
+        (each.gain or 0) > WORTH_SETTLING or each.gain_high > TOO_WIDE
+        for each in best.finalists[:1]
+        if each.gain_high and each.gain_high != each.gain_low
+    )
+    return best.but(verdict="unclear") if best.verdict == "no_gain" and any(open_ones) else best
 
 
 def named(sets: pd.DataFrame, point: str) -> dict[str, Any]:
@@ -223,7 +245,8 @@ def describe_gain(
         + ", too near the noise between two copies of one binary" * ((each.gain_low or 0) > 1)
         for each in best.finalists[:1]
     )
-    return f"no gain in {metric} over {baseline}{closest}"
+    found = "unclear whether there is a gain" if best.verdict == "unclear" else "no gain"
+    return f"{found} in {metric} over {baseline}{closest}"
 
 
 def _sizes(costs: Costs, *points: str) -> list[float]:
@@ -255,33 +278,23 @@ def _other_size(data: StudyData, best: Answer, baseline: str) -> list[str]:
 def regression_warnings(datasets: list[DatasetGain]) -> list[str]:
     return [
         f"The winner is worse than the baseline on dataset {row.dataset}: {worded(row)}. "
-        "If that input matters, tune it in a study of its own."
+        "A lower `max_loss` rules that out."
         for row in datasets
         if row.regression
     ]
 
 
+def checked_inputs(data: StudyData) -> list[str]:
+    """Those that only a winner ran on."""
+    return [name for key in ("hold_out", "trained_on") for name in data.info.details.get(key, [])]
+
+
 def _held_out_failures(data: StudyData) -> list[str]:
     points = data.points
-    held = points[points["dataset"].isin(data.info.details.get("hold_out", []))]
+    held = points[points["dataset"].isin(checked_inputs(data))]
     return [
-        f"The winner failed on the held-out {row['dataset']}, and was withdrawn: {row['reason']}"
+        f"A finalist failed on the input {row['dataset']}, and was withdrawn: {row['reason']}"
         for row in phrases.records(held[held["status"] != "ok"])
-    ]
-
-
-def _implausible(lead: Costs, best: Answer) -> list[str]:
-    if lead.objective.metric not in TURN_METRICS or lead.objective.maximize or not best.gain:
-        return []
-    seconds = lead.in_units(lead.samples.loc[lead.samples["point"] == best.point, "value"]).median()
-    is_empty = seconds < EMPTY_RUN
-    if best.gain < (IMPLAUSIBLE_IF_EMPTY if is_empty else IMPLAUSIBLE_GAIN):
-        return []
-    empty = f", and the run ({seconds * 1000:.1f} ms) is no longer than an empty program's"
-    return [
-        f"A gain of {best.gain:.0f}× is implausible{empty * int(is_empty)}. The compiler has "
-        "probably removed work whose result is never used. Make the program print that result, "
-        "and read its input at run time."
     ]
 
 

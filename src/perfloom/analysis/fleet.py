@@ -33,13 +33,15 @@ def warnings(lead: Costs, best: Answer, baseline: str) -> list[str]:
     for each in best.datasets:
         gain = phrases.ratio(*each.span.values())
         if limit is None and each.regression:
-            found.append(f"The winner makes {each.dataset} worse: {gain}. `max_loss` limits that.")
+            found.append(
+                f"The winner makes {each.dataset} worse: {gain}. A lower `max_loss` helps."
+            )
         elif limit is not None and (each.gain_low or 1) < floor:
             found.append(
                 f"{each.dataset} is within `max_loss` by its estimate, but not by its whole "
                 f"interval: {gain}. A larger `confirm` narrows it."
             )
     confirmed = gains.by_dataset(lead.during("confirm"), baseline)
-    if best.verdict == "no_gain" and len(losing_too_much(lead, confirmed)):
+    if best.point == baseline and len(losing_too_much(lead, confirmed)):
         found.append(f"Some flag sets were ruled out for making a program over {limit:g}% worse.")
     return found

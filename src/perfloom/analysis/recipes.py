@@ -60,16 +60,15 @@ def spelled(recipe: Recipe, with_toolchain: bool = True) -> str:
     return f"{text}, with {' and '.join(extras)}" if extras else text
 
 
+def on_other_inputs(best: Answer) -> Iterator[str]:
+    for what, inputs in (("held-out", best.hold_out), ("training input", best.trained_on)):
+        each = [f"{e.dataset}: {phrases.ratio(*e.span.values())}" for e in inputs if e.gain]
+        more = f"; and {len(each) - MOST_HELD_OUT} more" if len(each) > MOST_HELD_OUT else ""
+        if each:
+            yield f"on the {what} {'; '.join(each[:MOST_HELD_OUT])}{more}"
+
+
 def describe(best: Answer) -> Iterator[str]:
-    """The lines that follow the answer's first, the most important first."""
-    held = [
-        f"{each.dataset}: {phrases.ratio(*each.span.values())}"
-        for each in best.hold_out
-        if each.gain
-    ]
-    if held:
-        more = f"; and {len(held) - MOST_HELD_OUT} more" if len(held) > MOST_HELD_OUT else ""
-        yield f"on the held-out {'; '.join(held[:MOST_HELD_OUT])}{more}"
     levers = [each for each in best.levers if each.share is not None]
     if len(levers) > 1 and are_parts(levers):
         yield "estimated shares: " + ", ".join(f"{e.lever} {e.share:.0%}" for e in levers)
@@ -80,7 +79,7 @@ def describe(best: Answer) -> Iterator[str]:
         if other.point not in shown and other.gain:
             shown.add(other.point)
             # The part before it may be missing, and "both" would then refer to nothing.
-            what = other.without.replace("both", "-march=native or a profile")
+            what = other.without.replace("both", "the CPU's flag or a profile")
             parts.append(f"about {other.gain:.2f}× without {what}")
     if parts:
         yield f"easier to ship: {', '.join(parts)}"

@@ -138,7 +138,8 @@ def _cause(row: dict[str, Any]) -> str:
 
 def _warnings(data: StudyData, origins: pd.Series) -> list[str]:
     warnings = []
-    failed = data.points[data.points["status"] != "ok"].drop_duplicates("point")
+    # The answer of a flags study tells of those that were ruled out.
+    failed = data.points[~data.points["status"].isin(["ok", "ruled_out"])].drop_duplicates("point")
     total = data.points["point"].nunique()
     # A search is expected to meet some flags that fail, and a bench's answer names them.
     if len(failed) > {"flags": total / 4, "bench": total}.get(data.info.kind, 0):

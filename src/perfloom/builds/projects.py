@@ -3,7 +3,6 @@
 import re
 import shlex
 import shutil
-import tempfile
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -41,10 +40,9 @@ class Project:
     build: str
     # The likeliest first.
     binaries: list[str]
-    # A command that runs that one, its exit status, and whether what it prints varies.
+    # A command that runs that one, and its exit status.
     run: str
     status: int
-    varies: bool
 
 
 def find(folder: Path) -> tuple[str, str | None, str]:
@@ -129,20 +127,11 @@ def _rank(name: str, source: Path, folder: Path) -> tuple[bool, bool, bool, int]
     return own not in words, bool(_MINOR.search(name)), not is_like, -(folder / name).stat().st_size
 
 
-def _try(binary: str, folder: Path) -> tuple[str, int, bool]:
-    def start(arguments: str) -> tuple[int, bytes]:
-        with tempfile.TemporaryFile() as printed:
-            command = f"exec ./{shlex.quote(binary)}{arguments}"
-            done = run_command(command, folder, {}, _SECONDS_TO_TRY, printed)
-            printed.seek(0)
-            return done.status, printed.read(2**20)
-
-    tried = {}
+def _try(binary: str, folder: Path) -> tuple[str, int]:
+    statuses = []
     for arguments in ("", " --version", " --help"):
-        tried[arguments] = start(arguments)
-        if not tried[arguments][0]:
-            break
-    else:
-        arguments = ""
-    status, printed = tried[arguments]
-    return f"$PROGRAM{arguments}", status if 0 < status < 124 else 0, start(arguments)[1] != printed
+        command = f"exec ./{shlex.quote(binary)}{arguments}"
+        statuses.append(run_command(command, folder, {}, _SECONDS_TO_TRY).status)
+        if not statuses[-1]:
+            return f"$PROGRAM{arguments}", 0
+    return "$PROGRAM", statuses[0] if 0 < statuses[0] < 124 else 0

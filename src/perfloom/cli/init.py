@@ -34,6 +34,7 @@ def command(folder: Path, build: str | None, setup: str | None) -> None:
       perfloom init lua-5.4 --build "make linux"
     """
     from perfloom.builds import projects
+    from perfloom.builds.project_tests import find_tests
 
     if (path := folder / CONFIG).exists():
         raise UserError(f"{path} exists. Edit it, or move it away to get a new one.")
@@ -42,13 +43,18 @@ def command(folder: Path, build: str | None, setup: str | None) -> None:
     )
     click.echo(f"Building a copy with {system}, to see what it makes.", err=True)
     project = projects.survey(folder, setup or usual_setup, usual_build)
-    path.write_text(_text(project, projects.installed_toolchains()), encoding="utf-8")
+    tests = find_tests(folder, project.setup, project.build)
+    path.write_text(_text(project, tests, projects.installed_toolchains()), encoding="utf-8")
     there = "" if folder.resolve() == Path.cwd() else f" in {folder}"
     click.echo(f"Wrote {path}, which tunes {project.binaries[0]}.")
+    if tests:
+        click.echo(
+            f"The project has tests. Take the # from `test: {tests}`, and a winner must pass."
+        )
     click.echo(f"Give it a `run` that does real work, then use `perfloom run`{there}.")
 
 
-def _text(project: "Project", toolchains: list[str]) -> str:
+def _text(project: "Project", tests: str | None, toolchains: list[str]) -> str:
     from perfloom.builds.projects import study_name
 
     binary, *others = project.binaries
@@ -67,7 +73,8 @@ def _text(project: "Project", toolchains: list[str]) -> str:
         "    # Make this do real work, for 0.1 s to a few seconds: a gain holds for what is run.",
         f"    run: {_scalar(project.run)}",
         *[f"    exit_codes: [0, {status}]"] * bool(status),
-        *["    # What it prints changes from run to run.\n    check: exit"] * project.varies,
+        "    # The project's tests, which a winner must pass.",
+        f"    # test: {_scalar(tests or 'make check')}",
         "    # With inputs, such as these two:",
         "    # run: $PROGRAM $DATASET",
         "    # datasets: {typical: a.txt, other: b.txt}",
@@ -79,7 +86,7 @@ def _text(project: "Project", toolchains: list[str]) -> str:
         "    # The build to beat is the project's own, with the first of these compilers.",
         "    baseline: as-built",
         f"    toolchain: [{', '.join(toolchains)}]",
-        "    # Switches on PGO and BOLT. Better, name one input here, so that the others judge it.",
+        "    # Switches on PGO and BOLT. Of several inputs, the last third judge the profile.",
         "    train: true",
         "    budget: 5m",
     ]

@@ -44,6 +44,8 @@ def command(workload: str | None, json_file: IO[str] | None, **given: Any) -> No
       perfloom suggest --build "make linux" --binary src/lua --size
       perfloom suggest --learn-from speedups.csv --learn-from features.csv --workload mine
     """
+    from perfloom.builds.project_tests import find_tests
+
     if workload and given["learn_from"] and not (given["build"] or given["binary"]):
         found, where = _from_tables(workload, [*given["learn_from"]], given["count"]), ""
     elif given["build"] and given["binary"] and not workload:
@@ -53,6 +55,8 @@ def command(workload: str | None, json_file: IO[str] | None, **given: Any) -> No
     lines = [f"Unconfirmed, as nothing was run. Try these flags in this order{where}:"]
     lines += [f"  {flags}" for flags in found.sets] + [f"They were {found.reason}."]
     text = "\n".join(lines) if found.sets else "No flag set helped the programs to learn from."
+    if given["build"] and (tests := find_tests(Path(), given["setup"], given["build"])):
+        text += f"\nThe project has tests. Run `{tests}` on a build before you ship it."
     answer(text, asdict(found) | {"confirmed": False}, json_file)
 
 

@@ -9,11 +9,18 @@ from typing import IO, Any
 
 import click
 
-from perfloom.cli.common import CONFIG, Workflow, cores, json_option, print_answers
+from perfloom.cli.common import CONFIG, Workflow, cores, json_option, print_answers, seconds
 from perfloom.errors import UserError
 
 _INPUT = click.Path(exists=True)
 _HEADER = "# Written by `perfloom tune`. `perfloom run {}` runs it again.\n"
+
+
+def _budget(text: str) -> str | float:
+    """As the config should show it."""
+    if (amount := seconds(text)) <= 0:
+        raise ValueError("a budget must be longer than 0, as in 90s or 5m.")
+    return amount if text[-1].isdigit() else text
 
 
 @click.command("tune", cls=Workflow, short_help="Find a faster build of this project.")
@@ -28,7 +35,16 @@ _HEADER = "# Written by `perfloom tune`. `perfloom run {}` runs it again.\n"
 @click.option("--train", multiple=True, type=_INPUT, help="An input to make profiles from.")
 @click.option("--dataset", multiple=True, type=_INPUT, help="An input to rank the builds on.")
 @click.option("--hold-out", multiple=True, type=_INPUT, help="An input for the winner alone.")
-@click.option("--budget", default="5m", metavar="TIME", help="The whole wall time. Default: 5m.")
+@click.option(
+    "--budget", type=_budget, default="5m", metavar="TIME", help="The whole wall time. Default: 5m."
+)
+@click.option("--test", metavar="CMD", help="The project's tests, which a winner must pass.")
+@click.option(
+    "--cpu",
+    metavar="NAME",
+    help="The CPUs that the winner must run on: as-built (the default), native, or a name such as "
+    "x86-64-v3.",
+)
 @click.option("--setup", metavar="CMD", help="What comes once before it, such as ./configure.")
 @click.option(
     "--toolchain",
@@ -40,7 +56,8 @@ _HEADER = "# Written by `perfloom tune`. `perfloom run {}` runs it again.\n"
 @click.option(
     "--check",
     type=click.Choice(["stdout", "exit"]),
-    help="What must equal the baseline's. Default: stdout.",
+    help="What must equal the baseline's, besides the exit status. Default: the standard output "
+    "and the files that a run writes.",
 )
 @json_option
 def command(json_file: IO[str] | None, **given: Any) -> None:
@@ -56,6 +73,7 @@ def command(json_file: IO[str] | None, **given: Any) -> None:
       perfloom tune --setup "cmake -B out" --build "cmake --build out" --binary out/app \\
           --run '$PROGRAM --level 9 < $DATASET' --dataset in.txt --budget 10m
     """
+    from perfloom.builds.project_tests import find_tests, offer_of_tests
     from perfloom.engine import announce, driver
     from perfloom.engine.preflight import checked_config
     from perfloom.engine.progress import Progress
@@ -64,6 +82,8 @@ def command(json_file: IO[str] | None, **given: Any) -> None:
     config = checked_config(raw)
     ((name, plan),) = config.plans.items()
     click.echo(f"{name}: the config is {_save(raw)}", err=True)
+    if not given["test"] and (tests := find_tests(Path(), given["setup"], given["build"])):
+        click.echo(f"{name}: {offer_of_tests(tests)}", err=True)
     try:
         with Progress() as progress:
             driver.drive(raw, [], cores(), lambda study: progress.reader(study, plan.budget))
@@ -80,7 +100,9 @@ def config_of(
     train: tuple[str, ...],
     dataset: tuple[str, ...],
     hold_out: tuple[str, ...],
-    budget: str,
+    budget: str | float,
+    test: str | None,
+    cpu: str | None,
     setup: str | None,
     toolchain: tuple[str, ...],
     size: bool,
@@ -94,7 +116,7 @@ def config_of(
     run = "$PROGRAM" + " $DATASET" * bool(inputs) if run is None else run
     _check_run(run, binary, bool(inputs))
     program = {"source": ".", "setup": setup, "build": build, "binary": str(Path(binary))}
-    program |= {"run": run, "check": check}
+    program |= {"run": run, "check": check, "test": test}
     more = {"files": _files_named(run, binary), "datasets": {n: path for path, n in names.items()}}
     name = study_name(binary)
     study = {"kind": "flags", "program": name, "baseline": "as-built"}
@@ -104,7 +126,8 @@ def config_of(
         "datasets": [names[path] for path in dataset],
         "hold_out": [names[path] for path in hold_out],
         "minimize": size and "code_size",
-        "budget": float(budget) if re.fullmatch(r"\d+(\.\d+)?", budget) else budget,
+        "budget": budget,
+        "cpu": cpu,
     }
     return {
         "programs": {name: {key: value for key, value in (program | more).items() if value}},

@@ -157,7 +157,31 @@ class Plan(BaseModel, frozen=True):
     def training(self) -> list[str] | None:
         """The datasets that profiles are made on, or None if there are to be none."""
         train = getattr(self.study, "train", [])
-        return list(self.datasets) if train is True else train or None
+        if not train:
+            return None
+        return [n for n in (self._to_measure if train is True else train) if n not in self._spared]
+
+    @property
+    def _to_measure(self) -> list[str]:
+        train, held = (getattr(self.study, key, []) for key in ("train", "hold_out"))
+        free = [name for name in self.program.datasets if name not in held]
+        unseen = [name for name in free if not isinstance(train, list) or name not in train]
+        return self.study.datasets or unseen or free
+
+    @property
+    def _spared(self) -> list[str]:
+        """What is kept out of the training, where no other input would judge the profile."""
+        train, measured = getattr(self.study, "train", []), self._to_measure
+        trained = {*(measured if train is True else train or [])}
+        if getattr(self.study, "hold_out", []) or len(trained) < 2 or not trained >= {*measured}:
+            return []
+        return measured[-max(1, len(measured) // 3) :]
+
+    @property
+    def checked(self) -> list[str]:
+        """The datasets that only the winner runs on: those held out, or given up for training."""
+        given_up = [name for name in self._to_measure if name not in self.datasets]
+        return [*getattr(self.study, "hold_out", []), *given_up]
 
     @property
     def objectives(self) -> list[Objective]:
@@ -189,12 +213,8 @@ class Plan(BaseModel, frozen=True):
 
     @property
     def datasets(self) -> dict[str, Dataset]:
-        """Those that are measured. With no others, the training inputs are."""
-        train, held = (getattr(self.study, key, []) for key in ("train", "hold_out"))
-        free = [name for name in self.program.datasets if name not in held]
-        unseen = [name for name in free if not isinstance(train, list) or name not in train]
-        chosen = self.study.datasets or unseen or free
-        return {name: self.program.datasets[name] for name in chosen}
+        """Those that are measured."""
+        return {name: self.program.datasets[name] for name in self._spared or self._to_measure}
 
     @property
     def check(self) -> Check | str:

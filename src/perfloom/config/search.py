@@ -32,13 +32,14 @@ class FlagChoices(Section):
     """Changes to the flags that a study draws from the installed compiler."""
 
     add: OneOrMore[str] = Field(default=[], max_length=1000)
-    """More flags to try, safe or not. The flags of one entry are tried together."""
+    """More flags to try, known as safe or not. The flags of one entry are tried together."""
     exclude: OneOrMore[str] = Field(default=[], max_length=1000)
     """Flags never to try, as names or globs: `-flto`, `unroll-loops`, `-march=*`, `-Wl,*`."""
     pin: OneOrMore[str] = Field(default=[], max_length=1000)
     """Flags that every proposal has, and that the search never overrides."""
     unsafe: bool = False
-    """Also try flags that change the program's meaning, ABI or hardening, such as `-ffast-math`."""
+    """Also try flags that change the program's meaning or ABI, such as `-ffast-math`, and let a
+    winner lose hardening, unwind tables, debug information or symbols, or need a newer glibc."""
 
     @field_validator("add", "pin")
     @classmethod

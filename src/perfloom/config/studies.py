@@ -50,6 +50,7 @@ def _distinct(names: list[str]) -> str | list[str]:
     return list(dict.fromkeys(names)) if len({*names}) > 1 else names[0]
 
 
+Cpu = Annotated[str, Field(pattern=r"^\w[\w.+-]*$"), AfterValidator(str.lower)]
 Percent = Annotated[float, Field(ge=0, le=1000), BeforeValidator(_without_its_sign)]
 Programs = (
     ProgramName
@@ -144,15 +145,23 @@ class FlagsStudy(Measured, Ranked):
     program: Programs  # type: ignore[assignment]
     """The program to study, or a list of them to find one flag set for all."""
     max_loss: Percent | None = None
-    """With several programs: the most, in percent, that the winner may make any one of them worse
-    than its baseline, in the leading objective. Default: no limit."""
+    """A build that is surely worse than the baseline by more than this, in percent of the leading
+    objective, on any measured or held-out input, cannot win. Default: 2. With several programs, a
+    limit that you give also steers the search, and holds for each one's estimate."""
+    max_memory: Percent = 25
+    """A build whose peak memory is larger than the baseline's by more than this, in percent, and by
+    more than 32 MB, cannot win."""
+    cpu: Cpu = "as-built"
+    """The CPUs that the winner must run on. `as-built`: all that the baseline runs on. `native`:
+    those like this machine's. Or a compiler's name for one, such as `x86-64-v3` or `cortex-a72`."""
     baseline: Flags = "-O3"
     """The flags to beat. Every proposal starts from them. `as-built` means the project's own."""
     candidates: OneOrMore[Flags] = []
     """Whole flag strings that are always tried. With `rounds: 0`, nothing else is."""
     train: Annotated[bool, Field(strict=True)] | OneOrMore[str] = []
-    """Datasets whose runs make a profile, which switches on PGO and BOLT. `true` trains on what is
-    measured, as a program without datasets must."""
+    """Datasets whose runs make a profile, which switches on PGO and BOLT. `true` takes those that
+    would be measured. Where that leaves no input to judge a profile on, the last third are kept for
+    that."""
     hold_out: OneOrMore[str] = []
     """Datasets that are never run before the winner is chosen. Their gain is reported apart."""
     budget: Duration | None = None
@@ -185,7 +194,8 @@ class FlagsStudy(Measured, Ranked):
     @property
     def objectives(self) -> list[Objective]:
         lead, *others = super().objectives
-        return [lead.model_copy(update={"max_loss": self.max_loss}), *others]
+        limit = self.max_loss if self.programs[1:] else None
+        return [lead.model_copy(update={"max_loss": limit}), *others]
 
     @property
     def has_recipes(self) -> bool:

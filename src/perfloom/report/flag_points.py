@@ -5,7 +5,7 @@ import pandas as pd
 
 from perfloom.analysis import gains, versus
 from perfloom.analysis.costs import costs_of
-from perfloom.analysis.flags import confirmed
+from perfloom.analysis.flags import checked_inputs, confirmed
 from perfloom.analysis.gains import GAIN
 from perfloom.analysis.summary import Summary
 from perfloom.answers import Answer
@@ -21,6 +21,7 @@ WINNERS = {
     "better": "winner",
     "likely": "likely winner",
     "no_gain": "winner",
+    "unclear": "winner",
     "too_few_samples": "looks best",
 }
 
@@ -30,7 +31,7 @@ def point_figures(data: StudyData, summary: Summary) -> pd.DataFrame:
     best, info = summary.answer, data.info
     assert best.baseline
     baseline, lead = best.baseline.point, costs_of(data, info.objectives[0])
-    points = summary.points[~summary.points["dataset"].isin(info.details.get("hold_out", []))]
+    points = summary.points[~summary.points["dataset"].isin(checked_inputs(data))]
     failures_first = points.sort_values("status", key=lambda s: s == "ok", kind="stable")
     rows = failures_first.drop_duplicates("point").set_index("point", drop=False).rename_axis(None)
     figures = [name for m in best.origins for end in ENDS if (name := m + end) in rows]
@@ -55,7 +56,7 @@ def point_figures(data: StudyData, summary: Summary) -> pd.DataFrame:
         ratios.loc[str(best.point)] = pd.Series(best.span, dtype=float)
 
     real = confirmed(best, ratios, lead.exact)
-    real[baseline] = best.verdict in ("better", "no_gain")
+    real[baseline] = best.verdict in ("better", "no_gain", "unclear")
     if lead.exact:
         # A loss is as exact as a gain.
         real |= ratios["gain"] <= 1 + 1e-9

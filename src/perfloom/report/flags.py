@@ -35,7 +35,7 @@ def flags_body(folder: Path, summary: Summary) -> Body:
 def _action(info: StudyInfo, best: Answer) -> tuple[str, dict[str, str]]:
     if best.verdict == "too_few_samples":
         return "Change nothing yet. Measure the leading flag sets in a flags study.", {}
-    if best.verdict == "no_gain":
+    if best.verdict in ("no_gain", "unclear"):
         own = best.as_built if best.as_built is not None else best.flags
         return "Keep the baseline: nothing was shown to beat it.", {"Baseline": own} if own else {}
     if not best.flags:
@@ -50,6 +50,8 @@ def _action(info: StudyInfo, best: Answer) -> tuple[str, dict[str, str]]:
         action, snippets = "Add these flags after the project's own.", {"Flags": flags}
     else:
         return "Build with these flags, in place of the baseline's.", {"Flags": best.flags}
+    if best.verdict == "likely":
+        return "Change nothing yet. Run the study again with a larger budget.", snippets
     if "export" in info.details:
         action += " The export command writes what the project's own build needs for that."
         snippets["Export"] = info.details["export"]
@@ -69,7 +71,7 @@ def _certainty(info: StudyInfo, best: Answer) -> str:
             f"{worded(best.in_turns)} as fast, but {runs} of each alone gave {worded(best)}. A "
             "larger `budget` can settle it."
         )
-    if best.verdict == "no_gain":
+    if best.verdict in ("no_gain", "unclear"):
         highs = [each.gain_high for each in best.finalists if each.gain_high]
         if not highs:
             return "No point came far enough to be measured against the baseline afresh."
@@ -82,8 +84,6 @@ def _certainty(info: StudyInfo, best: Answer) -> str:
     if best.noise and best.noise_low:
         noise = phrases.ratio(best.noise, best.noise_low, best.noise_high)
         text += f" A copy of the baseline, measured the same way, came out at {noise}."
-    if any("implausible" in warning for warning in best.warnings):
-        return f"Do not trust it before you have read the warning below. {text}"
     return text
 
 
@@ -115,12 +115,13 @@ def _standing(row: DatasetGain) -> str:
 
 
 def _by_input(best: Answer, is_fleet: bool) -> list[Table]:
-    if len(best.datasets) < 2 and not best.hold_out:
+    uses = {"measured": best.datasets, "held out": best.hold_out, "trained on": best.trained_on}
+    if sum(map(len, uses.values())) < 2:
         return []
     rows = pd.DataFrame(
         {"dataset": each.dataset, "use": use, **each.span}
         | {"verdict": _standing(each), "samples": each.samples}
-        for use, some in (("measured", best.datasets), ("held out", best.hold_out))
+        for use, some in uses.items()
         for each in some
     ).astype(dict.fromkeys(GAIN, float))
     if is_fleet:
@@ -141,7 +142,9 @@ def _alternatives(best: Answer) -> list[Table]:
         for each in best.alternatives
         if each.point != best.point and each.gain
     )
-    caption = "The best that were tried without -march=native or a profile. None is confirmed."
+    caption = (
+        "The best that were tried without a profile, or a flag for the CPU. None is confirmed."
+    )
     headings = {"gain": "estimate (×)"}
     title = "Recipes that are easier to ship"
     return tables(title, caption, best.origin, rows, headings, {"gain": "estimate"})

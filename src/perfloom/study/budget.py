@@ -4,10 +4,14 @@ import math
 import statistics
 from dataclasses import dataclass
 
+from pydantic import BaseModel
+
+from perfloom.config.model import AS_BUILT
 from perfloom.events import Event, duration, emit
 from perfloom.records import is_noisy
 from perfloom.study import rows, standings
 from perfloom.study.bench import Bench
+from perfloom.study.decisions import Decisions
 from perfloom.study.rows import Row
 from perfloom.study.trials import Trials
 
@@ -20,6 +24,8 @@ _RUNS_TO_CHOOSE, _FEWEST_TO_END = 120, 50
 # The confirmation aims at a standard error of this share of the leader's gain, within these passes.
 _SHARE_OF_GAIN, _PASSES = 1 / 5, (40, 400)
 _MOST_TO_END = 0.35
+# Of the time that is left for fresh whole runs.
+HOLD_OUT_SHARE = 0.25
 # A search's winner is reduced in this many builds, one after another, and this many runs.
 _BUILDS_TO_REDUCE, _RUNS_TO_REDUCE = 3, 30
 # A winner for size has many more flags, and takes about this many builds in all.
@@ -36,6 +42,10 @@ class Costs:
     jobs: int
     # Of the confirmation, which a size does not need.
     passes: float
+    # Of the tests and the other builds that come after the search.
+    checks: float = 0
+    # That an earlier, unclear confirmation would have needed.
+    passes_to_settle: int = 0
 
     def of_round(self, points: int, profiled: bool) -> float:
         # A profile takes a build of its own, and a slow run.
@@ -47,7 +57,9 @@ class Costs:
         if wanted > _MOST_TO_END * budget:
             # Whole runs cannot show so small a gain in time, which is better spent on a larger one.
             wanted = (_RUNS_TO_CHOOSE + 2 * _PASSES[0]) * self.run
-        return max(_FEWEST_TO_END * self.run, min(wanted, _MOST_TO_END * budget))
+        settling = (_RUNS_TO_CHOOSE + 2 * self.passes_to_settle) * bool(self.passes_to_settle)
+        least = max(_FEWEST_TO_END, settling) * self.run
+        return self.checks + max(least, min(wanted, _MOST_TO_END * budget))
 
     @property
     def of_reduction(self) -> float:
@@ -57,7 +69,7 @@ class Costs:
     def least_budget(self, profiled: bool) -> float:
         """For the baseline, one round of levers, and a confirmation."""
         levers = self.of_round(self.jobs, profiled)
-        return OVERHEAD + self.build + levers + _FEWEST_TO_END * self.run
+        return OVERHEAD + self.build + levers + self.checks + _FEWEST_TO_END * self.run
 
     def points_in(self, seconds: float, profiled: bool, most: int) -> int:
         return max(n for n in range(most + 1) if not n or self.of_round(n, profiled) <= seconds)
@@ -79,13 +91,39 @@ def costs_of(bench: Bench, history: list[Row]) -> Costs:
     seconds: dict[str, list[float]] = {}
     for row in rows.baseline_of(history):
         seconds.setdefault(row.dataset, []).extend(sample.seconds for sample in row.samples)
+    build = programs * statistics.fmean(row.build.metrics["compile_time"] for row in latest)
+    passes, settling = (
+        _passes(bench, history, seconds),
+        bench.store.get(*_settling(bench), Settling),
+    )
+    tests = bench.test(rows.baseline_of(history)[0]).seconds
     return Costs(
-        programs * statistics.fmean(row.build.metrics["compile_time"] for row in latest),
+        build,
         # With the laying out and the checking of each run.
         sum(sum(each) / len(each) + 0.012 for each in seconds.values()),
         jobs,
-        _passes(bench, history, seconds),
+        passes,
+        # A winner's tests take a build of their own, and so does the look at what `cpu` would add.
+        tests
+        + build * (bool(tests) + bool(passes and getattr(bench.plan.study, "cpu", "") == AS_BUILT)),
+        settling.passes if settling else 0,
     )
+
+
+class Settling(BaseModel):
+    passes: int
+
+
+def _settling(bench: Bench) -> tuple[str, str]:
+    return "settling", Decisions(bench.store, bench.plan, bench.prepared).search
+
+
+def to_settle(bench: Bench, history: list[Row], passes: int) -> float:
+    """The budget, in whole minutes, that confirms with these passes. It will keep time for them."""
+    bench.store.put(*_settling(bench), Settling(passes=passes))
+    costs = costs_of(bench, history)
+    ending = costs.of_ending(0) / (1 - HOLD_OUT_SHARE * bool(bench.plan.checked))
+    return 60 * math.ceil((bench.plan.budget + ending) / 60)
 
 
 def _passes(bench: Bench, history: list[Row], seconds: dict[str, list[float]]) -> float:

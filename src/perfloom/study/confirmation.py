@@ -1,224 +1,217 @@
-"""Ends a flags study: picks finalists, reduces them, and measures them on fresh samples."""
+"""Ends a flags study: the best finalist that the guard lets through is measured afresh."""
 
+import math
 import time
-from collections.abc import Callable, Collection, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Callable, Iterator
+from dataclasses import replace
 
 from perfloom.answers import Answer
 from perfloom.config.studies import FlagsStudy
-from perfloom.search.reduce import without
-from perfloom.study import budget, levers, precision, race, reduction, rows, standings, turn_taking
-from perfloom.study.flag_search import most_changes
+from perfloom.study import budget, finalists, levers, precision, rows, standings, turn_taking
+from perfloom.study.explanation import Explanation
+from perfloom.study.guard import Guard, ruled_out
 from perfloom.study.rows import Proposal, Row, flag_set
 from perfloom.study.trials import Trials
 
-# A search's few samples a point rank its best points poorly, so these meet again.
 RUNOFF_POINTS, RUNOFF_POINTS_ON_A_BUDGET = 8, 4
-RUNOFF_PASSES = 10
-EFFECT_PASSES, LEVER_PASSES = 8, 6
 HOLD_OUT_PASSES = 30
 CONFIRMING_PAIRS = 12
-# Of the time that a budget leaves for fresh whole runs.
-HOLD_OUT_SHARE = 0.25
-# A timeout is not reduced, as each step would wait for it again.
-REDUCED_FAILURES = ("build_failed", "crashed", "wrong_output")
+# Finalists that are tried one after another as each is ruled out: even when the time is up, and
+# in a study that has no budget.
+FEWEST_ATTEMPTS, MOST_ATTEMPTS = 3, 20
+# The levers' shares are measured only if a budget leaves time for this many runs.
+RUNS_FOR_SHARES = 80
+# After so many passes, a finalist that is sure to lose on an input is given up.
+LOOKS_FOR_LOSSES = (8, 16, 32, 64, 128)
 
-Leaders = list[tuple[float, Row]]
 
-
-@dataclass(frozen=True)
 class Ending:
-    trials: Trials
-    study: FlagsStudy
-    searched: list[Row]
-    # The answer if these rows were all that is added.
-    judge: Callable[[list[Row]], Answer]
+    def __init__(
+        self,
+        trials: Trials,
+        study: FlagsStudy,
+        searched: list[Row],
+        judge: Callable[[list[Row]], Answer],
+        seconds: float,
+    ) -> None:
+        """`judge` gives the answer if these rows were all that is added, and `seconds` are left."""
+        self.trials, self.study, self.searched, self.judge = trials, study, searched, judge
+        self.guard, self.baseline = Guard(trials.bench, study), flag_set(study.baseline, "baseline")
+        self.added: list[Row] = []
+        self.deadline = self.run_seconds = math.inf
+        if study.budget:
+            costs = budget.costs_of(trials.bench, searched)
+            # A search that was made on a larger budget must still be confirmed.
+            self.deadline = time.monotonic() + max(seconds, costs.of_ending(study.budget) / 2)
+            self.run_seconds = costs.run
+            rounds = {row.round for row in searched if row.role == "proposed"}
+            # A size's only round may have had the time of its reduction.
+            if not costs.passes and len(rounds) == 1 and seconds < costs.of_reduction:
+                self.study = study.model_copy(update={"reduce": False})
 
-    @property
-    def baseline(self) -> Proposal:
-        return flag_set(self.study.baseline, "baseline")
-
-    @property
-    def in_turns(self) -> bool:
-        return standings.took_turns(self.searched)
-
-    def in_rounds(self) -> list[Row]:
-        trials, study = self.trials, self.study
-        finalists, added = self._finalists(study.finalists, RUNOFF_POINTS)
-        rivals = [self.baseline, *finalists]
-        if study.confirm or not finalists or not trials.is_noisy:
-            added += trials.run_afresh(rivals, "confirming", study.confirm or 12, "confirm")
+    def run(self) -> list[Row]:
+        self.trials.bench.test(self.baseline)
+        # Only these can win: a size is known of every point, but not whether it passes the tests.
+        self.trials.notes.details["finalists"] = []
+        for some in self._finalists():
+            self.trials.notes.details["finalists"] += [each.point for each in some]
+            if self._confirm(some):
+                break
         else:
-            added += precision.until_precise(trials, rivals)
-        reduces = study.reduce and trials.bench.plan.searches
-        added += self._failures() if reduces else []
-        if not (reduces or study.has_recipes or study.hold_out):
-            return added
-        if (answer := self.judge(added)).verdict == "better":
-            winner = next(row for row in (*added, *self.searched) if row.point == answer.point)
-            if study.has_recipes:
-                added += self._shares(winner)
-            elif reduces:
-                added += self._effects(winner)
-            if held := self._held_out():
-                pair, passes = [self.baseline, winner], study.confirm or HOLD_OUT_PASSES
-                added += held.run_afresh(pair, "on the held-out inputs", passes, "hold_out")
-        return added
+            self._explanation().note_native(self.baseline)
+            self._measure_afresh([])
+        answer = self.judge(self.added)
+        if answer.verdict in ("likely", "unclear"):
+            self.trials.notes.details["settled_by"] = self._what_would_settle(answer)
+        if not self.study.budget:
+            self._explain(answer)
+        return self.added
 
-    def on_a_budget(self, seconds: float) -> list[Row]:
-        """One finalist, so that all of the time narrows one interval, which is taken last."""
+    def _finalists(self) -> Iterator[list[Proposal]]:
+        """The best that the guard lets through, and then the next best for as long as it asks."""
         trials, study = self.trials, self.study
-        costs = budget.costs_of(trials.bench, self.searched)
-        # A search that was made on a larger budget must still be confirmed.
-        deadline = time.monotonic() + max(seconds, costs.of_ending(trials.bench.plan.budget) / 2)
-        rounds = {row.round for row in self.searched if row.role == "proposed"}
-        # A size's only round may have had the time of its reduction.
-        if not costs.passes and len(rounds) == 1 and seconds < costs.of_reduction:
-            study = study.model_copy(update={"reduce": False})
-        ending = replace(self, study=study)
-        finalists, added = ending._finalists(1, RUNOFF_POINTS_ON_A_BUDGET)
-        rivals = [self.baseline, *finalists]
-        if finalists and deadline - time.monotonic() > 80 * costs.run:
-            added += self._shares(finalists[0])
-        if finalists and self.in_turns:
-            pair, what = (finalists[0], [self.baseline]), "confirming"
-            added += turn_taking.compare(trials, *pair, what, 2 * CONFIRMING_PAIRS, True, "effect")
-            trials.notes.details.setdefault(
-                "ladder", [["", self.baseline.point], ["all", finalists[0].point]]
+        # On a budget there is one, so that all of the time narrows one interval.
+        count = 1 if study.budget else study.finalists
+        most = max(count, RUNOFF_POINTS_ON_A_BUDGET if study.budget else RUNOFF_POINTS)
+        in_turns = standings.took_turns(self.searched)
+        baseline, by_point = rows.baseline_of(self.searched), rows.by_point(self.searched)
+        for _, row in standings.ranking(self.searched, study.objectives, False):
+            own = [*baseline, *by_point[row.point]]
+            self._rules_out(row, self.guard.of_build(row) or self.guard.of_losses(row, own))
+        leaders, met = finalists.run_off(trials, self.searched + self.added, count, most)
+        self.added += met
+        tried: set[str] = set()
+        for attempt in range(len(self.searched) if study.budget else MOST_ATTEMPTS):
+            if not leaders or (attempt >= FEWEST_ATTEMPTS and time.monotonic() > self.deadline):
+                return
+            tried |= {row.build.binary for _, row in leaders[:count]}
+            short = finalists.Shortener(trials, study, self.searched).finalists(leaders, count)
+            if sound := [each for each in short if self._is_sound(each)]:
+                yield sound
+            ranked = finalists.leaders_of(trials, self.searched, in_turns)
+            failed = {row.build.binary for row in self.added if row.status != "ok"}
+            standing = {row.build.binary for _, row in (*leaders, *ranked)} - tried - failed
+            order = {row.point: (cost, row) for cost, row in (*leaders, *ranked) if cost < 1}
+            leaders, count = (
+                [each for each in order.values() if each[1].build.binary in standing],
+                1,
             )
-        if study.confirm or not finalists or not trials.is_noisy:
-            added += trials.run_afresh(rivals, "confirming", study.confirm or 12, "confirm")
+
+    def _is_sound(self, point: Proposal) -> bool:
+        if self._rules_out(point, self.guard.of_build(point)):
+            return False
+        if not self._rules_out(point, self.guard.of_tests(point)):
+            return True
+        # If the levers are to blame, the flags that the search put on top of them fail too.
+        base = levers.base_of(point, self.searched)
+        if base.role == "lever" and (reason := self.guard.of_tests(base)):
+            self._rules_out(base, reason)
+            for row in (row for row in self.searched if row.role == "proposed"):
+                if levers.base_of(row, self.searched).point == base.point:
+                    self._rules_out(row, "it adds flags to a recipe that fails the tests.")
+        return False
+
+    def _confirm(self, some: list[Proposal]) -> bool:
+        """Whether the study has its answer, which it has not if all that gain are ruled out."""
+        if self.study.budget:
+            # The confirmation takes all the time that is left, so it comes last.
+            (leader,) = some
+            if not self._holds_on_other_inputs(leader):
+                return False
+            self._before_the_time_is_spent(leader)
+        self._measure_afresh(some)
+        fresh = [row for row in self.added if row.phase == "confirm"]
+        for each in some:
+            self._rules_out(
+                each, self.guard.of_runs(each, fresh) or self.guard.of_losses(each, fresh)
+            )
+        while (answer := self.judge(self.added)).verdict == "better" and not self.study.budget:
+            if self._holds_on_other_inputs(self._point(answer.point)):
+                break
+        if answer.verdict != "better" and any(map(self._has_failed, some)):
+            return False
+        if not self.study.budget:
+            self._explanation().note_native(self._point(answer.point))
+        return True
+
+    def _before_the_time_is_spent(self, leader: Proposal) -> None:
+        trials, details = self.trials, self.trials.notes.details
+        # What was measured against a finalist that fell says nothing of this one.
+        self.added = [row for row in self.added if row.phase != "effect" or row.status != "ok"]
+        for key in ("ladder", "without", "native"):
+            details.pop(key, None)
+        self._explanation().note_native(leader)
+        if self.deadline - time.monotonic() > RUNS_FOR_SHARES * self.run_seconds:
+            self.added += self._explanation().shares(leader)
+        if standings.took_turns(self.searched):
+            pair, passes = (leader, [self.baseline]), 2 * CONFIRMING_PAIRS
+            self.added += turn_taking.compare(trials, *pair, "confirming", passes, True, "effect")
+            details.setdefault("ladder", [["", self.baseline.point], ["all", leader.point]])
+
+    def _measure_afresh(self, some: list[Proposal]) -> None:
+        trials, study, rivals = self.trials, self.study, [self.baseline, *some]
+        if not some and any(row.phase == "confirm" for row in self.added):
+            return
+        if study.confirm or not some or not trials.is_noisy:
+            passes = study.confirm or precision.LOOKS[0]
+            self.added += trials.run_afresh(rivals, "confirming", passes, "confirm")
+        elif study.budget:
+            self.added += precision.until(trials, rivals, self.deadline, "confirm", self._is_lost)
         else:
-            kept = HOLD_OUT_SHARE * (deadline - time.monotonic()) if study.hold_out else 0
-            added += precision.until(trials, rivals, deadline - kept, hold_out=False)
-        if study.hold_out and self.judge(added).verdict != "no_gain" and (held := self._held_out()):
-            added += precision.until(held, rivals, deadline, hold_out=True)
-        return added
+            self.added += precision.until_precise(trials, rivals)
 
-    def _finalists(self, count: int, runners: int) -> tuple[list[Proposal], list[Row]]:
-        bench, (leaders, added) = self.trials.bench, self._run_off(count, max(runners, count))
-        finalists: dict[str, Proposal] = {}
-        for cost, row in self._short(leaders, count):
-            forms: list[Proposal] = [row]
-            is_made_up = row.role in ("proposed", "reduced") or not self.study.has_recipes
-            if self.study.reduce and bench.plan.searches and cost < 1 and is_made_up:
-                forms = reduction.shrink_finalist(
-                    self.trials, row, self._fixed(row), cost, self.in_turns
-                )[: 1 if self.study.budget else 2]
-            for form, build in zip(forms, bench.build(forms), strict=True):
-                # Two may have shrunk to one binary, or to the baseline's.
-                finalists.setdefault(build.binary, form)
-        finalists.pop(bench.build([self.baseline])[0].binary, None)
-        return list(finalists.values()), added
-
-    def _short(self, leaders: Leaders, count: int) -> Sequence[tuple[float, Proposal]]:
-        """Trimming takes many builds, so only the best of the long sets gets them."""
-        plan, most = self.trials.bench.plan, reduction.most_flags(self.study)
-        if not (self.study.reduce and plan.searches and most_changes(plan, self.study) > most):
-            return leaders[:count]
-        short = [(c, p) for c, p in leaders if not reduction.is_too_long(p, self._fixed(p), most)]
-        if short[:1] == leaders[:1]:
-            return short[:count]
-        best = leaders[0][1]
-        trimmed = reduction.trim_leader(self.trials, best, self.baseline, self._fixed(best), most)
-        return [min([trimmed, *short[:1]], key=lambda each: each[0])]
-
-    def _fixed(self, row: Proposal) -> list[str]:
-        fixed = reduction.fixed_words(self.study)
-        if self.study.has_recipes:
-            fixed += reduction.words_of(levers.base_of(row, self.searched))
-        return fixed
-
-    def _run_off(self, count: int, most: int) -> tuple[Leaders, list[Row]]:
-        """The best points in their final order, and the rows that it took to find that order."""
-        trials, searched, in_turns = self.trials, self.searched, self.in_turns
-        leaders = self._leaders(searched, in_turns)
-        ranked = {row.build.binary for _, row in leaders}
-        # A point that could take no turns enters by its whole runs, and all then meet on those.
-        others = [each for each in self._leaders(searched, False)[:most] if in_turns]
-        runners = leaders[:most] + [each for each in others if each[1].build.binary not in ranked]
-        if not trials.is_noisy or len(runners) <= count:
-            return runners, []
-        points, objectives = [row for _, row in runners], trials.bench.plan.objectives
-        met = {row.point for row in (self.baseline, *points)}
-        earlier = [row for row in searched if row.point in met]
-
-        def hopeless(new: list[Row]) -> Collection[str]:
-            return race.against_leader(objectives, earlier, standings.took_turns(new), 5)(new)
-
-        added = turn_taking.compare(
-            trials, self.baseline, points, "run-off", RUNOFF_PASSES, in_turns, race=hopeless
-        )
-        ranking, beaten = (
-            self._leaders(earlier + added, standings.took_turns(added)),
-            hopeless(added),
-        )
-        return ranking[:1] + [each for each in ranking[1:] if each[1].point not in beaten], added
-
-    def _leaders(self, measured: list[Row], in_turns: bool) -> Leaders:
-        """The best first: one for each binary, the shortest, and none with the baseline's."""
-        shortest: dict[str, tuple[float, Row]] = {}
-        for cost, row in standings.ranking(measured, self.trials.bench.plan.objectives, in_turns):
-            known_cost, known = shortest.setdefault(row.build.binary, (cost, row))
-            if len(reduction.words_of(row)) < len(reduction.words_of(known)):
-                shortest[row.build.binary] = (known_cost, row)
-        own = {row.build.binary for row in rows.baseline_of(measured)}
-        return [leader for binary, leader in shortest.items() if binary not in own]
-
-    def _failures(self) -> list[Row]:
-        """One small bug report for each kind of failure."""
-        found: list[Row] = []
-        plain = [row for row in self.searched if not row.levers]
-        for status in REDUCED_FAILURES:
-            if failed := [row for row in plain if row.status == status]:
-                shortest = min(failed, key=lambda row: len(reduction.words_of(row)))
-                found += reduction.shrink_failure(self.trials, self.study, shortest)
-        return found
-
-    def _effects(self, winner: Proposal) -> list[Row]:
-        flags, fixed = reduction.words_of(winner), reduction.fixed_words(self.study)
-        parts = [
-            flag_set(reduction.spelled(without(flags, [flag]), flags, fixed), "without", flag)
-            for flag in dict.fromkeys(flags)
-            if flag not in fixed
-        ]
-        what = "each flag's effect"
-        return turn_taking.compare(
-            self.trials, winner, parts, what, EFFECT_PASSES, self.in_turns, "effect"
-        )
-
-    def _shares(self, winner: Proposal) -> list[Row]:
-        """Sets the winner against the steps towards it, and the best that are easier to ship."""
-        steps = levers.ladder(levers.Levers(self.trials.bench, self.study), winner, self.searched)
-        ranked = [row for _, row in self._leaders(self.searched, self.in_turns)]
-
-        def best(native: bool, profile: bool) -> Proposal | None:
-            fitting = (
-                point
-                for point in (winner, *ranked)
-                if native or not levers.is_native(point)
-                if profile or not point.levers.keys() & {"profile", "bolt"}
-            )
-            # The baseline in place of one that was never tried would say that nothing can be had.
-            return next(fitting, None)
-
-        ways = {"-march=native": (False, True), "a profile": (True, False), "both": (False, False)}
-        others = {name: found for name, way in ways.items() if (found := best(*way))}
-        self.trials.notes.details["ladder"] = [[label, point.point] for label, point in steps]
-        self.trials.notes.details["without"] = {name: p.point for name, p in others.items()}
-        points = {
-            p.point: p
-            for p in (*(p for _, p in steps), *others.values())
-            if p.point != winner.point
-        }
-        what = "each lever's share"
-        return turn_taking.compare(
-            self.trials, winner, [*points.values()], what, LEVER_PASSES, self.in_turns, "effect"
-        )
-
-    def _held_out(self) -> Trials | None:
-        if not self.study.hold_out:
-            return None
-        held = replace(self.trials, datasets=self.trials.bench.inputs(self.study.hold_out))
+    def _holds_on_other_inputs(self, point: Proposal) -> bool:
+        if not (names := self.trials.bench.plan.checked):
+            return True
+        held = replace(self.trials, datasets=self.trials.bench.inputs(names))
         held.establish(self.baseline)
-        return held
+        pair, now = [self.baseline, point], time.monotonic()
+        if self.study.budget and held.is_noisy:
+            deadline = now + budget.HOLD_OUT_SHARE * (self.deadline - now)
+            taken = precision.until(held, pair, deadline, "hold_out", self._is_lost)
+        else:
+            passes = self.study.confirm or HOLD_OUT_PASSES
+            taken = held.run_afresh(pair, "on the held-out inputs", passes, "hold_out")
+        self.added += taken
+        self._rules_out(
+            point, self.guard.of_runs(point, taken) or self.guard.of_losses(point, taken)
+        )
+        return not self._has_failed(point)
+
+    def _is_lost(self, taken: list[Row]) -> bool:
+        """Whether a confirmation can end early, which leaves its time to the next best."""
+        own = next(row for row in taken if row.role != "baseline")
+        is_a_look = len(own.samples) in LOOKS_FOR_LOSSES
+        return is_a_look and bool(self.guard.of_losses(own, taken, len(LOOKS_FOR_LOSSES)))
+
+    def _explain(self, answer: Answer) -> None:
+        reduces = self.study.reduce and self.trials.bench.plan.searches
+        self.added += self._explanation().failures() if reduces else []
+        if answer.verdict == "better" and self.study.has_recipes:
+            self.added += self._explanation().shares(self._point(answer.point))
+        elif answer.verdict == "better" and reduces:
+            self.added += self._explanation().effects(self._point(answer.point))
+
+    def _what_would_settle(self, answer: Answer) -> dict[str, float]:
+        passes = precision.passes_to_settle(answer.finalists[0])
+        if passes > precision.MOST_PASSES:
+            return {}
+        if not self.study.budget:
+            return {"confirm": passes}
+        return {"budget": budget.to_settle(self.trials.bench, self.searched, passes)}
+
+    def _explanation(self) -> Explanation:
+        fallen = [row for row in self.added if row.status == "ruled_out"]
+        return Explanation(self.trials, self.study, self.searched + fallen)
+
+    def _point(self, name: str | None) -> Proposal:
+        return next(row for row in (*self.added, *self.searched) if row.point == name)
+
+    def _has_failed(self, point: Proposal) -> bool:
+        return any(row.point == point.point and row.status != "ok" for row in self.added)
+
+    def _rules_out(self, point: Proposal, reason: str) -> bool:
+        if reason:
+            (build,) = self.trials.bench.build([point])
+            self.added += ruled_out(point, build, reason, self.searched)
+        return bool(reason)

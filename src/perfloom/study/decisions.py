@@ -11,7 +11,7 @@ from pathlib import Path
 from typing import Any
 
 from perfloom.config.model import Plan
-from perfloom.records import digest
+from perfloom.records import digest, is_noisy
 from perfloom.store import Store, StoredTree
 from perfloom.study.bench import Prepared
 from perfloom.study.rows import Round
@@ -51,8 +51,18 @@ class Decisions:
         ending = _ENDING | dict.fromkeys(["learn_from", *["budget"] * bool(plan.budget)], True)
         study = plan.study.model_dump(mode="json", exclude=ending, exclude_defaults=True)
         study["search"] = [plan.round_size, study.get("search") or {}, bool(plan.budget)]
-        self.search = digest(whole | {"study": study})
-        self.ending = digest(whole)
+        program = {key: value for key, value in whole["program"].items() if key != "test"}
+        is_guarded = {"guarded": True} if plan.study.tunes_flags else {}
+        # These searched among builds that cannot win: native ones, or without unwind tables.
+        differs = getattr(plan.study, "has_recipes", False) or (
+            plan.searches and not is_noisy(plan.objectives)
+        )
+        search = {"study": study, "program": program}
+        self.search = digest(whole | search | (is_guarded if differs else {}))
+        self.ending = digest(whole | is_guarded)
+        # What perfloom 0.1.0, which had no guard and no `cpu`, kept its answer under.
+        unguarded = {key: value for key, value in whole["study"].items() if key != "cpu"}
+        self.unguarded = digest(whole | {"study": unguarded})
 
     def once(self, name: list[object], decide: Callable[[], Round], retry: bool = False) -> Round:
         """The stored decision of this name, or a new one. `retry` passes over an unsettled one."""
@@ -76,8 +86,8 @@ class Decisions:
             shutil.copytree(folder, staged, symlinks=True, dirs_exist_ok=True)
             self._store.put("answers", self.ending, StoredTree(tree=self._store.add_tree(staged)))
 
-    def restore(self, folder: Path) -> bool:
-        kept = self._store.get("answers", self.ending, StoredTree)
+    def restore(self, folder: Path, key: str = "") -> bool:
+        kept = self._store.get("answers", key or self.ending, StoredTree)
         if not (tree := kept and self._store.tree(kept.tree)):
             return False
         # With new times, or Snakemake would take the files for outdated.

@@ -13,8 +13,8 @@ from perfloom.search.flags.prior import Lesson
 from perfloom.search.flags.probe import PROBE_VERSION, CompilerFlags, probe_flags
 from perfloom.search.flags.propose import FlagTrial, propose_flags
 from perfloom.search.flags.space import MAX_CHANGES, MAX_CHANGES_TO_TRIM, FlagSpace, goal_of
-from perfloom.search.flags.words import builds_on, knob, split_flags, with_one_level
-from perfloom.study import rows, standings
+from perfloom.search.flags.words import builds_on, knob, matches, split_flags, with_one_level
+from perfloom.study import cpus, rows, standings
 from perfloom.study.bench import Bench
 from perfloom.study.rows import Row
 
@@ -44,18 +44,15 @@ def flag_sets(
         else:
             # It works, but took no turns, and its whole runs are no match for those.
             unranked.add(flags)
-    choices, known = (
-        choices_of(plan, study),
-        compiler_flags(bench, base.parameters.get("toolchain")),
-    )
+    toolchain = base.parameters.get("toolchain")
+    choices, known = choices_of(bench, study, toolchain), compiler_flags(bench, toolchain)
     if base.role == "lever":
         # Its flags hold the pins already.
         pinned = [knob(flag) for flag in split_flags(" ".join(choices.pin))]
         choices = choices.model_copy(update={"pin": [], "exclude": [*choices.exclude, *pinned]})
     if study.has_recipes and is_noisy(plan.objectives):
-        # The levers have settled these.
-        settled = ["-flto", "-march=*", "-mcpu=*"]
-        choices = choices.model_copy(update={"exclude": [*choices.exclude, *settled]})
+        # The levers have settled it.
+        choices = choices.model_copy(update={"exclude": [*choices.exclude, "-flto"]})
     most = most_changes(plan, study)
     lessons = _lessons(plan) if study.search.prior else None
     way = (plan.seed, study.search.strategy, baseline[0].build.own_flags, most, lessons)
@@ -85,16 +82,23 @@ def _lessons(plan: Plan) -> list[Lesson]:
 
 
 def is_in_space(bench: Bench, study: FlagsStudy, flags: str) -> bool:
-    choices = choices_of(bench.plan, study)
+    choices = choices_of(bench, study)
     space = FlagSpace(compiler_flags(bench), choices, study.baseline, bench.plan.objectives)
     changes = space.changes(flags)
     return space.text(changes) == with_one_level(flags) and space.flags.issuperset(changes)
 
 
-def choices_of(plan: Plan, study: FlagsStudy) -> FlagChoices:
-    # "Native" is the machine that builds.
-    foreign = ["*=native"] if plan.target.ssh or plan.target.emulator else []
-    return study.space.model_copy(update={"exclude": [*study.space.exclude, *foreign]})
+def choices_of(bench: Bench, study: FlagsStudy, toolchain: object = None) -> FlagChoices:
+    """The study's own, with its `cpu` as the only one on offer."""
+    space, flag = study.space, cpus.flag_for(bench, study.cpu, toolchain)
+    named = cpus.flags_in(" ".join([study.baseline, *space.pin, bench.plan.toolchain.flags]))
+    is_excluded = any(matches(flag, pattern) for pattern in space.exclude)
+    is_open = flag and not (named or is_excluded or study.has_recipes)
+    changes = {
+        "exclude": [*space.exclude, *cpus.PATTERNS],
+        "add": space.add + [flag] * bool(is_open),
+    }
+    return space.model_copy(update=changes)
 
 
 def compiler_flags(bench: Bench, name: object = None) -> CompilerFlags:

@@ -34,7 +34,7 @@ def learned_points(bench: Bench, study: FlagsStudy) -> tuple[list[Point], Sugges
     else:
         known, own_flags = compiler_flags(bench), bench.build([baseline])[0].own_flags
         space = FlagSpace(
-            known, choices_of(plan, study), study.baseline, plan.objectives, own_flags
+            known, choices_of(bench, study), study.baseline, plan.objectives, own_flags
         )
         table = pd.DataFrame(known_programs(space, known.family))
         table = table.reindex(columns=["workload", "family", "flags", "speedup", *LEVERS])
@@ -67,7 +67,7 @@ def _usable(
     bench: Bench, study: FlagsStudy, toolchain: str, profile: bool, bolt: bool, flags: str
 ) -> Point | None:
     plan, language = bench.plan, bench.prepared.language
-    known, choices = compiler_flags(bench, toolchain), choices_of(plan, study)
+    known, choices = compiler_flags(bench, toolchain), choices_of(bench, study, toolchain)
     compiler = shlex.split(compilers.compiler_for(plan.toolchains[toolchain], language))
     assert language != "cuda"
     flags = usable_flags(compiler, language, permitted_flags(known, choices, flags))

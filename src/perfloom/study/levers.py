@@ -13,11 +13,10 @@ from perfloom.config.studies import FlagsStudy
 from perfloom.records import EXACT_METRICS, Point, Value, point_id
 from perfloom.search.flags.probe import Language, accepted_flags
 from perfloom.search.flags.words import LEVEL, builds_on, knob, matches, split_flags, with_one_level
-from perfloom.study import flag_search, standings
+from perfloom.study import cpus, standings
 from perfloom.study.bench import Bench
 from perfloom.study.rows import Proposal, Row
 
-_NATIVE = "*=native"
 # GCC otherwise optimises for size whatever the training run did not reach.
 _PARTIAL = "-fprofile-partial-training"
 # A second recipe this close to the best gets half of the search.
@@ -39,7 +38,6 @@ def _offered(compiler: str, language: Language) -> dict[str, str]:
     is_clang = compilers.is_clang(compiler)
     return {
         "lto": first(*["-flto -fuse-ld=lld"] * is_clang, "-flto"),
-        "native": first("-march=native", "-mcpu=native"),
         "partial": "" if is_clang else first(f"{_PARTIAL} -w").removesuffix(" -w"),
     }
 
@@ -55,15 +53,16 @@ class Levers:
         compiler = compilers.compiler_for(plan.toolchains[toolchain], prepared.language)
         assert prepared.language != "cuda"
         offered = _offered(compiler, prepared.language)
+        offered = offered | {"cpu": cpus.flag_for(self.bench, self.study.cpu, toolchain)}
         profiled = "profile" in levers and toolchain in prepared.profiled
         wanted = [
             offered[each] for each in levers if each in offered and (profiled or each != "partial")
         ]
         start = split_flags(" ".join([self.study.baseline, *self.study.space.pin]))
-        excluded = flag_search.choices_of(plan, self.study).exclude
+        excluded = self.study.space.exclude
         taken = {knob(flag) for flag in start} - {LEVEL} | set(map(knob, self.study.space.pin))
         if {"-march", "-mcpu"} & {*taken, *map(knob, plan.toolchains[toolchain].flags.split())}:
-            excluded = [*excluded, _NATIVE]
+            excluded = [*excluded, *cpus.PATTERNS]
         added = [
             entry
             for entry in (level, *wanted)
@@ -85,14 +84,14 @@ class Levers:
         names = self.bench.prepared.toolchains
         if self._for_size():
             return [self.point(name, "-Os", *more) for more in (["lto"], []) for name in names]
-        mixes = (("lto", "native", "profile"), ("lto", "native"), ("profile",))
+        mixes = (("lto", "cpu", "profile"), ("lto", "cpu"), ("profile",))
         return [self.point(name, "-O3", *mix) for mix in mixes for name in names]
 
     def more(self, toolchain: str) -> list[dict[str, Value]]:
         mixes = [
-            ("-O3", "lto", "native", "profile", "partial"),
+            ("-O3", "lto", "cpu", "profile", "partial"),
             ("-O3", "lto", "profile"),
-            ("-O2", "lto", "native", "profile"),
+            ("-O2", "lto", "cpu", "profile"),
             ("-O3", "lto"),
             ("-O3",),
         ]
@@ -144,10 +143,6 @@ def untried(points: list[dict[str, Value]], history: list[Row]) -> list[dict[str
     return [point for name, point in distinct.items() if name not in known]
 
 
-def is_native(point: Proposal) -> bool:
-    return "=native" in str(point.parameters["flags"])
-
-
 def base_of(point: Proposal, history: list[Row]) -> Row:
     """The mixture of levers that a search added this point's other flags to."""
     flags = str(point.parameters["flags"])
@@ -168,8 +163,9 @@ def ladder(levers: Levers, winner: Proposal, history: list[Row]) -> list[tuple[s
         str(winner.parameters.get("toolchain", names[0])),
         str(base.parameters["flags"]),
     )
-    has = {"lto": "-flto" in words, "native": is_native(base), "profile": "profile" in base.levers}
-    labels = {"lto": "LTO", "native": "-march=native", "profile": "the profile"}
+    cpu = " ".join(cpus.flags_in(words, levers.study.baseline))
+    has = {"lto": "-flto" in words, "cpu": bool(cpu), "profile": "profile" in base.levers}
+    labels = {"lto": "LTO", "cpu": cpu, "profile": "the profile"}
     level = next((word for word in words.split() if knob(word) == LEVEL), "")
     rungs: list[tuple[str, Point]] = [
         (f"{toolchain} {level}".strip(), levers.point(toolchain, level))

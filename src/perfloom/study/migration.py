@@ -1,16 +1,19 @@
-"""Takes over a study from perfloom 0.1.0, which kept its samples but not its decisions."""
+"""Takes over a study from perfloom 0.1.0, which had no guard, and at first kept no decisions."""
 
 from contextlib import suppress
+from dataclasses import replace
 from pathlib import Path
 
 from pydantic import ValidationError
 
 from perfloom.commands import thread_settings
 from perfloom.config.model import Plan
+from perfloom.config.studies import FlagsStudy
 from perfloom.records import StudyInfo
 from perfloom.search.flags.words import LEVEL, settings
 from perfloom.study.bench import Prepared
 from perfloom.study.decisions import question
+from perfloom.study.guard import Guard
 from perfloom.study.loop import Study
 from perfloom.study.rows import Round
 
@@ -19,9 +22,13 @@ def adopt(study: Study) -> None:
     """Must come before the study's other steps, whose outputs replace the files that it reads."""
     if not (study.kind.is_final and (study.bench.store.root / "samples").exists()):
         return
+    decisions, folder = study.decisions, study.plan.folder
+    if decisions.is_finished:
+        return
     with suppress(FileNotFoundError, ValidationError):
-        if _is_finished(study) and _builds_alike(study):
-            study.decisions.keep(study.plan.folder)
+        is_there = decisions.restore(folder, decisions.unguarded)
+        if (is_there or (_is_finished(study) and _builds_alike(study))) and _may_stay(study):
+            decisions.keep(folder)
     for path in Path(study.plan.results, "work", study.plan.name).glob("proposed-*.json"):
         with suppress(ValidationError):
             batch = Round.model_validate_json(path.read_bytes())
@@ -72,11 +79,33 @@ def _builds_alike(study: Study) -> bool:
     levels = {settings(str(row.get("flags")))[LEVEL]: row for row in reversed(built)}
     tried = [*winner, *levels.values()]
     proposals = [study.kind.proposal_of(row) for row in tried]
-    if [f"b{each.binary[:11]}" for each in study.bench.build(proposals)] != [
-        row["binary"] for row in tried
-    ]:
-        return False
-    if winner:
-        # With what an export needs.
-        study.bench.write_winner(proposals[0])
+    built_now = [f"b{each.binary[:11]}" for each in study.bench.build(proposals)]
+    return built_now == [row["binary"] for row in tried]
+
+
+def _may_stay(study: Study) -> bool:
+    """Whether the guard would have let its winner through. That then gets what an export needs."""
+    from perfloom.analysis.phrases import records
+    from perfloom.analysis.summary import read_summary
+
+    summary, keys, baseline = read_summary(study.plan.folder), study.plan.study, study.kind.baseline
+    if not (baseline and isinstance(keys, FlagsStudy)):
+        return True
+    answer, guard = summary.answer, Guard(study.bench, keys)
+    row = next(row for row in records(summary.points) if row["point"] == answer.point)
+    winner = study.kind.proposal_of(row)
+    if winner.point != baseline.point:
+        floor = 1 / (1 + guard.max_loss / 100)
+        loses = any((each.gain_high or 1) < floor for each in answer.datasets + answer.hold_out)
+        is_same_code = f"b{study.bench.build([winner])[0].binary[:11]}" == row["binary"]
+        was_flattered = study.plan.checked != keys.hold_out
+        if loses or was_flattered or not is_same_code or guard.of_build(winner):
+            return False
+        with study.trials(Round()) as trials:
+            # As the first pass of a round, which the store has unless there is more to compare.
+            schedule = replace(trials.schedule("checking the winner", 1), warm_up=False)
+            taken = trials.run([baseline, winner], schedule, trials.establish(baseline))
+        if any(row.status != "ok" for row in taken) or guard.of_runs(winner, taken):
+            return False
+    study.bench.write_winner(winner)
     return True

@@ -1,9 +1,11 @@
 """Takes a flags study's confirming samples: as many as the noise or the budget calls for."""
 
+import math
 import time
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
-from perfloom.records import EXACT_METRICS
+from perfloom.answers import Finalist
+from perfloom.records import EXACT_METRICS, Phase
 from perfloom.study import rows, standings
 from perfloom.study.rows import Proposal, Row
 from perfloom.study.trials import Trials
@@ -50,7 +52,13 @@ def until_precise(trials: Trials, points: Sequence[Proposal]) -> list[Row]:
     return trials.run_afresh(points, "confirming", LOOKS[-1], "confirm", settled)
 
 
-def until(trials: Trials, points: Sequence[Proposal], deadline: float, hold_out: bool) -> list[Row]:
+def until(
+    trials: Trials,
+    points: Sequence[Proposal],
+    deadline: float,
+    phase: Phase,
+    is_lost: Callable[[list[Row]], bool],
+) -> list[Row]:
     """Passes until the next would end after the deadline, which is one of `time.monotonic`."""
     began, passes = time.monotonic(), 0
 
@@ -58,9 +66,18 @@ def until(trials: Trials, points: Sequence[Proposal], deadline: float, hold_out:
         nonlocal passes
         passes, now = passes + 1, time.monotonic()
         is_late = passes >= FEWEST_PASSES and now + (now - began) / passes > deadline
-        return {row.point for row in taken} if is_late else set()
+        return {row.point for row in taken} if is_late or is_lost(taken) else set()
 
-    if hold_out:
-        return trials.run_afresh(points, "on the held-out inputs", MOST_PASSES, "hold_out", late)
+    if phase == "hold_out":
+        return trials.run_afresh(points, "on the held-out inputs", MOST_PASSES, phase, late)
     trials.notes.details["looks"] = LOOKS_ON_A_BUDGET
-    return trials.run_afresh(points, "confirming", MOST_PASSES, "confirm", late)
+    return trials.run_afresh(points, "confirming", MOST_PASSES, phase, late)
+
+
+def passes_to_settle(finalist: Finalist) -> int:
+    """For an interval that reaches half of the way from its estimate to 1, or shows no gain."""
+    assert finalist.gain and finalist.gain_high
+    wanted = SHARE_OF_GAIN * max(math.log(finalist.gain), 2 * WORTHWHILE)
+    # An interval narrows with the root of the passes.
+    times = (math.log(finalist.gain_high / finalist.gain) / wanted) ** 2
+    return math.ceil(finalist.samples * max(times, 2))

@@ -60,8 +60,6 @@ def race(
     tell: Callable[[list[Row]], None],
 ) -> list[Row]:
     """`proposals` start with the baseline. `tell` gets the round's rows after each pass."""
-    # All at once, so that the baseline is not built alone.
-    trials.bench.build(proposals)
     baselines, fixed, objectives = trials.establish(proposals[0]), study.samples, study.objectives
     in_turns = bool(history) and _takes_turns(trials, study, history)
     schedule = trials.schedule(f"measuring round {proposals[0].round}", fixed or 3)

@@ -71,11 +71,10 @@ ANY_COMPILER: dict[Goal, dict[Tier, list[str]]] = {
         """),
     },
     "size": {
-        "sure": _entries(f"-flto {_SECTIONS} -fno-asynchronous-unwind-tables"),
+        "sure": _entries(f"-flto {_SECTIONS}"),
         "likely": _entries("-fno-plt -Wl,--gc-sections -mthumb"),
         "gamble": _entries("""
-            -fno-unwind-tables -fno-jump-tables -fno-inline-functions -fomit-frame-pointer
-            -Wl,-z,pack-relative-relocs -Wl,--build-id=none -Wl,--hash-style=gnu -Wl,-O2
+            -fno-jump-tables -fno-inline-functions -fomit-frame-pointer -Wl,--hash-style=gnu -Wl,-O2
             -ffunction-sections+-fuse-ld=gold+-Wl,--icf=safe -fno-optimize-sibling-calls
         """),
     },
@@ -166,11 +165,12 @@ UNSAFE: dict[Goal, dict[Tier, list[str]]] = {
         """),
     },
     "size": {
+        "sure": ["-fno-asynchronous-unwind-tables"],
         "likely": _entries("-fno-pie+-no-pie -Wl,-z,norelro -Wl,-z,noseparate-code"),
         "gamble": _entries("""
             -fno-stack-protector -fcf-protection=none -fmerge-all-constants -fno-exceptions
             -fno-rtti -fno-threadsafe-statics -fvisibility=hidden -ffast-math -fshort-enums
-            -U_FORTIFY_SOURCE
+            -U_FORTIFY_SOURCE -fno-unwind-tables -Wl,-z,pack-relative-relocs -Wl,--build-id=none
         """),
     },
 }

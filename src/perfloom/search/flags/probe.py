@@ -20,7 +20,7 @@ from perfloom.temporary import temporary_folder
 
 Language = Literal["c", "c++", "fortran"]
 # Part of a stored probe's key: raise it when the catalog or the probing changes.
-PROBE_VERSION = 1
+PROBE_VERSION = 2
 _C = "int main(int count, char **words) { return words[count - 1] == 0; }\n"
 _SOURCES = {
     "c": ("probe.c", _C),

@@ -6,13 +6,15 @@ from typing import TYPE_CHECKING, Any
 from perfloom.answers import Answer
 from perfloom.config.model import AS_BUILT, Plan
 from perfloom.config.studies import FlagsStudy
+from perfloom.errors import UserError
 from perfloom.files import write_json
-from perfloom.records import Point
+from perfloom.records import Build, Point
 from perfloom.search.flags.space import choice_warnings
-from perfloom.study import budget, flag_search, race
+from perfloom.study import budget, cpus, flag_search, race
 from perfloom.study.bench import Bench
 from perfloom.study.candidates import Candidates
 from perfloom.study.confirmation import Ending
+from perfloom.study.guard import Guard, ruled_out
 from perfloom.study.kinds.kind import Kind, Tell
 from perfloom.study.places import FEATURES
 from perfloom.study.rows import Proposal, Role, Round, Row, flag_set
@@ -34,10 +36,18 @@ class Flags(Kind):
         if self.study.has_recipes:
             self.defaults = self.details | {"profile": False, "bolt": False}
             self.parameters += self.defaults
+        programs = [*plan.fleet.values()] or [plan.program]
+        self.details |= {"tested": all(each.test for each in programs)}
+        if (train := plan.training) is not None and {*plan.datasets, *plan.checked} <= {*train}:
+            self.details["only_input"] = True
         self.details |= self.study.model_dump(include={"train", "hold_out"}, exclude_defaults=True)
+        if given_up := [name for name in plan.checked if name not in self.study.hold_out]:
+            self.details |= {"train": plan.training, "trained_on": given_up}
 
     def mistakes(self) -> Iterator[str]:
-        study, program = self.study, self.plan.program
+        study, program, target = self.study, self.plan.program, self.plan.target
+        if study.cpu == cpus.NATIVE and (target.ssh or target.emulator):
+            yield cpus.NOT_HERE
         if not program.build:
             yield "program: flags can be tuned only for a program that has a `build`."
         if study.budget and "rounds" in study.search.model_fields_set:
@@ -46,13 +56,16 @@ class Flags(Kind):
             yield "train: a profile needs the compiler wrapper. Remove the program's `wrapper`."
         if study.has_recipes and any(each.is_nvcc for each in self.plan.toolchains.values()):
             yield "toolchain: `train`, `budget` and a list of toolchains are not for nvcc."
-        if study.max_loss is not None:
-            yield "max_loss: it limits the loss of one of several programs. List them in `program`."
         held, used = {*study.hold_out}, {*self.plan.datasets, *(self.plan.training or [])}
         if held and (held & used or not self.plan.datasets):
             yield "hold_out: these datasets can have no other use, and must leave one to measure."
 
     def listed(self, bench: Bench) -> Round:
+        if self.study.cpu != AS_BUILT and not cpus.flag_for(bench, self.study.cpu):
+            raise UserError(
+                f'cpu: {bench.prepared.compiler} knows no CPU named "{self.study.cpu}". Give '
+                "as-built, native, or a name that its -march or -mcpu takes, such as x86-64-v3."
+            )
         return Round(proposals=Candidates(bench, self.study).listed())
 
     def propose(self, bench: Bench, history: list[Row], count: int) -> list[Point]:
@@ -70,6 +83,11 @@ class Flags(Kind):
         role: Role = "baseline" if row["role"] == "baseline" else "listed"
         return Proposal(parameters={"flags": row["flags"], **levers}, role=role)
 
+    def build(self, bench: Bench, proposals: list[Proposal], listed: list[Row]) -> list[Build]:
+        # First, so that a project whose tests fail is told at once.
+        bench.test(self.baseline)
+        return bench.build(proposals)
+
     def group(self, point: Point, dataset: str) -> str:
         return dataset
 
@@ -77,8 +95,20 @@ class Flags(Kind):
         self, trials: Trials, proposals: list[Proposal], history: list[Row], tell: Tell
     ) -> list[Row]:
         baseline = self.baseline.model_copy(update={"round": proposals[0].round})
-        points = [baseline, *(each for each in proposals if each.role != "baseline")]
-        measured = race.race(trials, self.study, points, history, tell)
+        others, guard = (
+            [p for p in proposals if p.role != "baseline"],
+            Guard(trials.bench, self.study),
+        )
+        trials.bench.test(baseline)
+        # All at once, so that the baseline is not built alone.
+        _, *builds = trials.bench.build([baseline, *others])
+        reasons = {each.point: guard.of_build(each) for each in others}
+        sound = [each for each in others if not reasons[each.point]]
+        measured = race.race(trials, self.study, [baseline, *sound], history, tell)
+        for each, build in zip(others, builds, strict=True):
+            if reason := reasons[each.point] or guard.of_runs(each, measured):
+                measured = [row for row in measured if row.point != each.point]
+                measured += ruled_out(each, build, reason, measured)
         if self.study.budget and not history:
             budget.forecast(trials, measured)
         return measured
@@ -90,8 +120,8 @@ class Flags(Kind):
         judge: Callable[[list[Row]], Answer],
         seconds: float,
     ) -> list[Row]:
-        study, bench, ending = self.study, trials.bench, Ending(trials, self.study, searched, judge)
-        added = ending.on_a_budget(seconds) if study.budget else ending.in_rounds()
+        study, bench = self.study, trials.bench
+        added = Ending(trials, study, searched, judge, seconds).run()
         if self.plan.searches and study.space.exclude:
             trials.notes.warnings += choice_warnings(flag_search.compiler_flags(bench), study.space)
         trials.notes.details["extra_builds"] = len(bench.asked - {row.point for row in searched})
@@ -105,11 +135,6 @@ class Flags(Kind):
             data.info.details |= Candidates(bench, self.study).learned().details
         if AS_BUILT in self.study.baseline.split():
             data.info.details["as_built"] = measured[0].build.own_flags
-        if (train := self.plan.training) is not None and set(self.plan.datasets) <= set(train):
-            data.info.warnings.append(
-                "Recipes were ranked on the inputs that their profiles are from, which flatters "
-                "them. Give the program a dataset that is not under `train`."
-            )
         levers = [("toolchain", name, name) for name in self.plan.others]
         for key, value, name in [*levers, ("profile", True, "a profile"), ("bolt", True, "BOLT")]:
             own = [row for row in measured if row.levers.get(key) == value]

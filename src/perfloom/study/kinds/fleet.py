@@ -8,7 +8,7 @@ from functools import partial
 from perfloom.config.model import Plan
 from perfloom.errors import about
 from perfloom.records import Build, Notes, Point, digest
-from perfloom.study import rows, standings
+from perfloom.study import cpus, rows, standings
 from perfloom.study.bench import Bench
 from perfloom.study.fleet_trials import FleetTrials, Samplers
 from perfloom.study.kinds.flags import Flags
@@ -31,6 +31,8 @@ class Fleet(Flags):
         study = self.study
         for key in (key for key in ("train", "hold_out", "datasets") if getattr(study, key)):
             yield f"{key}: it is for a study of one program. Several are measured on all their own."
+        if study.cpu == cpus.NATIVE and (self.plan.target.ssh or self.plan.target.emulator):
+            yield cpus.NOT_HERE
         if isinstance(study.toolchain, list):
             yield "toolchain: one flag set for several programs is for one toolchain. Name one."
         if not study.toolchain and len({each.toolchain for each in self.plan.fleet.values()}) > 1:
@@ -48,6 +50,7 @@ class Fleet(Flags):
             yield FleetTrials(bench, Samplers(members), ways, group, notes, [], members=members)
 
     def build(self, bench: Bench, proposals: list[Proposal], listed: list[Row]) -> list[Build]:
+        bench.test(self.baseline)
         first = self._heats(proposals, listed)[:1]
         return (bench.of_members(first[0]) if first else bench).build(proposals)
 

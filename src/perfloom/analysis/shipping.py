@@ -1,0 +1,81 @@
+"""What a maintainer must know of a winner besides its gain, as lines of the answer."""
+
+import re
+from collections.abc import Iterator
+
+import pandas as pd
+
+from perfloom.analysis import phrases
+from perfloom.answers import Answer, Checks
+from perfloom.events import duration
+from perfloom.tables import StudyData
+
+
+def describe(data: StudyData, best: Answer) -> Iterator[str]:
+    assert best.baseline
+    has_winner = best.point != best.baseline.point
+    if best.verdict in ("likely", "unclear"):
+        yield _settling(best)
+    if has_winner and best.checks:
+        yield rightness(best.checks)
+    if has_winner and best.recipe and best.recipe.profile and data.info.details.get("only_input"):
+        yield "Its profile is from the one input that it was measured on, which flatters it."
+    if cpus := " ".join(filter(None, [_needs(best) * has_winner, _native(best)])):
+        yield cpus
+
+
+def _settling(best: Answer) -> str:
+    if seconds := best.settled_by.get("budget"):
+        return f"A budget of {duration(seconds)} should settle it, and keeps the work done so far."
+    if passes := best.settled_by.get("confirm"):
+        return f"`confirm: {passes:.0f}` should settle it, and keeps the work done so far."
+    return "No budget is likely to settle it. It takes a quieter machine, or a longer input."
+
+
+def rightness(checks: Checks) -> str:
+    same = f"It gives the baseline's {_joined(checks.compared)}"
+    if checks.compared:
+        text = f"{same}, and passes the tests." if checks.tests else f"{same}."
+    elif checks.tests:
+        text = "It passes the tests. Its runs gave nothing else to compare."
+    else:
+        text = "Nothing shows that it is right: there was nothing to compare, and no test."
+    left_out = (
+        f" Not compared, as the baseline's own runs differ there: {_joined(checks.left_out)}."
+    )
+    return text + left_out * bool(checks.left_out)
+
+
+def _joined(names: list[str]) -> str:
+    return " and ".join(filter(None, [", ".join(names[:-1]), *names[-1:]]))
+
+
+def _needs(best: Answer) -> str:
+    assert best.baseline
+    own = (best.baseline.flags or "").split()
+    added = [word for word in (best.flags or "").split() if word not in own]
+    names = [found[2] for word in added if (found := re.fullmatch(r"-m(arch|cpu)=(.+)", word))]
+    if not names:
+        return "It runs on every CPU that the baseline does." * bool(best.native or best.levers)
+    cpu = "the one that built it" if names[-1] == "native" else names[-1]
+    return f"It runs only on CPUs that have all the instructions of {cpu}."
+
+
+def _native(best: Answer) -> str:
+    if not (native := best.native):
+        return ""
+    if native.changes_output:
+        return "With --cpu native its output would differ."
+    assert native.gain and best.gain
+    if (native.gain_low or 0) <= 1:
+        return f"--cpu native showed no sure gain on top: {phrases.ratio(*native.span.values())}."
+    return f"With --cpu native the gain would be about {best.gain * native.gain:.2f}×."
+
+
+def ruled_out(sets: pd.DataFrame) -> list[str]:
+    """A warning, with the reason of the first. `sets` has a row for each point."""
+    fallen = sets[sets["status"] == "ruled_out"]
+    return [
+        f"{phrases.count(len(fallen), 'build')} cannot win, such as {row['flags']}: {row['reason']}"
+        for row in phrases.records(fallen.head(1))
+    ]
