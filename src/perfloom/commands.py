@@ -58,6 +58,14 @@ def environment() -> dict[str, str]:
     return kept | {"LC_ALL": "C"}
 
 
+def without_environment(text: str) -> str:
+    """Puts $NAME for each variable's value, as a failing command may print a token."""
+    # Shorter values are ordinary words and numbers.
+    names = {value: name for name, value in os.environ.items() if len(value.strip()) >= 8}
+    values = "|".join(map(re.escape, sorted(names, key=len, reverse=True)))
+    return re.sub(values, lambda found: f"${names[found[0]]}", text) if names else text
+
+
 def thread_settings() -> dict[str, str]:
     """The thread counts that the user exported, such as OMP_NUM_THREADS."""
     if _SAVED_THREADS in os.environ:

@@ -4,6 +4,7 @@
 list of entries for each step. So a config that is edited and then put back finds its lists again.
 """
 
+import re
 import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -15,6 +16,8 @@ from perfloom.files import write_text
 FOLDER = "uses"
 # Stands for all that was stored before these lists were kept. No study can have this name.
 EARLIER = "@earlier"
+# Every entry is named by one. Whatever else lies in a store is not ours.
+HASH = re.compile(r"[0-9a-f]{64}")
 
 
 class Entry(NamedTuple):
@@ -86,7 +89,8 @@ def begin(root: Path) -> None:
 def stored(root: Path) -> dict[Entry, Path]:
     records = {Entry(path.parts[-3], path.stem): path for path in root.glob("*/??/*.json")}
     records = {e: path for e, path in records.items() if e.shelf not in ("staging", FOLDER)}
-    return records | {Entry("trees", path.name): path for path in root.glob("trees/*")}
+    records |= {Entry("trees", path.name): path for path in root.glob("trees/*")}
+    return {entry: path for entry, path in records.items() if HASH.fullmatch(entry.key)}
 
 
 def questions(root: Path) -> dict[str, str]:

@@ -6,10 +6,11 @@ import threading
 import time
 from pathlib import Path
 
+from perfloom import ROOT
 from perfloom.commands import save_thread_settings
 from perfloom.errors import UserError
-from perfloom.engine import announce
-from perfloom.engine.jobs import RUN_VARIABLE
+from perfloom.engine import announce, ownership
+from perfloom.engine.jobs import RUN_VARIABLE, restore_python_path, shield_python_path
 from perfloom.study.loop import Step
 from perfloom.engine.preflight import checked_config
 from perfloom.engine.run import mark_done
@@ -27,6 +28,7 @@ def or_stop(action, *arguments):
 
 VOICE = announce.Voice()
 save_thread_settings()
+restore_python_path()
 CONFIG = or_stop(checked_config, config, workflow.configfiles)
 VOICE.describe(CONFIG)
 WIRING = Wiring(CONFIG)
@@ -35,7 +37,14 @@ RESULTS = or_stop(lambda: WIRING.results)
 ENVIRONMENT = "../envs/perfloom.yaml"
 
 if workflow.is_main_process:
+    # Here, as Snakemake also removes and touches files without calling a handler.
+    or_stop(ownership.check, CONFIG, True)
+    or_stop(ownership.ignore_snakemake)
     or_stop(WIRING.notice_damage)
+
+# The rules of a Snakefile that uses this one as a module keep their environment.
+if Path(workflow.main_snakefile).resolve().parent in (ROOT, ROOT / "workflow"):
+    shield_python_path()
 
 for board in WIRING.hosts:
     workflow.register_resource(board, 1)

@@ -3,7 +3,7 @@ STARTED = time.time()
 
 
 onstart:
-    HELD.append(or_stop(announce.start, CONFIG))
+    HELD.append(or_stop(announce.start, CONFIG, True))
     VOICE.tell(started=True)
     os.environ[RUN_VARIABLE] = f"{socket.gethostname()}:{os.getpid()}"
 

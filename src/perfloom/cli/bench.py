@@ -88,6 +88,7 @@ def command(
       perfloom bench --revs main HEAD --build make './app in.txt' --markdown
     """
     from perfloom.engine import shell_bench
+    from perfloom.engine.outcome import is_regression
     from perfloom.engine.progress import Progress
 
     if revs and not commands:
@@ -110,7 +111,7 @@ def command(
     labels = revs or commands
     content = {"comparisons": _records(labels, commands, found), "warnings": found.warnings}
     common.answer(_markdown(found) if markdown else _text(found), content, json_file)
-    click.get_current_context().exit(int(found.verdict in ("worse", "now_fails")))
+    click.get_current_context().exit(int(is_regression(found)))
 
 
 def _records(

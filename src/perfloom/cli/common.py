@@ -5,11 +5,15 @@ import math
 import os
 from collections.abc import Iterable
 from pathlib import Path
-from typing import IO, Any
+from typing import IO, TYPE_CHECKING, Any
 
 import click
 
+from perfloom.cli.outputs import JsonFile, check_json
 from perfloom.errors import UserError
+
+if TYPE_CHECKING:
+    from perfloom.engine.outcome import Answers
 
 CONFIG = Path("perfloom.yaml")
 INTERRUPTED = 130
@@ -61,7 +65,7 @@ threshold_option = click.option(
 json_option = click.option(
     "--json",
     "json_file",
-    type=click.File("w", encoding="utf-8", lazy=True),
+    type=JsonFile(),
     is_flag=False,
     flag_value="-",
     metavar="[FILE]",
@@ -73,6 +77,9 @@ markdown_option = click.option("--markdown", is_flag=True, help="Print it for a 
 def answer(text: str, content: object, json_file: IO[str] | None) -> None:
     if not (json_file and json_file.name in ("-", "<stdout>")):
         click.echo(text)
+        if json_file:
+            # The work itself may have made a file of that name.
+            check_json(Path(json_file.name))
     if json_file:
         click.echo(json.dumps(content, indent=2, ensure_ascii=False), json_file)
 
@@ -83,12 +90,13 @@ def print_answers(
     models: Iterable[str] = (),
     json_file: IO[str] | None = None,
     since: float = 0,
-) -> None:
+) -> "Answers":
     from perfloom.engine import outcome
 
     found = outcome.gather(results, studies, models, since)
     if (text := found.text()) or json_file:
         answer(text, found.as_json(), json_file)
+    return found
 
 
 def cores() -> int:

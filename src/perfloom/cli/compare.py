@@ -6,6 +6,7 @@ from typing import IO, TYPE_CHECKING
 import click
 
 from perfloom.cli.common import Command, answer, json_option, threshold_option
+from perfloom.cli.outputs import check_csv
 
 if TYPE_CHECKING:
     from perfloom.analysis.compare import Comparison
@@ -43,10 +44,12 @@ def command(
       perfloom compare results/studies/gcc results/studies/clang
     """
     from perfloom.analysis import phrases
-    from perfloom.analysis.compare import compare
+    from perfloom.analysis.compare import COLUMNS, compare
     from perfloom.analysis.spreadsheet import write_csv
     from perfloom.records import Objective
 
+    if csv:
+        check_csv(csv, lambda headings: headings == COLUMNS)
     objectives = [Objective(metric=metric) for metric in minimize]
     objectives += [Objective(metric=metric, maximize=True) for metric in maximize]
     comparison = compare(a, b, threshold / 100, objectives)

@@ -7,6 +7,7 @@ from typing import IO, TYPE_CHECKING
 import click
 
 from perfloom.cli.common import Command, answer, json_option
+from perfloom.cli.outputs import check_csv
 from perfloom.errors import UserError, suggest
 
 if TYPE_CHECKING:
@@ -43,6 +44,10 @@ def command(
     from perfloom.analysis.models import advice, saved, wording
     from perfloom.analysis.spreadsheet import write_csv
 
+    if csv_file:
+        check_csv(csv_file, _are_predictions)
+        if csv_file.resolve() in (Path(each).resolve() for each in rows):
+            raise UserError(f"--csv: {csv_file} holds the rows to predict. Give another name.")
     predictors = saved.load(model if model.exists() else _named(str(model)))
     found = advice.predict_rows(_table(rows, predictors), predictors)
     if csv_file:
@@ -53,6 +58,10 @@ def command(
         text = "\n".join(wording.predicted_lines(found, predictors))
     records = json.loads(found.to_json(orient="records", double_precision=15)) if json_file else []
     answer(text, {"predictions": records}, json_file)
+
+
+def _are_predictions(headings: list[str]) -> bool:
+    return headings[-1:] == ["warning"] and any(each.endswith("_predicted") for each in headings)
 
 
 def _named(name: str) -> Path:

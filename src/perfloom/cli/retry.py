@@ -9,7 +9,7 @@ import click
 from perfloom.cli import run
 from perfloom.cli.common import Workflow
 
-_FAILURES = {"builds": "build", "profiles": "training run", "samples": "run"}
+_FAILURES = {"builds": "build", "profiles": "training run", "samples": "run", "tests": "test run"}
 
 
 @click.command(

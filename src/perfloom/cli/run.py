@@ -34,7 +34,8 @@ def command(words: tuple[str, ...], json_file: IO[str] | None) -> None:
     """Runs a config through Snakemake, on all cores, and prints its answers.
 
     Without CONFIG it runs perfloom.yaml or, where there is none, the bundled examples. It does only
-    what is not done yet, so the same command resumes an interrupted run.
+    what is not done yet, so the same command resumes an interrupted run. The exit status
+    is 1 after a failure, or if a bench study finds a variant worse or failing.
 
     \b
     Examples:
@@ -43,9 +44,13 @@ def command(words: tuple[str, ...], json_file: IO[str] | None) -> None:
       perfloom run my.yaml --profile slurm
       perfloom run my.yaml --dry-run
     """
+    from perfloom.engine.outcome import is_regression
+    from perfloom.engine.ownership import ignore_snakemake
+
     arguments, began = _arguments(words), time.time()
     log = Path(".snakemake/log", time.strftime(f"%Y-%m-%dT%H%M%S.{os.getpid()}.perfloom.log"))
     log.parent.mkdir(parents=True, exist_ok=True)
+    ignore_snakemake()
     with log.open("wb") as file:
         status, told = _follow(arguments, file, file if json_file else None)
     said = log.read_text(errors="replace")
@@ -53,14 +58,18 @@ def command(words: tuple[str, ...], json_file: IO[str] | None) -> None:
         # It was asked for something else than a run, such as a graph.
         click.echo(said, err=True, nl=False)
         return
+    regressed = False
     if "results" in told and (not status or "started" in told):
         since = began if status and "finished" not in told else 0
-        print_answers(Path(told["results"]), told["studies"], told["models"], json_file, since)
+        results = Path(told["results"])
+        found = print_answers(results, told["studies"], told["models"], json_file, since)
+        regressed = any(map(is_regression, found.studies.values()))
     if status == INTERRUPTED:
         raise KeyboardInterrupt
     if status:
         cause = told.get("error", "").strip() or _last_words(said, status)
         raise UserError(f"{cause}\nThe log is {log.absolute()}")
+    click.get_current_context().exit(int(regressed))
 
 
 def split(words: Sequence[str]) -> tuple[list[str], list[str]]:

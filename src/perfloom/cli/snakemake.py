@@ -14,4 +14,5 @@ def command_line(arguments: Sequence[str]) -> list[str]:
         bundled = ROOT / "profiles" / Path(word).name
         if words[index - 1] == "--profile" and bundled.is_dir() and not Path(word).exists():
             words[index] = str(bundled)
-    return [sys.executable, "-m", "snakemake", f"--snakefile={ROOT / 'Snakefile'}", *words]
+    # Without -P, the project's own Python files would come before the installed ones.
+    return [sys.executable, "-P", "-m", "snakemake", f"--snakefile={ROOT / 'Snakefile'}", *words]

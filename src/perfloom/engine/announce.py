@@ -9,6 +9,7 @@ from filelock import FileLock, Timeout
 
 from perfloom.answers import read_answer
 from perfloom.config.model import Config
+from perfloom.engine import ownership
 from perfloom.engine.jobs import exit_with
 from perfloom.engine.outcome import gather
 from perfloom.errors import UserError
@@ -49,11 +50,12 @@ class Voice:
         print(message, file=sys.stderr, flush=True)
 
 
-def start(config: Config) -> FileLock:
+def start(config: Config, with_logs: bool = False) -> FileLock:
     """The lock lasts while the caller keeps it, and ends with the process, however that ends."""
     results = Path(config.results)
+    ownership.check(config, with_logs)
     results.mkdir(parents=True, exist_ok=True)
-    lock = FileLock(results / ".lock", blocking=False, thread_local=False)
+    lock = FileLock(results / ownership.LOCK, blocking=False, thread_local=False)
     try:
         lock.acquire()
     except Timeout:
@@ -61,8 +63,9 @@ def start(config: Config) -> FileLock:
             f"Another run is using {results.absolute()}. Wait for it, or set `results` to "
             "another folder."
         ) from None
-    for log in results.glob("logs/**/*.log"):
-        if log.stat().st_size:
+    ownership.settle(config)
+    for log in ownership.job_logs(config) if with_logs else ():
+        if log.exists() and log.stat().st_size:
             log.unlink()
     return lock
 
@@ -75,5 +78,5 @@ def failed(config: Config) -> list[str]:
 
 def errors(config: Config) -> str:
     """Repeats the jobs' messages, which Snakemake's own have pushed off the screen."""
-    logs = sorted(Path(config.results).glob("logs/**/*.log"))
+    logs = sorted(filter(Path.exists, ownership.job_logs(config)))
     return "\n" + "".join(log.read_text(encoding="utf-8") for log in logs)

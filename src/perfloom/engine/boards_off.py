@@ -10,7 +10,7 @@ from perfloom.measure import boards
 from perfloom.measure.sampler import Sampler
 from perfloom.records import StudyInfo
 from perfloom.store import Store
-from perfloom.study import migration
+from perfloom.study import migration, places
 from perfloom.study.bench import Bench, Prepared, prepare
 from perfloom.study.loop import Study
 
@@ -30,9 +30,10 @@ def prepare_without_boards(plan: Plan) -> Prepared | None:
     if not known or all(boards.answers(host, plan.target) for host in plan.target.ssh):
         return None
     prepared = prepare(plan, known).model_copy(update={"boards_are_off": True})
-    study = Study(_Unconnected(plan, prepared))
     try:
-        migration.adopt(study)
+        with places.on_a_copy(plan) as copy:
+            migration.adopt(Study(_Unconnected(copy, prepared)))
+        study = Study(_Unconnected(plan, prepared))
         if not study.decisions.is_finished:
             study.all_rounds()
     except _NeedsBoards:

@@ -34,8 +34,6 @@ def add_import(raw: dict[str, Any]) -> str | None:
 
 
 def _earlier_source(folder: Path) -> str | None:
-    if not folder.exists():
-        return None
     info = read_info(folder) if (folder / "study.json").exists() else None
     if (info and info.origin != "imported") or (folder / "progress.json").exists():
         raise UserError(f"{folder} is a study that perfloom measured. Give another with --name.")

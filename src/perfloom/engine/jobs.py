@@ -15,6 +15,19 @@ from perfloom.study.loop import Step
 from perfloom.temporary import is_running
 
 RUN_VARIABLE = "PERFLOOM_RUN"
+# Python takes any value. This one tells that it is not the user's.
+_SAFE_PATH, _OURS = "PYTHONSAFEPATH", "perfloom"
+
+
+def shield_python_path() -> None:
+    """A cluster's jobs start as `python -m snakemake`, which imports from the project's folder."""
+    os.environ[_SAFE_PATH] = os.environ.get(_SAFE_PATH) or _OURS
+
+
+def restore_python_path() -> None:
+    """The user's own scripts must still find their neighbours."""
+    if os.environ.get(_SAFE_PATH) == _OURS:
+        del os.environ[_SAFE_PATH]
 
 
 def job(written: object, step: Step, log: str, jobs: int) -> None:
@@ -24,6 +37,7 @@ def job(written: object, step: Step, log: str, jobs: int) -> None:
         exit_with(int(pid))
     Path(log).write_text("")
     slurm.restore_allocation()
+    restore_python_path()
     try:
         raw = json.loads(json.dumps(written, default=str))
         config, mistakes = load(raw)

@@ -89,6 +89,10 @@ def gather(
         ) from None
 
 
+def is_regression(found: Answer) -> bool:
+    return found.kind == "bench" and found.verdict in ("worse", "now_fails")
+
+
 def study_lines(found: Answer) -> list[str]:
     if len(found.comparisons) > MOST_LINES:
         said = zip(found.comparisons, found.answer.splitlines(), strict=False)
@@ -97,7 +101,8 @@ def study_lines(found: Answer) -> list[str]:
     groups = [each.answer for each in found.groups if each.answer and found.origin != "imported"]
     # The headline has told of one group already.
     groups = [line for line in groups if f"for {line.partition(': ')[0]} (" not in found.answer]
-    return _at_most([*found.answer.splitlines(), *groups], "groups")
+    lines = [*found.answer.splitlines(), *groups]
+    return lines if found.kind == "flags" else _at_most(lines, "groups")
 
 
 def _at_most(lines: list[str], what: str) -> list[str]:
@@ -110,11 +115,7 @@ def _at_most(lines: list[str], what: str) -> list[str]:
 def _how_to_use(folder: Path, found: Answer) -> list[str]:
     """For a project with a build of its own."""
     procedure = folder / "winner" / PROCEDURE
-    if (
-        found.verdict not in ("better", "likely")
-        or found.as_built is None
-        or not procedure.exists()
-    ):
+    if found.verdict != "better" or found.as_built is None or not procedure.exists():
         return []
     system = system_of(Procedure.model_validate_json(procedure.read_bytes()))
     return [f"To use it: perfloom export {shlex.quote(os.path.relpath(folder))} --to {system}"]

@@ -9,18 +9,19 @@ from pathlib import Path
 from perfloom.engine.progress import Progress
 from perfloom.events import Event, Reader, read_by
 from perfloom.files import write_json
+from perfloom.study.owned import PROGRESS
 
 _CAVEAT = "Unconfirmed: the best of many noisy samples looks better than it is."
 
 
-def _log(results: Path, study: str) -> Path:
+def events_log(results: Path, study: str) -> Path:
     return results / "logs/studies" / study / "events.jsonl"
 
 
 @contextmanager
 def reading(results: Path, study: str, fresh: bool, reader: Reader | None) -> Iterator[None]:
     """`reader` takes the terminal's place, and `fresh` begins a new log."""
-    (path := _log(results, study)).parent.mkdir(parents=True, exist_ok=True)
+    (path := events_log(results, study)).parent.mkdir(parents=True, exist_ok=True)
 
     def log(event: Event) -> None:
         fields = {name: value for name, value in vars(event).items() if value}
@@ -29,7 +30,7 @@ def reading(results: Path, study: str, fresh: bool, reader: Reader | None) -> It
     def progress(event: Event) -> None:
         if event.kind == "leader" and event.best:
             content = {"round": event.round, "note": _CAVEAT, "best": event.best}
-            write_json(results / "studies" / study / "progress.json", content)
+            write_json(results / "studies" / study / PROGRESS, content)
 
     with (
         path.open("w" if fresh else "a", buffering=1) as file,
@@ -48,7 +49,7 @@ class Follower:
         self._read: dict[str, tuple[bytes, int]] = {}
 
     def news(self, results: Path, study: str) -> Iterator[Event]:
-        if not (path := _log(results, study)).exists():
+        if not (path := events_log(results, study)).exists():
             return
         with path.open("rb") as file:
             first = file.readline()

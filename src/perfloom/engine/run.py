@@ -24,6 +24,7 @@ from perfloom.store import file_digest, tree_digest
 from perfloom.study import loop, migration, places
 from perfloom.study.bench import Bench, Prepared, prepare
 from perfloom.study.loop import Step, Study
+from perfloom.study.owned import STUDY, Owned
 
 # In a study's work folder. It changes when failures are forgotten, so that Snakemake looks again.
 RETRIED = "retried.json"
@@ -64,6 +65,18 @@ def output(step: Step) -> str:
     }[step.rule].format(**step._asdict())
 
 
+def log(step: Step) -> str:
+    """The file, under the results, that the rules give a step's job for its error."""
+    return {
+        "build": "logs/studies/{name}/build-{round}.log",
+        "measure": "logs/studies/{name}/measure-{round}.log",
+        "import_study": "logs/studies/{name}/import.log",
+        "train": "logs/models/{name}.log",
+        "aggregate": "logs/aggregate.log",
+        "write_report": "logs/report.log",
+    }.get(step.rule, "logs/studies/{name}/{rule}.log").format(**step._asdict())
+
+
 def subject(step: Step) -> str:
     """What an error of a step is about."""
     section = "models" if step.rule == "train" else "studies"
@@ -99,7 +112,8 @@ def _of_study(plan: Plan, step: Step, jobs: int, journal: usage.Journal) -> None
     if step.rule == "prepare":
         return
     if step.rule == "summarise":
-        study.summarise()
+        with places.rewriting(plan) as drafted:
+            Study(Bench(drafted, prepared, jobs)).summarise()
         emit(Event("ended"))
         return
     if not study.decisions.is_finished:
@@ -131,7 +145,8 @@ def _read_prepared(plan: Plan) -> Prepared | None:
 def _prepare(plan: Plan, jobs: int) -> Prepared:
     try:
         prepared = prepare_without_boards(plan) or prepare(plan)
-        migration.adopt(Study(Bench(plan, prepared, jobs)))
+        with places.on_a_copy(plan) as copy:
+            migration.adopt(Study(Bench(copy, prepared, jobs)))
     except MissingTool as error:
         if not plan.study.optional:
             raise
@@ -158,8 +173,9 @@ def _of_tables(config: Config, raw: Mapping[str, Any], step: Step) -> None:
         from perfloom.study import folder
 
         data = read_import(name, study)
-        places.clear(config.folder(name))
-        folder.write(config.folder(name), data)
+        with (owned := Owned(config.folder(name), STUDY)).draft() as draft:
+            folder.write(draft, data)
+            owned.take(draft)
 
 
 def _train(config: Config, step: Step) -> None:

@@ -10,7 +10,7 @@ from pathlib import Path
 
 from perfloom.answers import Answer
 from perfloom.builds import sources
-from perfloom.commands import environment, run_command
+from perfloom.commands import environment, run_command, without_environment
 from perfloom.config.programs import Program, Source
 from perfloom.errors import UserError
 from perfloom.events import Event, Reader, emit, read_by
@@ -69,8 +69,15 @@ def bench(request: Request, reader: Reader) -> Answer:
             found = running.answer(running.all_rounds())
         except UserError as error:
             raise UserError(_reworded(str(error), names[0], request)) from None
-    warnings = [_reworded(each, names[0], request) for each in found.warnings]
-    return found.but(answer=found.answer.replace("the baseline", names[0]), warnings=warnings)
+    warnings = [without_environment(_reworded(each, names[0], request)) for each in found.warnings]
+    answer, comparisons = found.answer.replace("the baseline", names[0]), []
+    for each in found.comparisons:
+        if each.reason:
+            reason = without_environment(each.reason)
+            answer = answer.replace(each.reason, reason)
+            each = each.model_copy(update={"reason": reason})
+        comparisons.append(each)
+    return found.but(answer=answer, warnings=warnings, comparisons=comparisons)
 
 
 def _told_apart(names: Sequence[str]) -> list[str]:

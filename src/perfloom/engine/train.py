@@ -10,6 +10,7 @@ from perfloom.errors import UserError
 from perfloom.importers.delimited import read_table
 from perfloom.records import Value
 from perfloom.search.space import MAX_GRID_POINTS, Space
+from perfloom.study.owned import MODEL, Owned
 from perfloom.tables import read_study
 
 _SAMPLED_POINTS = 20_000
@@ -30,6 +31,9 @@ def train_model(name: str, spec: Model, results: Path, seed: int) -> dict[str, A
         if spec.new_rows:
             text = [c for study in studies for c in study.points.select_dtypes(exclude="number")]
             new_rows = read_table(Path(spec.new_rows), text=[str(column) for column in text])
-        return train(name, spec, studies, results / "models" / name, seed, new_rows, list_space)
+        with (owned := Owned(results / "models" / name, MODEL)).draft() as draft:
+            summary = train(name, spec, studies, draft, seed, new_rows, list_space)
+            owned.take(draft)
+        return summary
     except UserError as error:
         raise UserError(f"models.{name}: {error}") from None

@@ -1,7 +1,6 @@
 """Looks after a results folder's store: forgets failures, and removes what no study uses."""
 
 import csv
-import re
 import shutil
 from collections import Counter
 from collections.abc import Collection, Iterator
@@ -12,19 +11,19 @@ from pathlib import Path
 from filelock import FileLock, Timeout
 
 from perfloom import usage
+from perfloom.builds.testing import Tested
+from perfloom.engine.ownership import LOCK
 from perfloom.engine.run import RETRIED, mark_done
 from perfloom.errors import UserError, suggest
 from perfloom.measure.samples import Sample
 from perfloom.records import Build
 from perfloom.store import Store, StoredTree
 from perfloom.study import decisions
+from perfloom.study.owned import in_the_way
 from perfloom.study.profiling import Counts
 from perfloom.study.rows import Round
 from perfloom.study.trials import wrong_sample
-from perfloom.usage import EARLIER, Entry
-
-# A record names the stored folders that it needs by their hashes.
-_HASH = re.compile(r"[0-9a-f]{64}")
+from perfloom.usage import EARLIER, HASH, Entry
 
 
 @dataclass(frozen=True)
@@ -68,6 +67,8 @@ def _is_failure(store: Store, entry: Entry, used: set[Entry]) -> bool:
             return bool(build.error)
         case "profiles" if counts := store.get(*entry, Counts):
             return bool(counts.error)
+        case "tests" if tested := store.get(*entry, Tested):
+            return bool(tested.error)
         case "decisions" if decided := store.get(*entry, Round):
             return any(row.status != "ok" for row in decided.rows)
         case "answers" if (kept := store.get(*entry, StoredTree)) and (at := store.tree(kept.tree)):
@@ -91,17 +92,19 @@ def prune(results: Path, drop: Collection[str] = (), dry_run: bool = False) -> P
                 )
             used |= own
         records = [stored[entry] for entry in used if entry in stored and entry.shelf != "trees"]
+        # A record names the stored folders that it needs by their hashes.
         for path in records:
-            used |= {Entry("trees", n) for n in _HASH.findall(path.read_text(errors="replace"))}
+            used |= {Entry("trees", n) for n in HASH.findall(path.read_text(errors="replace"))}
         unused = {entry: path for entry, path in stored.items() if entry not in used}
         lists = root / usage.FOLDER
+        questions = (at for at in lists.glob("*/") if at.name == EARLIER or HASH.fullmatch(at.name))
         doomed = [
             *(lists / "studies" / name for name in set(drop)),
             *unused.values(),
-            *(p for p in lists.glob("*/") if p.name not in ("studies", "begun", *kept.values())),
+            *(path for path in questions if path.name not in kept.values()),
             # What killed runs left half written.
-            *root.glob("staging/*"),
-            *(path for path in root.glob("*/??/.*.tmp") if path.parts[-3] != "staging"),
+            *root.glob("staging/perfloom-*"),
+            *(path for path in root.glob(f"*/??/.{'?' * 32}.tmp") if path.parts[-3] != "staging"),
         ]
         size = sum(each.lstat().st_size for path in doomed for each in (path, *path.rglob("*")))
         for path in [] if dry_run else doomed:
@@ -121,8 +124,10 @@ def _holding(results: Path) -> Iterator[Store]:
         raise UserError(
             f"{results.absolute()} holds no store. Give the folder that a config's `results` names."
         )
+    lock = results / LOCK
+    in_the_way([lock] if lock.exists() and lock.stat().st_size else [])
     try:
-        with FileLock(results / ".lock", blocking=False):
+        with FileLock(lock, blocking=False):
             store = Store(results / "store")
             usage.begin(store.root)
             yield store

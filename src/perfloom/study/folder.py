@@ -2,11 +2,12 @@
 
 import shutil
 from contextlib import suppress
+from dataclasses import replace
 from pathlib import Path
 
 from perfloom.analysis.summary import summarise, write_summary
 from perfloom.answers import Answer
-from perfloom.commands import busy_machine
+from perfloom.commands import busy_machine, without_environment
 from perfloom.errors import UserError
 from perfloom.importers.t4 import write_t4
 from perfloom.measure.sampler import Sampler
@@ -40,12 +41,24 @@ def write_measured(bench: Bench, kind: Kind, rounds: list[Round]) -> None:
 
 
 def write(folder: Path, data: StudyData) -> Answer:
+    if data.info.origin != "imported":
+        data = _fit_to_pass_on(data)
     summary = summarise(data)
     write_study(folder, data)
     if data.info.kind == "sweep" and not data.info.skipped:
         write_t4(data, folder / "t4.json")
     write_summary(folder, summary)
     return summary.answer
+
+
+def _fit_to_pass_on(data: StudyData) -> StudyData:
+    """Reasons and warnings quote what the user's commands printed."""
+    points = data.points.copy()
+    if "reason" in points:
+        said = points["reason"].dropna().unique()
+        points["reason"] = points["reason"].replace({t: without_environment(t) for t in said})
+    warnings = [*map(without_environment, data.info.warnings)]
+    return replace(data, points=points, info=data.info.model_copy(update={"warnings": warnings}))
 
 
 def _copy_kept_files(bench: Bench, measured: list[Row], folder: Path) -> None:

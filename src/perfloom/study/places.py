@@ -2,36 +2,79 @@
 
 import shlex
 import shutil
+from collections.abc import Iterator
+from contextlib import contextmanager
+from functools import cached_property
 from pathlib import Path
+
+from pydantic import Field
 
 from perfloom.builds.export import system_of
 from perfloom.builds.procedure import Procedure
 from perfloom.builds.winner import PROCEDURE
+from perfloom.config.model import Plan
 from perfloom.files import write_text
 from perfloom.records import StudyInfo
 from perfloom.study.bench import Bench
+from perfloom.study.owned import STUDY, Owned
 
 # By program, what its baseline build is like. Other studies learn from it.
 FEATURES = "features.json"
 
 
+class _Drafted(Plan, frozen=True):
+    """A study whose folder is a draft, which holds nothing of the user's."""
+
+    draft: Path = Field(exclude=True)
+
+    @property
+    def folder(self) -> Path:
+        return self.draft
+
+    @cached_property
+    def members(self) -> dict[str, Plan]:
+        return {name: _in_draft(each, self.draft) for name, each in super().members.items()}
+
+
+def _in_draft(plan: Plan, draft: Path) -> Plan:
+    fields = {name: getattr(plan, name) for name in plan.model_fields_set}
+    return _Drafted.model_construct(**fields, draft=draft)
+
+
+@contextmanager
+def rewriting(plan: Plan) -> Iterator[Plan]:
+    """What this plan writes replaces perfloom's files in the study's folder."""
+    with (owned := Owned(plan.folder, STUDY)).draft() as draft:
+        yield _in_draft(plan, draft)
+        owned.take(draft)
+
+
+@contextmanager
+def on_a_copy(plan: Plan) -> Iterator[Plan]:
+    """This plan sees perfloom's files in the study's folder, and changes none."""
+    with (owned := Owned(plan.folder, STUDY)).draft() as draft:
+        for name in owned.names():
+            if (path := plan.folder / name).is_file() or path.is_symlink():
+                (draft / name).parent.mkdir(parents=True, exist_ok=True)
+                shutil.copy2(path, draft / name, follow_symlinks=False)
+        yield _in_draft(plan, draft)
+
+
 def clear(folder: Path) -> None:
     """Removes what an earlier config wrote and this one may not."""
-    for name in ("files", "winner", "raw"):
-        shutil.rmtree(folder / name, ignore_errors=True)
-    for name in ("progress.json", "t4.json", "mummi.tsv", "extra-p.jsonl", FEATURES):
-        (folder / name).unlink(missing_ok=True)
+    Owned(folder, STUDY).clear()
 
 
 def enable_reproduction(bench: Bench) -> None:
     folder = bench.plan.folder
+    home = shlex.quote(str(Path(bench.plan.results, "studies", bench.plan.name)))
     info = StudyInfo.model_validate_json((folder / "study.json").read_bytes())
     if info.skipped:
         return
-    info.details["reproduce"] = f"perfloom reproduce {shlex.quote(str(folder))} {{point}}"
+    info.details["reproduce"] = f"perfloom reproduce {home} {{point}}"
     if (procedure := folder / "winner" / PROCEDURE).exists():
         system = system_of(Procedure.model_validate_json(procedure.read_bytes()))
-        info.details["export"] = f"perfloom export {shlex.quote(str(folder))} --to {system}"
+        info.details["export"] = f"perfloom export {home} --to {system}"
     write_text(folder / "study.json", info.model_dump_json(indent=2) + "\n")
     write_text(folder / "raw/plan.json", bench.plan.model_dump_json(exclude_unset=True))
     write_text(folder / "raw/prepared.json", bench.prepared.model_dump_json())

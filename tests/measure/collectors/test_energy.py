@@ -148,7 +148,7 @@ def test_a_counter_that_only_root_can_read_gives_the_remedy(study, rapl, sysfs):
     done = study(script="true", events=[])
     assert done.row["time"] > 0
     assert "energy" not in done.row
-    assert "readable only by root" in done.warnings and "chmod a+r" in done.warnings
+    assert "readable only by root" in done.warnings and "trusted users" in done.warnings
 
 
 def test_sensors_give_watts_or_running_totals_by_file_or_command(study, sysfs):

@@ -104,8 +104,9 @@ def _rapl_channels(board: Board) -> list[Channel]:
             continue
         if not counter.text:
             raise MissingTool(
-                f"{counter.path} on {board.name} is readable only by root. To measure energy, run "
-                "`sudo chmod a+r /sys/class/powercap/intel-rapl*/energy_uj` there after each boot."
+                f"{counter.path} on {board.name} is readable only by root. Its readings can give "
+                "away secret keys, so have an administrator open it to a group of trusted users "
+                "alone, as docs/counters.md shows, or give the target `sensors`."
             )
         limit = int(files[f"{zones[zone]}/max_energy_range_uj"].text)
         first = next((at for key, at in folders_of.items() if _is_sibling(key, role, package)), "")

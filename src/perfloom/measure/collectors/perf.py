@@ -10,7 +10,7 @@ from perfloom.importers.presets import PERF_EVENTS
 from perfloom.measure.boards import Board
 from perfloom.measure.collectors.collector import IN_KERNEL, UNKNOWN, Collector, Tally, locate
 
-_FORBIDDEN = "this user may not count it; `sudo sysctl kernel.perf_event_paranoid=1` allows that"
+_FORBIDDEN = "this user may not count it; `sudo sysctl kernel.perf_event_paranoid=2` allows that"
 
 
 def perf(board: Board) -> Collector:
