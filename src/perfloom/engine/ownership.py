@@ -77,8 +77,10 @@ def _foreign_work(config: Config) -> Iterator[Path]:
     for step in run.steps(config):
         path = results / run.output(step)
         if path.parent == results / "work" / step.name and _has_content(path):
-            begun = [events_log(results, step.name), path.with_name("prepared.json")]
-            if not (begun[0].exists() or begins_with(begun[1], b"{", b'"skipped"')):
+            first = Step("prepare", step.name)
+            logs = [events_log(results, step.name), results / run.log(first)]
+            is_prepared = begins_with(results / run.output(first), b"{", b'"skipped"')
+            if not (is_prepared or any(map(Path.exists, logs))):
                 yield path
 
 

@@ -19,6 +19,7 @@ from perfloom.temporary import remove_abandoned, temporary_folder
 
 LIST = ".perfloom-files"
 PROGRESS = "progress.json"
+_LAUNCHER = b"#!/bin/sh\n# Starts the program with the libraries"
 _TABLES = ("equations", "ranking", "what_if", "recommendations", "held_out", "predictions")
 
 
@@ -132,7 +133,10 @@ class Owned:
         self._list(new)
         for name in sorted(new, key=lambda name: name == self.layout.files[-1]):
             (path := self.folder / name).parent.mkdir(parents=True, exist_ok=True)
-            path.mkdir(exist_ok=True) if _is_folder(draft / name) else (draft / name).replace(path)
+            if _is_folder(draft / name):
+                path.mkdir(exist_ok=True)
+            else:
+                (draft / name).replace(path)
 
     @property
     def _has_list(self) -> bool:
@@ -167,14 +171,17 @@ class Owned:
             return present
         stored, links = defaultdict[int, list[Path]](list), set[Path]()
         for path in _leaves(self.folder.parents[1] / "store/trees"):
-            links.add(path.readlink()) if path.is_symlink() else None
-            stored[path.lstat().st_size] += [path] * path.is_file()
+            if path.is_symlink():
+                links.add(path.readlink())
+            elif path.is_file():
+                stored[path.stat().st_size].append(path)
 
         def is_copy(path: Path) -> bool:
             if path.is_symlink():
                 return path.readlink() in links or path.name == path.readlink().name
-            copies = stored[path.stat().st_size]
-            return path.is_dir() or any(filecmp.cmp(path, each, shallow=False) for each in copies)
+            if path.is_dir() or begins_with(path, _LAUNCHER):
+                return True
+            return any(filecmp.cmp(path, at, shallow=False) for at in stored[path.stat().st_size])
 
         return present - {name for name in others if not is_copy(self.folder / name)}
 
