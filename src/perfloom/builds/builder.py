@@ -8,8 +8,11 @@ from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
 
-from perfloom.builds import compilers, folders, products, sources, winner, wrapper
+from pydantic import BaseModel
+
+from perfloom.builds import compilers, data, folders, products, sources, winner, wrapper
 from perfloom.builds.binaries import inspect
+from perfloom.builds.folders import SourceFile
 from perfloom.builds.procedure import Procedure, procedure_for, reads_flags
 from perfloom.builds.recipes import Recipe
 from perfloom.builds.scratch import Scratch, root_length, scratch_of
@@ -38,6 +41,10 @@ class _Configured(StoredTree):
     root: str = ""
 
 
+class _Leftovers(BaseModel):
+    """A build of this source left files behind that its program may want."""
+
+
 @dataclass(frozen=True)
 class Workshop:
     """A build's folder, as the build left it."""
@@ -57,6 +64,10 @@ class Builder:
     jobs: int
     # What builds are told of the target, such as its GPU's architecture.
     target: Mapping[str, str] = field(default_factory=dict)
+    # What a run needs of the build's folder besides the binary and `files`.
+    data: Sequence[str] = ()
+    # The user's private files that are not in the stored source. Each build gets them anyway.
+    withheld: Sequence[SourceFile] = ()
     # The keys of the builds that were asked for.
     used: set[str] = field(default_factory=set)
     _fingerprints: dict[Toolchain, str] = field(default_factory=dict)
@@ -71,7 +82,20 @@ class Builder:
 
     @cached_property
     def _source_key(self) -> str:
-        return digest(self.source.name, sources.order_of_times(self.source))
+        private = [folders.stamp(self.withheld)] * bool(self.withheld)
+        return digest(self.source.name, sources.order_of_times(self.source), *private)
+
+    @cached_property
+    def _private(self) -> set[Path]:
+        return {each.name for each in self.withheld if each.path.is_file()}
+
+    @property
+    def has_leftovers(self) -> bool:
+        return self.store.get("leftovers", self._leftovers_key, _Leftovers) is not None
+
+    @property
+    def _leftovers_key(self) -> str:
+        return digest(self._source_key, self.plan.program.commands)
 
     def _inputs(self, toolchain: Toolchain) -> list[str]:
         if toolchain not in self._fingerprints:
@@ -82,7 +106,8 @@ class Builder:
 
     def key(self, recipe: Recipe) -> str:
         program, procedure = self.plan.program, self.procedure(recipe).model_dump()
-        return digest(self._inputs(recipe.toolchain), procedure, program.binary, program.files)
+        taken = [*program.files, *self.data]
+        return digest(self._inputs(recipe.toolchain), procedure, program.binary, taken)
 
     def build_all(self, recipes: Sequence[Recipe]) -> list[Build]:
         keys = [self.key(recipe) for recipe in recipes]
@@ -137,6 +162,7 @@ class Builder:
         if known and self.store.tree(known.tree):
             return known
         with scratch_of(self.source) as scratch, self.store.staging() as staged:
+            folders.lay(self.withheld, scratch.folder)
             values = procedure.environment(procedure.setup, scratch)
             done = run_command(program.setup, scratch.folder, values, program.build_timeout)
             if done.status:
@@ -144,12 +170,13 @@ class Builder:
                 reason += self._hint(reason, scratch.folder)
                 raise UserError(f"the program's `setup` failed:\n{reason}")
             shutil.copytree(scratch.folder, staged, symlinks=True, dirs_exist_ok=True)
+            products.take_data(scratch.folder, staged, [], self._private)
             known = _Configured(tree=sources.add_tree(staged, self.store), root=str(scratch.root))
         self.store.put("setups", key, known)
         return known
 
     def _build(self, recipe: Recipe, configured: _Configured) -> Build:
-        if not self.plan.program.build:
+        if not (self.plan.program.build or self.data):
             return self.describe(configured.tree, [], {})
         with self._workshop(recipe, configured) as workshop:
             return workshop.build
@@ -157,12 +184,18 @@ class Builder:
     @contextmanager
     def workshop(self, recipe: Recipe) -> Iterator[Workshop]:
         """Builds afresh and keeps the folder open. The build is stored, unless it is already."""
-        key = self.key(recipe)
-        self.used.add(key)
         with self._workshop(recipe, self._configured(recipe)) as workshop:
-            if not (workshop.build.error or self._stored(key)):
-                self.store.put("builds", key, workshop.build)
+            key, build = self.key(recipe), workshop.build
+            if not (self._stored(key) or _KILLED.search(build.error or "")):
+                self.store.put("builds", self._shelf_key(key, build), build)
             yield workshop
+
+    def keep(self, recipe: Recipe, workshop: Workshop) -> None:
+        """Stores as this builder's a build that was made before its `data` was known."""
+        if not self._stored(key := self.key(recipe)):
+            seconds = workshop.build.metrics.get("compile_time", 0)
+            if not (build := self._finish(recipe, workshop.scratch, seconds)).error:
+                self.store.put("builds", key, build)
 
     @contextmanager
     def _workshop(self, recipe: Recipe, configured: _Configured) -> Iterator[Workshop]:
@@ -170,25 +203,56 @@ class Builder:
         with scratch_of(self.store.root / "trees" / configured.tree) as scratch:
             if configured.root:
                 scratch.take_over(configured.root)
+            folders.lay(self.withheld, scratch.folder)
             values = procedure.environment(procedure.build, scratch, self._profile_of(recipe))
             yield Workshop(scratch, values, self._make(recipe, scratch, values))
 
     def _make(self, recipe: Recipe, scratch: Scratch, values: dict[str, str]) -> Build:
         program = self.plan.program
-        done = run_command(str(program.build), scratch.folder, values, program.build_timeout)
+        if not program.build:
+            return self._finish(recipe, scratch, 0)
+        done = run_command(program.build, scratch.folder, values, program.build_timeout)
         if done.status:
             reason = scratch.tidy(done.message or f"the build exited with status {done.status}.")
             return Build(error=reason + self._hint(reason, scratch.folder))
+        build = self._finish(recipe, scratch, done.seconds)
+        if not (build.error or self.has_leftovers) and self._leaves_data(scratch.folder, build):
+            self.store.put("leftovers", self._leftovers_key, _Leftovers())
+        return build
+
+    def _leaves_data(self, folder: Path, build: Build) -> bool:
+        program, tree = self.plan.program, self.store.root / "trees" / build.tree
+        left = [name for name in data.leaves(folder) if not (tree / name).exists()]
+        if any(data.may_be_data(name, program.commands) for name in left):
+            return True
+        words = data.words_in(tree / program.binary)
+        # Assertions name source files too.
+        others = (name for name in left if not data.is_code(name))
+        places = {name.parent for name in left}
+        return any(data.is_named(name, words) for name in (*others, *places))
+
+    def gather(self, scratch: Scratch, into: Path) -> list[str]:
+        """Fills a run's folder from a build's, and returns the libraries in it."""
+        program = self.plan.program
+        if program.build:
+            return products.gather(program, scratch, self.source, into, self.data, self._private)
+        shutil.copytree(scratch.folder, into, symlinks=True, dirs_exist_ok=True)
+        products.take_data(scratch.folder, into, self.data, self._private)
+        return []
+
+    def _finish(self, recipe: Recipe, scratch: Scratch, seconds: float) -> Build:
         with self.store.staging() as staged:
             try:
-                libraries = products.gather(program, scratch, self.source, staged)
+                libraries = self.gather(scratch, staged)
             except products.Unusable as error:
                 return Build(error=str(error))
             if recipe.wrapper and not scratch.log.exists():
                 return Build(error=_NOT_WRAPPED)
             own = wrapper.seen(scratch.log.read_text(errors="replace")) if recipe.wrapper else {}
             made = self.store.add_tree(staged)
-        build = self.describe(made, libraries, {"compile_time": done.seconds})
+        build = self.describe(
+            made, libraries, {"compile_time": seconds} if self.plan.program.build else {}
+        )
         return build.model_copy(update=own)
 
     def _hint(self, message: str, folder: Path) -> str:
@@ -218,10 +282,13 @@ class Builder:
         metrics["binary_size"] = sum(path.stat().st_size for path in paths)
         if sizes := [each.code_size for each in (binary, *parts) if each.code_size is not None]:
             metrics["code_size"] = sum(sizes)
-        others = [tree_digest(folder / name) for name in program.files] if program.build else tree
+        others: list[object] = [tree_digest(folder / name) for name in program.files]
+        others += [[n, tree_digest(folder / n)] for n in self.data if (folder / n).exists()]
         return Build(
             tree=tree,
-            binary=digest(binary.code, others, *(part.code for part in parts)),
+            binary=digest(
+                binary.code, others if program.build else tree, *(part.code for part in parts)
+            ),
             architecture=binary.architecture,
             metrics=metrics,
             libraries=libraries,

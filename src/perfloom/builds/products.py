@@ -3,16 +3,14 @@
 import os
 import re
 import shutil
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
 from perfloom.builds.binaries import Linkage, linkage
+from perfloom.builds.data import WORKINGS
 from perfloom.builds.scratch import Scratch, rewrite
 from perfloom.config.programs import Program
-
-# Where build systems keep their own trials.
-_PRIVATE = {"CMakeFiles", "meson-private"}
 
 
 class Unusable(Exception):
@@ -29,13 +27,21 @@ class _Made:
     links: dict[Path, list[Path]]
 
 
-def gather(program: Program, scratch: Scratch, source: Path, into: Path) -> list[str]:
+def gather(
+    program: Program,
+    scratch: Scratch,
+    source: Path,
+    into: Path,
+    data: Collection[str],
+    withheld: Collection[Path],
+) -> list[str]:
     """Fills a folder that is laid out like the build, and returns the libraries in it."""
     folder = scratch.folder
     for name in (program.binary, *program.files):
         if not (folder / name).exists():
             raise Unusable(_not_made(name, folder, source))
         _copy(_behind_libtool(folder / name), into / name)
+    take_data(folder, into, data, withheld)
     made = _made(folder, source)
     libraries = _loaded(made, folder, into, into / program.binary)
     for library in libraries:
@@ -48,6 +54,32 @@ def gather(program: Program, scratch: Scratch, source: Path, into: Path) -> list
     for path in list(_files(into)):
         _detach(path, into, scratch)
     return sorted(str(each) for each in libraries if each != Path(program.binary))
+
+
+def take_data(folder: Path, into: Path, data: Collection[str], withheld: Collection[Path]) -> None:
+    """Of a private file that is needed and never read, a run gets only the name."""
+    for name in withheld:
+        if (into / name).is_file():
+            (into / name).unlink()
+    for name in map(Path, data):
+        path, to = folder / name, into / name
+        if os.path.lexists(to) or not os.path.lexists(path):
+            continue
+        to.parent.mkdir(parents=True, exist_ok=True)
+        if path.is_symlink():
+            copy_link(path, to, folder)
+        elif path.is_dir():
+            to.mkdir()
+        elif name in withheld:
+            to.touch(0o600)
+        else:
+            shutil.copy2(_behind_libtool(path), to)
+
+
+def copy_link(path: Path, to: Path, top: Path) -> None:
+    """One that leads to a place under `top` does so in any copy."""
+    target = path.readlink()
+    to.symlink_to(os.path.relpath(target, path.parent) if target.is_relative_to(top) else target)
 
 
 def _files(folder: Path) -> Iterator[Path]:
@@ -76,7 +108,7 @@ def _made(folder: Path, source: Path) -> _Made:
     made = _Made({}, [], {})
     for path in sorted(folder.rglob("*")):
         name = path.relative_to(folder)
-        if not path.is_file() or _PRIVATE & set(name.parts):
+        if not path.is_file() or WORKINGS & set(name.parts):
             continue
         if path.is_symlink():
             if path.resolve().is_relative_to(folder):
@@ -203,7 +235,7 @@ def _not_made(name: str, folder: Path, source: Path) -> str:
         str(path)
         for path in made
         if os.access(folder / path, os.X_OK)
-        and not ((source / path).exists() or _PRIVATE & set(path.parts))
+        and not ((source / path).exists() or WORKINGS & set(path.parts))
     ]
     return (
         f'the build made no "{name}". Set `binary` (by default "program") and `files` to what it '

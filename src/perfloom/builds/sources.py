@@ -4,11 +4,11 @@ import os
 import re
 import shutil
 import urllib.request
+from collections.abc import Iterable
 from pathlib import Path
 
 from perfloom.archives import unpack
-from perfloom.builds import debian
-from perfloom.builds.folders import local_files
+from perfloom.builds import debian, folders
 from perfloom.commands import run_tool
 from perfloom.config.programs import Program, Source
 from perfloom.errors import UserError
@@ -17,21 +17,17 @@ from perfloom.store import Store, StoredTree, file_digest
 from perfloom.temporary import temporary_folder
 
 
+def store_files(files: Iterable[folders.SourceFile], store: Store) -> StoredTree:
+    with store.staging() as staged:
+        folders.lay(files, staged)
+        return StoredTree(tree=add_tree(staged, store))
+
+
 def fetch(program: Program, store: Store) -> StoredTree:
+    """With a folder's private files, so for a store that lasts use `store_files`."""
     source = program.source
     if source is None or source.folder:
-        with store.staging() as staged:
-            for path, relative, same_as in local_files(program, store.root.parent):
-                (staged / relative).parent.mkdir(parents=True, exist_ok=True)
-                if same_as:
-                    (staged / relative).symlink_to(os.path.relpath(same_as, relative.parent))
-                elif path.is_dir():
-                    (staged / relative).mkdir(exist_ok=True)
-                else:
-                    # Other links are followed, as the copy is built far from what they point to.
-                    shutil.copy2(path, staged / relative)
-                    (staged / relative).chmod(path.stat().st_mode & 0o777 | 0o200)
-            return StoredTree(tree=add_tree(staged, store))
+        return store_files(folders.source_files(program, store.root.parent), store)
     key = digest(source.debian, source.sha256, source.git, source.git and revision(source))
     known = store.get("sources", key, StoredTree)
     if known and store.tree(known.tree):
@@ -48,11 +44,13 @@ def fetch(program: Program, store: Store) -> StoredTree:
 
 
 def add_tree(staged: Path, store: Store) -> str:
-    """Stores a source with its times, by which make decides. The store's copy may have others."""
+    """Stores a source with its modes and times, which the store's copy may not have."""
     times = _times(staged)
+    modes = {path: (staged / path).stat().st_mode for path in times}
     name = store.add_tree(staged)
     for path, time in times.items():
         os.utime(store.root / "trees" / name / path, ns=(time, time))
+        (store.root / "trees" / name / path).chmod(modes[path])
     return name
 
 

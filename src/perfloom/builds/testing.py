@@ -34,22 +34,43 @@ class Layout(NamedTuple):
 def test(builder: Builder, recipe: Recipe, layout: Layout | None, must_pass: bool) -> Tested:
     """With `must_pass` a failure is raised and not stored, as the user will mend it."""
     program, store = builder.plan.program, builder.store
-    key = digest(builder.key(recipe), layout and [layout.counts.name, layout.script], program.test)
+    key = _key(builder, recipe, layout)
     known = store.get("tests", key, Tested)
     more_time = known and known.timeout is not None and known.timeout < program.build_timeout
     if known and not more_time and not (must_pass and known.error):
         return known
-    began = time.monotonic()
     with builder.workshop(recipe) as workshop:
-        if must_pass and workshop.build.error:
-            raise UserError(f"the baseline does not build:\n{workshop.build.error}")
-        error = workshop.build.error or _failure(builder, workshop, layout)
-    if must_pass and error:
+        return _test_in(builder, recipe, workshop, layout, must_pass)
+
+
+def require_passing(builder: Builder, recipe: Recipe, workshop: Workshop) -> None:
+    """Tests a baseline that was built for another reason, which spares it a build."""
+    known = builder.store.get("tests", _key(builder, recipe, None), Tested)
+    if not known or known.error:
+        _test_in(builder, recipe, workshop, None, must_pass=True)
+
+
+def _key(builder: Builder, recipe: Recipe, layout: Layout | None) -> str:
+    laid_out = layout and [layout.counts.name, layout.script]
+    return digest(builder.key(recipe), laid_out, builder.plan.program.test)
+
+
+def _test_in(
+    builder: Builder, recipe: Recipe, workshop: Workshop, layout: Layout | None, must_pass: bool
+) -> Tested:
+    program, build, began = builder.plan.program, workshop.build, time.monotonic()
+    if must_pass and build.error:
+        builder.forget_failure(recipe)
+        raise UserError(f"the baseline does not build:\n{build.error}")
+    if (error := build.error or _failure(builder, workshop, layout)) and must_pass:
         raise UserError(f"the baseline fails its tests, `{program.test}`:\n{error}")
-    seconds = time.monotonic() - began
-    timeout = program.build_timeout if error and seconds >= program.build_timeout else None
-    tested = Tested(error=error, seconds=round(seconds, 3), timeout=timeout)
-    store.put("tests", key, tested)
+    seconds, limit = time.monotonic() - began, program.build_timeout
+    tested = Tested(
+        error=error,
+        seconds=round(seconds + build.metrics.get("compile_time", 0), 3),
+        timeout=limit if error and (build.error or seconds >= limit) else None,
+    )
+    builder.store.put("tests", _key(builder, recipe, layout), tested)
     return tested
 
 

@@ -5,14 +5,17 @@ import platform
 import shutil
 import time
 from collections.abc import Iterable, Sequence
+from dataclasses import replace
 from functools import cache, cached_property
 from pathlib import Path
 
 from pydantic import BaseModel
 
-from perfloom.builds import bolt, compilers, datasets, profiles, sources, testing
+from perfloom.builds import bolt, compilers, datasets, profiles, testing
 from perfloom.builds.builder import Builder
+from perfloom.builds.data import is_code, leaves
 from perfloom.builds.features import features_of
+from perfloom.builds.folders import SourceFile, ignored_files, stamp
 from perfloom.builds.procedure import LAYOUT
 from perfloom.builds.recipes import Recipe, recipe_of
 from perfloom.builds.testing import Tested
@@ -24,9 +27,13 @@ from perfloom.events import Event, emit
 from perfloom.measure.boards import Seen
 from perfloom.measure.sampler import Sampler
 from perfloom.records import Build, Input, digest
-from perfloom.store import Store, tree_digest
+from perfloom.store import Store, StoredTree, tree_digest
+from perfloom.study import sifting
+from perfloom.study.needs import needs_of, points_of, telling
 from perfloom.study.profiling import Made, Trainer
+from perfloom.study.rehearsal import Needs, is_called_for
 from perfloom.study.rows import Proposal
+from perfloom.study.sifting import Sifted
 
 
 class Prepared(BaseModel):
@@ -35,6 +42,11 @@ class Prepared(BaseModel):
     skipped: str | None = None
     source: str = ""
     source_version: str = ""
+    sifted: Sifted = Sifted()
+    # Whether the folder has private files that are not in the stored source.
+    withholds: bool = False
+    # What a run needs besides the binary and `files`. None if the source showed no sign of any.
+    data: list[str] | None = None
     datasets: dict[str, str] = {}
     language: Language = "c"
     compiler: str = ""
@@ -60,6 +72,7 @@ class Bench:
         self.store = Store(Path(plan.results) / "store")
         # The points whose builds were asked for.
         self.asked: set[str] = set()
+        self._data = prepared.data
 
     def connect(self) -> Sampler:
         return Sampler(self.plan, self.store)
@@ -67,12 +80,18 @@ class Bench:
     @cached_property
     def source(self) -> Path:
         tree = self.store.tree(self.prepared.source)
-        if (
-            tree is None
-            and sources.fetch(self.plan.program, self.store).tree != self.prepared.source
-        ):
+        if tree is None and self.fetch().tree != self.prepared.source:
             raise UserError("the source changed during the run. Run the same command again.")
         return self.store.root / "trees" / self.prepared.source
+
+    def fetch(self) -> StoredTree:
+        return sifting.fetch(self.plan.program, self.prepared.sifted, self.store)
+
+    @cached_property
+    def withheld(self) -> list[SourceFile]:
+        if not self.prepared.withholds:
+            return []
+        return sifting.withheld(self.plan.program, self.prepared.sifted, self.store)
 
     @cached_property
     def builder(self) -> Builder:
@@ -84,6 +103,8 @@ class Bench:
             prepared.language,
             self.jobs,
             prepared.build_variables,
+            self._data or [],
+            self.withheld,
         )
 
     @cached_property
@@ -109,7 +130,9 @@ class Bench:
         return self.inputs(self.plan.datasets)
 
     def inputs(self, names: Iterable[str]) -> list[Input]:
-        found = [datasets.find(self.plan, each, self.source, self.store) for each in names]
+        found = [
+            datasets.find(self.plan, each, self.source, self.store, self.withheld) for each in names
+        ]
         for each in found:
             if self.prepared.datasets.get(each.name, each.content) != each.content:
                 raise UserError(
@@ -131,15 +154,40 @@ class Bench:
                 with about(name):
                     made[name] = own.build(proposals)
             return [_as_one({n: made[n][at] for n in made}) for at in range(len(proposals))]
-        if self.variants:
-            builds = [builder.build_all([r])[0] for builder, r in map(self._maker, proposals)]
-        else:
-            builds = [made.build for made in self._trainer.build(proposals)]
+        self._follow_leftovers()
+        builds = self._build(proposals)
+        if self._follow_leftovers():
+            builds = self._build(proposals)
         for proposal, build in zip(proposals, builds, strict=True):
             if build.error and proposal.role == "baseline":
                 self.forget_failures([proposal])
                 raise UserError(f"the baseline does not build:\n{build.error}")
         return builds
+
+    def _build(self, proposals: Sequence[Proposal]) -> list[Build]:
+        if self.variants:
+            return [builder.build_all([r])[0] for builder, r in map(self._maker, proposals)]
+        return [made.build for made in self._trainer.build(proposals)]
+
+    def needs(self, variant: str, ignored: Sequence[SourceFile], may_run: bool = True) -> Needs:
+        """Of a variant's runs, or with no name of the study's."""
+        own = self.variants.get(variant, self)
+        names = [*leaves(own.source), *(each.name for each in (*own.withheld, *ignored))]
+        points = [{"variant": variant}] if variant else telling(points_of(self.plan), names)
+        made = [(each, self._maker(Proposal(parameters=dict(each)))[1]) for each in points]
+        inputs, connect = self.inputs(self.prepared.datasets), self.connect if may_run else None
+        return needs_of(self.plan, own.builder, made, inputs, ignored, connect)
+
+    def _follow_leftovers(self) -> bool:
+        """Only a build shows data that it generates. True if the builds so far lack some."""
+        lacking = False
+        for name, own in (self.variants or {"": self}).items():
+            if own._data is None and own.builder.has_leftovers:
+                own._data = self.needs(name, [], not self.prepared.boards_are_off).data
+                if own._data:
+                    lacking, own.builder = True, replace(own.builder, data=own._data)
+                    vars(own).pop("_trainer", None)
+        return lacking
 
     def test(self, proposal: Proposal) -> Tested:
         """A failure is a point's result, unless it is the baseline's."""
@@ -149,6 +197,7 @@ class Bench:
                 with about(name):
                     results[name] = own.test(proposal)
             return testing.as_one(results)
+        self._follow_leftovers()
         builder, recipe = self._maker(proposal)
         if not builder.plan.program.test:
             return Tested()
@@ -178,6 +227,7 @@ class Bench:
             own.write_winner(winner, name)
         if self.members:
             return
+        self._follow_leftovers()
         (made,) = self._trainer.build([winner])
         layout = self._layout(made)
         self.builder.write_winner(made.recipe, made.build, folder, layout.script if layout else "")
@@ -223,25 +273,43 @@ def prepare(plan: Plan, seen: Sequence[Seen] = ()) -> Prepared:
     """Finds a study's tools, and fixes its source and datasets. `seen` stands in for its boards."""
     if plan.fleet:
         return _prepare_fleet(plan, seen)
-    program, prepared, began = plan.program, Prepared(), time.monotonic()
+    began, prepared = time.monotonic(), _prepare(plan, seen)
+    _find_data(plan, prepared, may_run=not seen)
+    prepared.seconds = round(time.monotonic() - began, 3)
+    return prepared
+
+
+def _find_data(plan: Plan, prepared: Prepared, may_run: bool) -> None:
+    """A private or ignored file that a run reads becomes a part of the source."""
+    bench, found = Bench(plan, prepared), {}
+    for name, own in (bench.variants or {"": bench}).items():
+        ignored = ignored_files(own.plan.program, Path(plan.results))
+        if not is_called_for(own.builder, ignored):
+            continue
+        needs = bench.needs(name, ignored, may_run)
+        own.prepared.data, sifted = needs.data, own.prepared.sifted
+        if needs.unstored:
+            own.prepared.sifted = Sifted(read=[*sifted.read, *needs.unstored], stale=sifted.stale)
+            _fix_source(own)
+        if needs.data:
+            found[name] = [own.prepared.source, needs.data]
+    if found:
+        prepared.surroundings = digest(prepared.surroundings, found)
+
+
+def _fix_source(bench: Bench) -> None:
+    fetched, prepared = bench.fetch(), bench.prepared
+    prepared.source, prepared.source_version = fetched.tree, fetched.version
+    prepared.withholds = bool(sifting.withheld(bench.plan.program, prepared.sifted, bench.store))
+
+
+def _prepare(plan: Plan, seen: Sequence[Seen]) -> Prepared:
+    program, prepared = plan.program, Prepared()
     for tool in program.requires:
         if tool != "gpu" and not shutil.which(tool):
             raise MissingTool(f'the program requires "{tool}", which is not on the PATH.')
-    prepared.variants = {name: prepare(own, seen) for name, own in plan.variants.items()}
+    prepared.variants = {name: _prepare(own, seen) for name, own in plan.variants.items()}
     bench = Bench(plan, prepared)
-    fetched = sources.fetch(program, bench.store)
-    prepared.source, prepared.source_version = fetched.tree, fetched.version
-    prepared.language = compilers.language_of(program, bench.source)
-    prepared.compiler = compilers.compiler_for(plan.toolchain, prepared.language)
-    if program.build:
-        if not identity(prepared.compiler):
-            raise MissingTool(f'the compiler "{prepared.compiler}" is not on the PATH.')
-        prepared.warnings = [
-            f"The source holds the built library {path.name}. If the build keeps it, the flags "
-            "do not reach it: remove it, or start `build` with a clean."
-            for path in sorted([*bench.source.rglob("*.a"), *bench.source.rglob("*.so")])[:1]
-        ]
-        prepared.compiler_version = compilers.version(prepared.compiler)
     # Reaching the target now spares the builds for one that is not there.
     if not seen:
         with bench.connect() as sampler:
@@ -249,6 +317,14 @@ def prepare(plan: Plan, seen: Sequence[Seen] = ()) -> Prepared:
     machines, facts = [each.key for each in seen], seen[0].facts
     if plan.needs_gpu:
         prepared.build_variables = {"CUDA_ARCH": str(facts.get("gpu_architecture"))}
+    prepared.sifted = sifting.sift(plan, prepared.build_variables, bench.store)
+    _fix_source(bench)
+    prepared.language = compilers.language_of(program, bench.source)
+    prepared.compiler = compilers.compiler_for(plan.toolchain, prepared.language)
+    if program.build:
+        if not identity(prepared.compiler):
+            raise MissingTool(f'the compiler "{prepared.compiler}" is not on the PATH.')
+        prepared.compiler_version = compilers.version(prepared.compiler)
     names = dict.fromkeys(
         [*plan.datasets, *(plan.training or []), *getattr(plan.study, "hold_out", [])]
     )
@@ -272,9 +348,11 @@ def prepare(plan: Plan, seen: Sequence[Seen] = ()) -> Prepared:
     ]
     if program.build and exported_flags():
         ways.append(exported_flags())
+    # A recipe other than the baseline may compile private files that the baseline does not.
+    if code := [each for each in bench.withheld if is_code(each.name)]:
+        ways.append(stamp(code))
     variants = [[own.source, own.surroundings] for own in prepared.variants.values()]
     prepared.surroundings = digest(tools, ways, machines, learned, *variants)
-    prepared.seconds = round(time.monotonic() - began, 3)
     return prepared
 
 

@@ -1,0 +1,59 @@
+"""Tells by their names which of a project's files could be data of its program."""
+
+import re
+from collections.abc import Iterator
+from pathlib import Path
+
+from elftools.common.exceptions import ELFError
+from elftools.elf.elffile import ELFFile
+
+COMPILED = re.compile(r"\.(c|cc|cpp|cxx|c\+\+|cu|s|asm|f|for|f\d\d|y|l)", re.I)
+_CODE = re.compile(
+    rf".*({COMPILED.pattern}|\.(h|hh|hpp|hxx|cuh|inc|o|lo|la|a|d|mod|dwo|gcno|mk|cmake))"
+    r"|(gnu)?makefile|cmakelists\.txt|cmakecache\.txt|meson\.build|.*\.ninja|\.ninja_\w+"
+    r"|compile_commands\.json|configure|programs\.yaml",
+    re.I,
+)
+_NOTES = re.compile(r"(readme|licen[cs]e|copying|changelog)(\.\w+)?|\.git\w+", re.I)
+# Where build systems keep their own trials.
+WORKINGS = {"CMakeFiles", "meson-private"}
+_WORD = re.compile(r"[\w+-]+(?:\.[\w+-]+)*")
+
+
+def is_code(name: Path) -> bool:
+    """Whether it is for a compiler or a build system, or from one."""
+    return bool(_CODE.fullmatch(name.name)) or not WORKINGS.isdisjoint(name.parts)
+
+
+def may_be_data(name: Path, commands: str) -> bool:
+    """Scripts that the build's commands name are the build's."""
+    is_script = name.suffix == ".sh" and name.name in words_of(commands)
+    return not (is_code(name) or is_script or _NOTES.fullmatch(name.name))
+
+
+def leaves(folder: Path) -> Iterator[Path]:
+    """The names of the files, links and empty folders in it."""
+    for path in folder.rglob("*"):
+        if path.is_symlink() or path.is_file() or (path.is_dir() and not any(path.iterdir())):
+            yield path.relative_to(folder)
+
+
+def words_of(text: str) -> set[str]:
+    return set(_WORD.findall(text))
+
+
+def words_in(program: Path) -> set[str]:
+    """Those of its constants, or of all its text if it is a script."""
+    if not program.is_file():
+        return set()
+    with program.open("rb") as file:
+        try:
+            sections = ELFFile(file).iter_sections("SHT_PROGBITS")
+            content = b"\0".join(s.data() for s in sections if s.name in (".rodata", ".data"))
+        except ELFError:
+            content = program.read_bytes()
+    return words_of(content.decode(errors="replace"))
+
+
+def is_named(name: Path, words: set[str]) -> bool:
+    return bool(own := words_of(name.name)) and own <= words
