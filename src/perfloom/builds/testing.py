@@ -29,6 +29,7 @@ class Layout(NamedTuple):
 
     script: str
     counts: Path
+    tool: str
 
 
 def test(builder: Builder, recipe: Recipe, layout: Layout | None, must_pass: bool) -> Tested:
@@ -76,9 +77,12 @@ def _test_in(
 
 def _failure(builder: Builder, workshop: Workshop, layout: Layout | None) -> str:
     program, scratch = builder.plan.program, workshop.scratch
-    commands = [f"set -- {shlex.quote(str(layout.counts))}\n{layout.script}"] if layout else []
-    for command in [*commands, str(program.test)]:
-        done = run_command(command, scratch.folder, workshop.values, program.build_timeout)
+    steps = [(str(program.test), workshop.values)]
+    if layout:
+        script = f"set -- {shlex.quote(str(layout.counts))}\n{layout.script}"
+        steps.insert(0, (script, {"PERFLOOM_BOLT": layout.tool}))
+    for command, values in steps:
+        done = run_command(command, scratch.folder, values, program.build_timeout)
         if done.status:
             return scratch.tidy(done.message) or f"they exited with status {done.status}."
     return ""

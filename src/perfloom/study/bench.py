@@ -202,7 +202,9 @@ class Bench:
         if not builder.plan.program.test:
             return Tested()
         layout = None
-        if not self.variants and any(map(proposal.parameters.get, ("profile", "bolt"))):
+        # Their recipes depend on other builds.
+        is_staged = recipe.chooses_cpu or any(map(proposal.parameters.get, ("profile", "bolt")))
+        if is_staged and not self.variants and proposal.role != "baseline":
             (made,) = self._trainer.build([proposal])
             if made.build.error:
                 return Tested(error=made.build.error)
@@ -214,7 +216,8 @@ class Bench:
             return None
         counts = self.store.root / "trees" / made.layout
         files = bolt.files_of(self.builder, made.build)
-        return testing.Layout(bolt.script(self.prepared.bolt, files, counts), counts)
+        tool = self.prepared.bolt
+        return testing.Layout(bolt.script(tool, files, counts), counts, tool)
 
     def features(self, proposal: Proposal) -> dict[str, float]:
         (build,) = self.build([proposal])
