@@ -199,6 +199,16 @@ def test_private_files_that_nothing_reads_stay_out_of_the_results(program):
     assert {path.stat().st_mode & 0o77 for path in copies("needed")} == {0}
 
 
+@pytest.mark.needs("git")
+def test_a_tracked_private_file_stays_out_of_a_revisions_copy():
+    study = {"kind": "bench", "variants": {"old": {"rev": "HEAD"}, "new": {}}}
+    project = Project('show("own")', {".env": SECRET, "own": "needed"}, study)
+    project.sh("git init -q; git add .; git -c user.name=a -c user.email=a@b commit -qm first")
+    project.sh("chmod 600 .env own main.c")
+    assert project.printed(Proposal(parameters={"variant": "old"})) == "needed"
+    assert not copies()
+
+
 def test_a_private_file_that_is_only_tested_for_is_there_and_empty():
     project = Project('printf("%d", access("key", F_OK))', {"key": SECRET})
     project.sh("chmod 600 key")

@@ -112,10 +112,13 @@ def lay(files: Iterable[SourceFile], folder: Path) -> None:
             copy.chmod(path.stat().st_mode & (0o700 if private else 0o777) | 0o200)
 
 
-def _file(path: Path, root: Path) -> SourceFile:
+def is_private(path: Path, root: Path) -> bool:
     name = path.relative_to(root)
-    private = any(_is_closed(root / each) for each in (name, *name.parents[:-1]))
-    return SourceFile(path, name, private=private)
+    return any(_is_closed(root / each) for each in (name, *name.parents[:-1]))
+
+
+def _file(path: Path, root: Path) -> SourceFile:
+    return SourceFile(path, path.relative_to(root), private=is_private(path, root))
 
 
 def _is_closed(path: Path) -> bool:
@@ -135,7 +138,7 @@ def _walk(
         if real in entered:
             yield SourceFile(folder, name, entered[real])
             continue
-        closed = folder != root and _file(folder, root).private
+        closed = folder != root and is_private(folder, root)
         if folder != root:
             if real == results.resolve() or folder.parent.resolve().is_relative_to(real):
                 continue

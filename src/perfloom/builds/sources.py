@@ -3,8 +3,10 @@
 import os
 import re
 import shutil
+import tempfile
 import urllib.request
 from collections.abc import Iterable
+from functools import cache
 from pathlib import Path
 
 from perfloom.archives import unpack
@@ -14,7 +16,7 @@ from perfloom.config.programs import Program, Source
 from perfloom.errors import UserError
 from perfloom.records import digest
 from perfloom.store import Store, StoredTree, file_digest
-from perfloom.temporary import temporary_folder
+from perfloom.temporary import prefix, temporary_folder
 
 
 def store_files(files: Iterable[folders.SourceFile], store: Store) -> StoredTree:
@@ -41,6 +43,37 @@ def fetch(program: Program, store: Store) -> StoredTree:
         fetched = StoredTree(tree=add_tree(root, store), version=version)
     store.put("sources", key, fetched)
     return fetched
+
+
+def as_folder(program: Program) -> tuple[Program, str]:
+    """A local revision with private files becomes a private folder. Also gives its commit."""
+    if not (program.source and is_local(program.source)):
+        return program, ""
+    root = Path(str(program.source.git))
+    tracked = run_tool(["git", "ls-files", "-z"], root, check=False).split("\0")
+    private = [n for n in tracked if (root / n).is_file() and folders.is_private(root / n, root)]
+    if not private:
+        return program, ""
+    _, folder, commit = _private_copy(
+        str(root.resolve()), revision(program.source).strip(), *private
+    )
+    source = Source(folder=str(folder), ignored=True)
+    return program.model_copy(update={"source": source}), commit
+
+
+@cache
+def _private_copy(git: str, rev: str, *private: str) -> tuple[object, Path, str]:
+    """It lasts as long as the first of the three, which is until this process ends."""
+    holder = tempfile.TemporaryDirectory(prefix=prefix())
+    folder, commit = _check_out(Source(git=git, rev=rev), Path(holder.name, "source"))
+    closed = set(map(Path, private))
+    # Each process makes its own copy, and the times are in keys.
+    time = int(run_tool(["git", "-C", git, "rev-list", "-1", "--timestamp", commit]).split()[0])
+    for name in _times(folder):
+        os.utime(folder / name, (time, time))
+        if name in closed:
+            (folder / name).chmod((folder / name).stat().st_mode & 0o700)
+    return holder, folder, commit
 
 
 def add_tree(staged: Path, store: Store) -> str:

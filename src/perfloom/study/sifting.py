@@ -31,6 +31,7 @@ class Sifted(BaseModel, frozen=True):
 
 
 def fetch(program: Program, sifted: Sifted, store: Store) -> StoredTree:
+    program, commit = sources.as_folder(program)
     if not (program.source and program.source.folder):
         return sources.fetch(program, store)
     results, read, stale = store.root.parent, set(sifted.read), set(sifted.stale)
@@ -40,11 +41,12 @@ def fetch(program: Program, sifted: Sifted, store: Store) -> StoredTree:
         files += [
             each for each in folders.ignored_files(program, results) if str(each.name) in read
         ]
-    return sources.store_files(files, store)
+    return StoredTree(tree=sources.store_files(files, store).tree, version=commit)
 
 
 def withheld(program: Program, sifted: Sifted, store: Store) -> list[SourceFile]:
     """The private files and folders that `fetch` leaves out, as long as the user has them."""
+    program, _ = sources.as_folder(program)
     if not (program.source and program.source.folder and Path(program.source.folder).is_dir()):
         return []
     settled = {*sifted.read, *sifted.stale}
@@ -53,7 +55,7 @@ def withheld(program: Program, sifted: Sifted, store: Store) -> list[SourceFile]
 
 
 def sift(plan: Plan, target: Mapping[str, str], store: Store) -> Sifted:
-    program = plan.program
+    program, _ = sources.as_folder(plan.program)
     if not (program.source and program.source.folder):
         return Sifted()
     files = list(folders.source_files(program, store.root.parent))
