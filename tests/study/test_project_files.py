@@ -139,6 +139,13 @@ def test_a_run_finds_what_it_would_in_the_projects_folder(code, files, first, pr
     assert Project(code, files, build=f"{first}; cc main.c -o app").printed() == printed
 
 
+def test_a_dataset_in_the_project_is_no_data_of_the_build_but_its_index_is():
+    files, datasets = {"in/a": "1", "in/a.index": "2"}, {"a": "my project/in/a"}
+    run = "$PROGRAM $DATASET $DATASET.index"
+    project = Project("show(argv[1]); show(argv[2])", files, run=run, datasets=datasets)
+    assert project.names() == {"app", "in/a.index"}
+
+
 def test_a_script_that_the_run_calls_comes_along():
     project = Project(
         "show(argv[1])", {"go.sh": '"$PROGRAM" in', "in": "read"}, run="sh go.sh # $PROGRAM"

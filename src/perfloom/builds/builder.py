@@ -223,7 +223,7 @@ class Builder:
     def _leaves_data(self, folder: Path, build: Build) -> bool:
         program, tree = self.plan.program, self.store.root / "trees" / build.tree
         left = [name for name in data.leaves(folder) if not (tree / name).exists()]
-        if any(data.may_be_data(name, program.commands) for name in left):
+        if data.may_be_data(left, program):
             return True
         words = data.words_in(tree / program.binary)
         # Assertions name source files too.

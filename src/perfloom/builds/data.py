@@ -1,11 +1,13 @@
 """Tells by their names which of a project's files could be data of its program."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 
 from elftools.common.exceptions import ELFError
 from elftools.elf.elffile import ELFFile
+
+from perfloom.config.programs import Program
 
 COMPILED = re.compile(r"\.(c|cc|cpp|cxx|c\+\+|cu|s|asm|f|for|f\d\d|y|l)", re.I)
 _CODE = re.compile(
@@ -25,10 +27,16 @@ def is_code(name: Path) -> bool:
     return bool(_CODE.fullmatch(name.name)) or not WORKINGS.isdisjoint(name.parts)
 
 
-def may_be_data(name: Path, commands: str) -> bool:
-    """Scripts that the build's commands name are the build's."""
-    is_script = name.suffix == ".sh" and name.name in words_of(commands)
-    return not (is_code(name) or is_script or _NOTES.fullmatch(name.name))
+def may_be_data(names: Iterable[Path], program: Program) -> bool:
+    """Whether any could be, besides the datasets and the scripts that the build's commands name."""
+    root = Path((program.source and program.source.folder) or "").absolute()
+    datasets = [Path(each.path).absolute() for each in program.datasets.values() if each.path]
+    scripts = {word for word in words_of(program.commands) if word.endswith(".sh")}
+    return any(
+        not (is_code(name) or name.name in scripts or _NOTES.fullmatch(name.name))
+        and not any(map((root / name).is_relative_to, datasets))
+        for name in names
+    )
 
 
 def leaves(folder: Path) -> Iterator[Path]:

@@ -11,6 +11,7 @@ from pathlib import Path
 from perfloom.commands import run_command
 from perfloom.errors import UserError
 from perfloom.measure.boards import Board
+from perfloom.measure.habitat import neutral_name, own_name
 from perfloom.measure.layout import layout_of, supervised
 from perfloom.measure.samples import Subject
 from perfloom.measure.tools import compiled
@@ -64,7 +65,17 @@ def watch_run(board: Board, subject: Subject, folder: Path) -> Watched:
 
     watched = board.retrying(attempt)
     board.remove([name])
-    return watched
+    if not subject.dataset.path:
+        return watched
+    # The dataset is laid out for each run anyway, perhaps in its place in the project.
+    tree = board.store.root / "trees" / name
+    own = subject.watch.named and own_name(board.plan, subject.dataset, tree)
+    dataset = own or neutral_name(subject.dataset)
+    read, listed = (
+        {path for path in paths if not path.is_relative_to(dataset)}
+        for paths in (watched.read, watched.listed)
+    )
+    return replace(watched, read=read, listed=listed)
 
 
 def _watching(tool: str, scratch: Path, timeout: float, command: str) -> str:

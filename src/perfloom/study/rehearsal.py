@@ -47,11 +47,8 @@ def is_called_for(builder: Builder, ignored: Sequence[SourceFile]) -> bool:
     patterns = [
         word for word in re.findall(r"[\w.*?-]+", program.run) if re.search(r"\*.*\w", word)
     ]
-    return any(
-        data.may_be_data(name, program.commands)
-        or not words.isdisjoint(name.parts)
-        or any(map(name.match, patterns))
-        for name in names
+    return data.may_be_data(names, program) or any(
+        not words.isdisjoint(name.parts) or any(map(name.match, patterns)) for name in names
     )
 
 
