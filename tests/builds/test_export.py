@@ -160,6 +160,11 @@ def test_a_clone_makes_the_winner_and_renews_its_profile(system, toolchain, tmp_
             "meson setup --native-file perfloom-export/s/native.ini out; ninja -C out",
             marks=[needs("meson"), pytest.mark.slow],
         ),
+        pytest.param(
+            "meson",
+            f"{WITH} meson setup out; ninja -C out",
+            marks=[needs("meson"), pytest.mark.slow],
+        ),
     ],
 )
 def test_each_exported_file_is_enough_by_itself_and_is_only_read(system, use, monkeypatch):

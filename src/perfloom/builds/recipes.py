@@ -8,8 +8,6 @@ from perfloom.config.machines import Toolchain
 from perfloom.config.model import AS_BUILT, Plan
 from perfloom.records import Point, Value
 
-# Keeps the relocations that a program needs to be laid out anew after its link.
-RELOCATIONS = "-Wl,--emit-relocs"
 _CHOOSES_CPU = re.compile(r"-m(arch|cpu|tune|fpu)=.*|-m(no-)?(avx|s?sse|fma|bmi|f16c|popcnt).*")
 
 
@@ -27,6 +25,8 @@ class Recipe:
     profile: str = ""
     # The -m flags of the whole project. If given, a file with others keeps its own choice of CPU.
     machine_flags: str | None = None
+    # Whether its links must leave room for the program to be laid out anew.
+    is_laid_out: bool = False
 
     @property
     def added_flags(self) -> str:
@@ -48,5 +48,7 @@ def recipe_of(plan: Plan, point: Point) -> Recipe:
     if not plan.study.tunes_flags:
         return Recipe(plan.flags(point), parameters, plan.toolchain, plan.uses_wrapper)
     toolchain = plan.others.get(str(point.get("toolchain")), plan.toolchain)
-    flags = plan.flags(point) + f" {RELOCATIONS}" * bool(point.get("bolt"))
-    return Recipe(flags, parameters, toolchain, plan.uses_wrapper)
+    # BOLT can move functions only where the linker has kept their relocations.
+    is_laid_out = bool(point.get("bolt"))
+    flags = plan.flags(point) + " -Wl,--emit-relocs" * is_laid_out
+    return Recipe(flags, parameters, toolchain, plan.uses_wrapper, is_laid_out=is_laid_out)

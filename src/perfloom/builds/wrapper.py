@@ -13,7 +13,7 @@ from typing import Literal
 from pydantic import BaseModel
 
 from perfloom.builds import compilers, profiles
-from perfloom.builds.recipes import RELOCATIONS, Recipe
+from perfloom.builds.recipes import Recipe
 from perfloom.commands import run_tool
 from perfloom.config.machines import Toolchain
 
@@ -118,7 +118,7 @@ def wrapping_for(recipe: Recipe, compiler: str, flags: str, exempt: Sequence[str
         settings["machine_flags"] = recipe.machine_flags
         settings["flags_for_any_cpu"] = shlex.join(recipe.flags_for_any_cpu.split())
         parts.append("dispatch")
-    if RELOCATIONS in flags.split():
+    if recipe.is_laid_out:
         parts.append("spare")
     return Wrapping(tools=tools, variables=variables, settings=settings, parts=parts)
 

@@ -95,7 +95,9 @@ class Trainer:
     def _counting(self, recipe: Recipe) -> Recipe:
         threads = profiles.has_threads(self.builder.store.root / "trees" / self._baseline().tree)
         counts = "atomic" if threads or "openmp" in recipe.flags else "plain"
-        recipe = replace(recipe, flags=profiles.shaping(recipe.flags), counts=counts)
+        recipe = replace(
+            recipe, flags=profiles.shaping(recipe.flags), counts=counts, is_laid_out=False
+        )
         return recipe if recipe.chooses_cpu else replace(recipe, machine_flags=None)
 
     def _profile(self, recipe: Recipe) -> Counts:

@@ -75,7 +75,9 @@ fi
 
 [ -z "$maps" ] || [ -z "$works" ] || set -- "$@" "-ffile-prefix-map=$PERFLOOM_SOURCE=."
 if [ -z "$works" ] || [ -n "$preprocesses" ] || [ -n "$untouched" ]; then
-    [ -z "$compiles" ] || [ -z "$exempt" ] || note compiled
+    if [ -n "$compiles" ] && [ -z "$preprocesses" ]; then
+        if [ -n "$exempt" ]; then note compiled; else note probed; fi
+    fi
     linking=
 else
     # Flags that the build takes from $CFLAGS arrive only if it does so again.

@@ -1,6 +1,6 @@
 here=${0%/*}/..
 case $here in /*) ;; *) here=$PWD/$here ;; esac
-case $0 in */bin/*) [ ! "${here%/bin/..}" -ef "$here" ] || here=${here%/bin/..} ;; esac
+here=${here%/bin/..}
 . "$here/recipe.sh" || exit
 # The compiler believes $PWD, and the profile and the names of files go by the real path.
 cd -P . || exit

@@ -22,14 +22,15 @@ lay_out() {
         file=$only name=${2##*/}
         case ${only##*/} in "$name" | "${name%.so*}".so*) ;; *) return 0 ;; esac
     fi
-    if [ ! -f "$file" ] || grep -q '\.bolt\.org\.eh_frame' "$file"; then return 0; fi
+    if [ ! -f "$file" ] || grep -q '\.bolt\.org\.' "$file"; then return 0; fi
     if [ -n "$instrument" ]; then
         # The file holds the path of its counts, so that is a descriptor of the run's shell.
         rewrite -instrument "-instrumentation-file=/proc/self/fd/9/$1" \
             -instrumentation-file-append-pid
     elif [ -s "$counts/$1.fdata" ]; then
+        # BOLT's note would hold this command line, and so this machine's paths.
         rewrite "-data=$counts/$1.fdata" -reorder-blocks=ext-tsp -reorder-functions=hfsort \
-            -split-functions -split-all-cold -update-debug-sections -use-gnu-stack
+            -split-functions -split-all-cold -update-debug-sections -use-gnu-stack -bolt-info=0
     fi
 }
 

@@ -31,6 +31,15 @@ cd -P . || exit
 perfloom_export=$here
 . "$here/variables.sh" || exit
 top=$PERFLOOM_SOURCE
+# Meson keeps a compiler's name as it is given, and a later ninja may run without our PATH.
+case "${1##*/} ${2-}" in "meson compile" | "meson test" | "meson install") ;; meson\ *)
+    folder=$(printf %s "$here/bin" | sed "s/'/'\"'\"'/g")
+    for name in CC CXX FC; do
+        eval "each=\${$name-}"
+        [ ! -L "$here/bin/$each" ] || export "$name='$folder/$each'"
+    done
+    ;;
+esac
 
 # The checksums of what was built through here, for each state of the export. git ignores them.
 notes=$top/.perfloom-wrapper
@@ -83,11 +92,12 @@ new_objects() {
         -name meson-private -prune -o -type f -newer "$start" "$@"
 }
 
-if [ -z "${PERFLOOM_SETUP-}" ] && ! saw compiled && { saw plain || [ ! -s "$CCACHE_STATSLOG" ]; }; then
+# New objects, though the wrapper compiled none and no ccache served any.
+if [ -z "${PERFLOOM_SETUP-}" ] && ! saw compiled &&
+    { saw plain || { ! saw probed && [ ! -s "$CCACHE_STATSLOG" ]; }; }; then
     each=$(new_objects -name '*.o' -exec grep -l -e 'GCC: (' -e 'clang version' {} + | head -n 1)
     [ -z "$each" ] || bypassed "$each"
 fi
-new_objects \( -name '*.o' -o -name '*.a' \) -exec cksum {} + | cut -d' ' -f1,2 >>"$made"
 
 if [ "$status" = 0 ] && [ -n "$layout" ] && [ -z "${PERFLOOM_RENEWING-}" ] && saw linked; then
     # For a file that was linked under another name.
@@ -106,4 +116,5 @@ for each in $files; do
         bypassed "$each"
     fi
 done
+new_objects \( -name '*.o' -o -name '*.a' \) -exec cksum {} + | cut -d' ' -f1,2 >>"$made"
 exit "$status"
