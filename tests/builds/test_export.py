@@ -39,7 +39,7 @@ FILES = {
     "meson.build": "project('p', 'c')\n"
     "executable('app', 'main.c', link_with: static_library('work', 'work.c'))",
     "input": "50000",
-    ".gitignore": "*.[oa]\napp\nout/\n*.gcda\n*data\nbin/\n*.sh\n*.cmake\n*.ini\n.*",
+    ".gitignore": "*.[oa]\napp\ns\nout/\n*.gcda\n*data\nbin/\n*.sh\n*.cmake\n*.ini\n.*",
 }
 SYSTEMS = {
     "make": {},

@@ -6,10 +6,11 @@ from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import Path
 
+from perfloom.builds.folders import EXPORTS
 from perfloom.builds.procedure import LAYOUT
 from perfloom.builds.wrapper import PROFILE, SCRIPT
 from perfloom.errors import UserError
-from perfloom.files import replacing
+from perfloom.files import replacing, write_text
 
 # The list of an export's files, and in each folder of counts a list as `cksum` prints it.
 MANIFEST, CONTENTS = ".perfloom-files", "CONTENTS"
@@ -49,6 +50,11 @@ def install(staged: Path, folder: Path) -> None:
         with suppress(OSError):
             (folder / parent).rmdir()
     _write_manifest(folder, new)
+    # An export is named after its program, and so is a line of most projects' .gitignore.
+    for parent in folder.parents[:2]:
+        if parent.name == EXPORTS and not os.path.lexists(parent / ".gitignore"):
+            text = "# The exports are kept, whatever the project ignores.\n!.gitignore\n!*/\n"
+            write_text(parent / ".gitignore", text)
 
 
 def _write_lists(staged: Path) -> None:
