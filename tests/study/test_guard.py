@@ -105,7 +105,7 @@ def test_what_the_config_asks_for_may_win(run_study, config, fastest, keys):
 
 
 def test_the_smallest_build_that_passes_the_tests_wins(run_study, config):
-    sets = ["-DA=1 -Os -DLEAN", "-DA=1 -Os -DHUNGRY"]
+    sets = ["-DA=1 -Os -DLEAN", "-DA=1 -O0"]
     test = 'case "$CFLAGS" in *LEAN*) exit 1; esac'
     raw = config(*sets, test=test, minimize="code_size", baseline="-DA=1 -DHUNGRY -DFAT")
     answer, fallen = outcome(run_study(raw))

@@ -49,7 +49,7 @@ def lost(own: Protections, baseline: Protections) -> list[str]:
     # Only the unwind tables tell where functions start.
     unknown = [] if own.unwound else [_HAS_PADS]
     found = [name for name in baseline.has if name not in (*own.has, *unknown)]
-    allowed = baseline.not_unwound + max(_START_UP, own.unwound // 50)
+    allowed = baseline.not_unwound + max(_START_UP, own.unwound // 500)
     was_unwound = baseline.unwound > baseline.not_unwound
     if (baseline.unwound and not own.unwound) or (was_unwound and own.not_unwound > allowed):
         found.append("unwind tables")

@@ -165,3 +165,12 @@ def test_a_learnt_set_keeps_only_what_the_study_may_try(probed):
     flags = "-Ofast -ffast-math -flto -DX -ftracer --param max-unroll-times=3"
     kept = permitted_flags(probed("gcc"), FlagChoices(exclude=["lto"]), flags)
     assert kept == "-O3 -ftracer --param=max-unroll-times=3"
+
+
+def test_a_flag_that_the_project_names_is_not_undone():
+    known = CompilerFlags(
+        family="gcc", safe=["-fjump-tables", "-fipa-pta"], unsafe=[], implied={}, conflicts=[]
+    )
+    goal = [Objective(metric="time")]
+    space = FlagSpace(known, FlagChoices(), "as-built", goal, own_flags="-O2 -fno-jump-tables")
+    assert space.flags == {"-fipa-pta"}

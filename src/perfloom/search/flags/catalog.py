@@ -40,7 +40,7 @@ SAFE_GCC = _entries("""
     inline-functions* inline-small-functions ipa-bit-cp ipa-cp* ipa-icf* ipa-modref ipa-profile
     ipa-pta ipa-pure-const ipa-ra ipa-reference* ipa-sra ipa-vrp ira-* ivopts jump-tables
     late-combine-instructions limit-function-alignment live-range-shrinkage loop-interchange
-    loop-nest-optimize loop-unroll-and-jam lra-remat modulo-sched* move-loop-* omit-frame-pointer
+    loop-nest-optimize loop-unroll-and-jam lra-remat modulo-sched* move-loop-*
     optimize-* partial-inlining peel-loops peephole* plt predictive-commoning
     prefetch-loop-arrays printf-return-value ree rename-registers reorder-* rerun-cse-after-loop
     sched-*-heuristic sched-interblock sched-pressure sched-spec sched-spec-load
@@ -67,14 +67,14 @@ ANY_COMPILER: dict[Goal, dict[Tier, list[str]]] = {
         "gamble": _entries("""
             -mtune=native -fno-plt -falign-functions=32 -falign-functions=64 -falign-loops=32
             -falign-loops=64 -mprefer-vector-width=128 -mprefer-vector-width=512 -fno-jump-tables
-            -fno-inline-functions -marm -fomit-frame-pointer
+            -fno-inline-functions -marm
         """),
     },
     "size": {
         "sure": _entries(f"-flto {_SECTIONS}"),
         "likely": _entries("-fno-plt -Wl,--gc-sections -mthumb"),
         "gamble": _entries("""
-            -fno-jump-tables -fno-inline-functions -fomit-frame-pointer -Wl,--hash-style=gnu -Wl,-O2
+            -fno-jump-tables -fno-inline-functions -Wl,--hash-style=gnu -Wl,-O2
             -ffunction-sections+-fuse-ld=gold+-Wl,--icf=safe -fno-optimize-sibling-calls
         """),
     },
@@ -161,7 +161,7 @@ UNSAFE: dict[Goal, dict[Tier, list[str]]] = {
         "gamble": _entries("""
             -Ofast -funsafe-math-optimizations -ffinite-math-only -fno-trapping-math
             -fno-semantic-interposition -fno-pie+-no-pie -fno-stack-protector -fcf-protection=none
-            -fallow-store-data-races -static
+            -fallow-store-data-races -static -fomit-frame-pointer
         """),
     },
     "size": {
@@ -171,6 +171,7 @@ UNSAFE: dict[Goal, dict[Tier, list[str]]] = {
             -fno-stack-protector -fcf-protection=none -fmerge-all-constants -fno-exceptions
             -fno-rtti -fno-threadsafe-statics -fvisibility=hidden -ffast-math -fshort-enums
             -U_FORTIFY_SOURCE -fno-unwind-tables -Wl,-z,pack-relative-relocs -Wl,--build-id=none
+            -fomit-frame-pointer
         """),
     },
 }

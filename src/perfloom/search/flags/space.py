@@ -46,9 +46,10 @@ class FlagSpace:
         self._conflicts = compiler.conflicts
 
         pinned = {knob(flag) for flag in split_flags(" ".join(choices.pin))}
-        closed = pinned | (
-            catalog.PROCESSOR_KNOBS if catalog.PROCESSOR_KNOBS & {*self.base} else set()
-        )
+        # A project that names a flag may have a reason, such as hardening or a compiler's bug.
+        closed = pinned | (set() if choices.unsafe else settings(own_flags).keys() - {LEVEL})
+        if catalog.PROCESSOR_KNOBS & {*self.base}:
+            closed |= catalog.PROCESSOR_KNOBS
         offered = {
             flag
             for flag in [*compiler.safe, *(compiler.unsafe if choices.unsafe else [])]
