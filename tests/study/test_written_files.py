@@ -6,7 +6,7 @@ import shlex
 import pytest
 
 from perfloom import events
-from perfloom.measure import habitat, layout
+from perfloom.measure import habitat, layout, runs
 from perfloom.measure.samples import Watch
 from perfloom.study import coverage, turn_taking
 from perfloom.study.rows import flag_set
@@ -178,3 +178,38 @@ def test_with_nothing_to_compare_and_no_test_it_says_so_once(judged, monkeypatch
     trials.establish(flag_set("-D0", "baseline"))
     assert told(trials) == ([], ["standard output"])
     assert ["--test" in each.text for each in said] == [True] * count
+
+
+def test_gzips_time_stamp_is_left_out_and_its_content_is_not(judged, tmp_path):
+    script = f"echo {{}} >a; touch -d @$(wc -l <{tmp_path}/runs) a; gzip a".format
+    trials, reasons = judged(script(1), script("'1'"), script(2))
+    assert reasons[0] == "" and "of a.gz" in reasons[1]
+    assert told(trials) == (["a.gz"], ["1 byte of a.gz"])
+
+
+def test_what_only_a_slowed_baseline_shows_to_vary_is_left_out(judged):
+    wait = "trap 'pace=slow' CONT; for i in 1 2 3 4 5; do sleep 0.01; done"
+    script = f"pace={{}}; {wait}; echo $pace; echo sum {{}}".format
+    _, reasons = judged(script("usual", 1), script("fast", 1), script("fast", 2))
+    assert reasons == ["", 'Line 2 is "sum 2", not "sum 1".']
+
+
+def test_lines_in_any_order_are_compared_sorted(judged, tmp_path):
+    order = f"[ $(wc -l <{tmp_path}/runs) = 1 ] || echo -r"
+    script = f"(seq 5; echo {{}}) | sort $({order})"
+    _, reasons = judged(*map(script.format, (7, "'7'", 8)))
+    assert reasons[0] == "" and '"8", not "7"' in reasons[1]
+
+
+def test_each_repeat_of_a_short_run_is_judged_by_its_own_files(judged, tmp_path):
+    script = f"echo {NOW} {{}} >out".format
+    trials, _ = judged(script(1), script(f"$(($(wc -l <{tmp_path}/runs) % 3))"))
+    (run,) = trials.runs([flag_set("-D1", "listed")])
+    samples = runs.run(trials.sampler.boards[0], run.ways[0], 3)
+    statuses = [trials.judge(run.ways[0], each).status for each in samples]
+    assert sorted(statuses) == ["ok", "wrong_output", "wrong_output"]
+
+
+def test_a_time_stamp_in_seconds_does_not_pass_for_a_result(judged):
+    trials, _ = judged("echo finished $(date) >run.log")
+    assert told(trials) == ([], ["run.log"])

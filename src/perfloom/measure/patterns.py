@@ -1,6 +1,7 @@
 """What several versions of one file have in common, and how another departs from that."""
 
 import re
+import time
 from collections import Counter
 from collections.abc import Sequence
 from itertools import zip_longest
@@ -22,6 +23,13 @@ _AMOUNT = re.compile(rb"(\d+(?:\.(\d+))?)(%b)?" % b"|".join(_UNITS))
 _STOPWATCH = {b"took", b"elapsed", b"wall", b"cpu", b"runtime"}
 _LABELS = {*_STOPWATCH, b"time", b"seconds"}
 _TIMED = re.compile(rb"\d ?(?:%b)\b|%b" % (b"|".join(_UNITS), b"|".join(_LABELS)), re.I)
+_MONTH = rb"\b(?:Jan|Feb|Mar|Apr|May|Jun|Jul|Aug|Sep|Oct|Nov|Dec)[a-z]*"
+# What stays the same all day around a time that varies: a date, a year or a zone.
+_DATE = re.compile(
+    rb"%b \d\d?\b|\b\d\d? %b|\b\d+([-/.])\d\d?\1\d+\b|\b20\d\d\b|[-+]\d\d:?[03]0\b"
+    % (_MONTH, _MONTH)
+)
+_CLOCK = re.compile(rb"\d:(\d\d):\d\d|(?<!\d)(\d{10})(?!\d)")
 # A binary file of which more than this share varies holds nothing that can be relied on.
 _MOST_VARYING = 0.25
 _MOST_SHOWN = 1000
@@ -32,6 +40,15 @@ class Span(NamedTuple):
 
     low: float
     high: float
+
+
+def tells_the_time(content: bytes) -> bool:
+    """Whether it holds the present time, in any zone or in seconds since 1970."""
+    now = time.time()
+    return any(
+        (now // 60 - int(found[1])) % 30 <= 1 if found[1] else abs(now - int(found[2])) < 120
+        for found in _CLOCK.finditer(content)
+    )
 
 
 def _durations(tokens: Sequence[bytes], span: Span) -> set[int]:
@@ -82,7 +99,7 @@ class Line:
     def holds_a_result(self) -> bool:
         """The words around a time stamp show nothing. A number beside it does."""
         steady = (each for at, each in enumerate(self.tokens) if each and at not in self.timed)
-        return any(map(_DIGIT.search, steady))
+        return bool(_DIGIT.search(_DATE.sub(b"", b" ".join(steady))))
 
     def fits(self, line: bytes, span: Span, tolerance: float | None) -> bool:
         got, wanted = _TOKEN.findall(line), self.tokens

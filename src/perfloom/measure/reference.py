@@ -5,6 +5,7 @@ before a build is called wrong. Those runs are stored like any others.
 """
 
 import threading
+import time
 from collections.abc import Callable
 from dataclasses import replace
 
@@ -14,7 +15,7 @@ from perfloom.config.programs import Check
 from perfloom.measure import checks, habitat, listings, outputs
 from perfloom.measure.expected import Expected, shown
 from perfloom.measure.listings import Listing
-from perfloom.measure.patterns import Span
+from perfloom.measure.patterns import Span, tells_the_time
 from perfloom.measure.sampler import Sampler
 from perfloom.measure.samples import Sample, Subject, Watch
 from perfloom.records import digest
@@ -76,7 +77,15 @@ class Reference:
             self._samples.append(sample)
             self.store.put("lessons", self._key, _Lessons(samples=self._samples))
             self._gather()
+            if len(self._samples) == 1 and self._tells_the_time(sample):
+                # Two quick runs fall within one second, and the stamp would pass for a result.
+                time.sleep(max(0, 1 - sample.seconds))
+                self._rerun(self.subject, "later", sample)
             return True
+
+    def _tells_the_time(self, sample: Sample) -> bool:
+        files = (self._listing(sample) or Listing()).files.values()
+        return any(tells_the_time(listings.sketch(self.store, each) or b"") for each in files)
 
     def fault(self, sample: Sample, in_turns: bool = False) -> str:
         """Whole sentences on what is wrong with a build's run, or nothing."""
