@@ -56,7 +56,7 @@ def test_a_time_of_zero_gives_no_negative_bound(cli):
 
 def test_an_import_never_replaces_a_study_that_was_measured(cli):
     Path("results/studies/a").mkdir(parents=True)
-    Path("results/studies/a/progress.json").write_text("{}")
+    Path("results/studies/a/progress.json").write_text(json.dumps({"round": 0}, indent=2))
     assert "Give another with --name" in cli("import", hyperfine("a.json", x=1)).stderr
 
 

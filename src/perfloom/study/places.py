@@ -1,9 +1,10 @@
 """The parts of a study's folder that depend on where it is, and on nothing that was measured."""
 
+import json
 import shlex
 import shutil
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from functools import cached_property
 from pathlib import Path
 
@@ -51,9 +52,15 @@ def rewriting(plan: Plan) -> Iterator[Plan]:
 
 @contextmanager
 def on_a_copy(plan: Plan) -> Iterator[Plan]:
-    """This plan sees perfloom's files in the study's folder, and changes none."""
+    """For a migration, which must change nothing in the study's folder.
+
+    The copy is empty unless the folder is from before answers were stored, and so their only home.
+    """
+    is_stored = False
+    with suppress(FileNotFoundError, ValueError):
+        is_stored = json.loads((plan.folder / "raw/prepared.json").read_bytes()).get("surroundings")
     with (owned := Owned(plan.folder, STUDY)).draft() as draft:
-        for name in owned.names():
+        for name in () if is_stored else owned.names():
             if (path := plan.folder / name).is_file() or path.is_symlink():
                 (draft / name).parent.mkdir(parents=True, exist_ok=True)
                 shutil.copy2(path, draft / name, follow_symlinks=False)
