@@ -177,6 +177,7 @@ def test_each_exported_file_is_enough_by_itself_and_is_only_read(system, use, mo
     assert works(listing, tuned.clone) == before
 
 
+@pytest.mark.slow
 def test_whatever_would_leave_the_program_untuned_stops_the_build():
     tuned = Tuned(profile=True)
     clone, gcc = tuned.cloned(), shutil.which("gcc")
