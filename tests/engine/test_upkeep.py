@@ -9,9 +9,12 @@ from click.testing import CliRunner
 from filelock import FileLock
 
 from perfloom import usage
+from perfloom.builds import testing
 from perfloom.cli import perfloom
+from perfloom.engine import upkeep
 from perfloom.engine.upkeep import forget_failures, prune
 from perfloom.errors import UserError
+from perfloom.store import Store
 
 RESULTS = Path("results")
 
@@ -165,3 +168,13 @@ def test_nothing_is_pruned_beside_a_run_or_by_a_damaged_list(run_study, toy):
     with pytest.raises(UserError, match="damaged, so nothing was removed"):
         prune(RESULTS)
     assert stored() == before
+
+
+def test_a_retry_forgets_failed_tests_and_keeps_those_that_passed(tmp_path):
+    store = Store(tmp_path / "store")
+    with usage.recording(store.root, "confirm-0") as journal:
+        journal.belongs_to("s", "c" * 64)
+        store.put("tests", "a" * 64, testing.Tested(error="1 of 3 failed"))
+        store.put("tests", "b" * 64, testing.Tested())
+    assert upkeep.forget_failures(tmp_path, ["s"]) == {"tests": 1}
+    assert [*usage.stored(store.root)] == [("tests", "b" * 64)]
