@@ -313,6 +313,8 @@ def _prepare(plan: Plan, seen: Sequence[Seen]) -> Prepared:
             raise MissingTool(f'the program requires "{tool}", which is not on the PATH.')
     prepared.variants = {name: _prepare(own, seen) for name, own in plan.variants.items()}
     bench = Bench(plan, prepared)
+    if program.build:
+        _require(compilers.compiler_for(plan.toolchain, program.language or "c"))
     # Reaching the target now spares the builds for one that is not there.
     if not seen:
         with bench.connect() as sampler:
@@ -325,8 +327,7 @@ def _prepare(plan: Plan, seen: Sequence[Seen]) -> Prepared:
     prepared.language = compilers.language_of(program, bench.source)
     prepared.compiler = compilers.compiler_for(plan.toolchain, prepared.language)
     if program.build:
-        if not identity(prepared.compiler):
-            raise MissingTool(f'the compiler "{prepared.compiler}" is not on the PATH.')
+        _require(prepared.compiler)
         prepared.compiler_version = compilers.version(prepared.compiler)
     names = dict.fromkeys(
         [*plan.datasets, *(plan.training or []), *getattr(plan.study, "hold_out", [])]
@@ -357,6 +358,11 @@ def _prepare(plan: Plan, seen: Sequence[Seen]) -> Prepared:
     variants = [[own.source, own.surroundings] for own in prepared.variants.values()]
     prepared.surroundings = digest(tools, ways, machines, learned, *variants)
     return prepared
+
+
+def _require(compiler: str) -> None:
+    if not identity(compiler):
+        raise MissingTool(f'the compiler "{compiler}" is not on the PATH.')
 
 
 def _find_levers(plan: Plan, prepared: Prepared, runs_our_code: bool) -> None:
