@@ -42,16 +42,15 @@ def best(folder):
 
 def test_the_best_mean_wins_unless_a_program_loses_too_much(run_study, fleet):
     candidates = ["-O1 -DLEAN", "-O1 -DSLIM"]
-    answer = best(run_study(fleet(candidates=candidates)))
+    answer = best(run_study(fleet(candidates=candidates, max_loss=50)))
     gains = {each["dataset"]: each["gain"] for each in answer["datasets"]}
     assert answer["flags"] == "-O1 -DLEAN" and gains["a"] > 1 > gains["c"]
     assert answer["gain"] == pytest.approx((gains["a"] * gains["b"] * gains["c"]) ** (1 / 3))
     assert "geometric mean of 3 programs" in answer["answer"] and "\na " in answer["answer"]
-    assert any("makes c worse" in warning for warning in answer["warnings"])
+    assert best(run_study(fleet(candidates=candidates)))["flags"] == "-O1 -DSLIM"
     assert best(run_study(fleet(candidates=candidates, max_loss="1%")))["flags"] == "-O1 -DSLIM"
-    assert best(run_study(fleet(candidates=candidates, max_loss=50)))["flags"] == "-O1 -DLEAN"
     none = best(run_study(fleet(candidates=candidates[:1], max_loss=0)))
-    assert none["verdict"] == "no_gain" and "ruled out" in none["warnings"][0]
+    assert none["verdict"] == "no_gain" and "cannot win" in none["warnings"][0]
 
 
 def test_a_set_that_breaks_one_program_never_wins(run_study, fleet):
@@ -77,7 +76,7 @@ def test_a_search_races_on_one_program_and_keeps_to_the_limit(fleet, cli):
     assert "The winner on each program" in Path("results/report.html").read_text()
     for point in (found.answer.point, tried.idxmin()):
         assert all(each.agrees for each in reproduce(found.folder, point, 1))
-    assert cli("export", "s", "--to", "make").stdout.count("variables.sh") == 3
+    assert cli("export", "s", "--to", "make").stdout.count("/with ") == 3
 
 
 @pytest.mark.slow

@@ -9,8 +9,9 @@ from pydantic import ValidationError
 
 from perfloom.config.search import FlagChoices
 from perfloom.records import Objective, digest
+from perfloom.search.flags.probe import CompilerFlags
 from perfloom.search.flags.propose import FlagTrial, propose_flags
-from perfloom.search.flags.space import choice_warnings, permitted_flags
+from perfloom.search.flags.space import FlagSpace, choice_warnings, permitted_flags
 from perfloom.search.flags.words import settings
 
 # Log costs of a made-up program. All other flags leave its binary as it is.
