@@ -45,9 +45,6 @@ int main(int argc, char **argv) {
     }
     for (;;) pause();
 #endif
-#ifdef UNSTABLE
-    printf("process %d\n", getpid());
-#endif
 #if defined WRONG || (defined LEFT && defined RIGHT)
     puts("41");
 #elif defined BUSY

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 if TYPE_CHECKING:
     from perfloom.api import Answer, Event, Results, UserError, load, run
 
-__version__ = "0.1.0"
+__version__ = "0.2.0"
 
 _PACKAGE = Path(__file__).resolve().parent
 # Where the workflow's files are: inside a wheel, or else in the checkout.

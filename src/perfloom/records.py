@@ -64,6 +64,8 @@ class Build(BaseModel, frozen=True):
     metrics: dict[str, float] = {}
     # The shared libraries and plugins in the tree that the build made.
     libraries: list[str] = []
+    # The stored folder that tells of the protections of those that it made and the run never loads.
+    other_libraries: str = ""
     # The project's own optimisation flags, where the compiler wrapper saw them.
     own_flags: str = ""
     # The -m flags that all those compiles have. A file with others has them for its own dispatch.

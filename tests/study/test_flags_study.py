@@ -65,7 +65,6 @@ def test_each_kind_of_failure_is_a_row_and_never_the_winner(run_study, toy, logg
     [
         ("BROKEN", r"(?s)baseline does not build.*this build is broken"),
         ("CRASH", "baseline does not run.*Segmentation"),
-        ("UNSTABLE", "differs between runs.*`check`"),
     ],
 )
 def test_a_faulty_baseline_stops_the_study(run_study, toy, fault, message):

@@ -112,6 +112,17 @@ def test_the_smallest_build_that_passes_the_tests_wins(run_study, config):
     assert (answer["flags"], [*fallen]) == (sets[1], sets[:1])
 
 
+def test_a_library_that_the_program_never_loads_keeps_its_symbols_too(config):
+    raw = config()
+    Path("src/side.c").write_text("int offered(void) { return 1; }")
+    raw["programs"]["p"]["build"] += "; $CC $CFLAGS -shared -fPIC side.c -o libside.so"
+    bench = bench_of(raw)
+    reason = Guard(bench, bench.plan.study).of_build(
+        flag_set("-DA=1 -fvisibility=hidden", "listed")
+    )
+    assert reason.startswith("libside.so has lost the exported symbol offered")
+
+
 def test_with_no_sound_candidate_the_baseline_stays(run_study, config):
     answer, fallen = outcome(run_study(config("-DA=20 -DFAILS", test="./program check")))
     assert (answer["verdict"], answer["flags"], len(fallen)) == ("no_gain", "-DA=100", 1)

@@ -73,6 +73,7 @@ def test_a_finished_study_keeps_its_answer_and_an_unfinished_one_its_samples(
     before = {name: (done / name).read_bytes() for name in ("best.json", "points.csv")}
     rounds = [json.loads((work / f"half/measured-{n}.json").read_text()) for n in range(3)]
     rows = [row for each in rounds for row in each["rows"] if row["role"] != "baseline"]
+    rows = [row for row in rows if "-march=native" not in row["parameters"]["flags"]]
     times = {s["metrics"].get("time") for row in rows for s in row["samples"]} - {None}
     assert perfloom.load().studies["done"].answer.verdict == "better"
 

@@ -224,7 +224,8 @@ $defs:
         description: 'Numbers in the output may differ from the baseline''s by this
           much: relatively, or
 
-          absolutely where they are below 1.'
+          absolutely where they are below 1. Alone, it covers the text files that
+          a run writes too.'
         title: Tolerance
       command:
         anyOf:
@@ -1316,10 +1317,10 @@ $defs:
           type: array
         - type: string
         default: []
-        description: 'Other files or folders of the build that a run needs. Its shared
-          libraries and plugins come
+        description: 'Files or folders of the build that a run needs. Its shared libraries,
+          its plugins and the
 
-          along by themselves.'
+          data that it is seen to open come along by themselves.'
         title: Files
       language:
         anyOf:
@@ -1410,10 +1411,13 @@ $defs:
         - $ref: '#/$defs/Check'
         - type: 'null'
         default: null
-        description: '`stdout`: equal to the baseline''s, the default when tuning
-          flags. `exit`: the exit status
+        description: 'Default when tuning flags: standard output and the files that
+          a run writes equal the
 
-          alone, the default otherwise.'
+          baseline''s, less what varies between its own runs. `stdout`: standard output
+          alone. `exit`: the
+
+          exit status alone, the default otherwise.'
         title: Check
       exit_codes:
         anyOf:

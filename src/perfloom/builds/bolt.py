@@ -122,5 +122,6 @@ def _rewritten(builder: Builder, tool: str, build: Build, command: str, counts: 
         else:
             seconds = {"compile_time": build.metrics["compile_time"] + done.seconds}
             known = builder.describe(store.add_tree(staged), build.libraries, seconds)
+            known = known.model_copy(update={"other_libraries": build.other_libraries})
     store.put("builds", key, known)
     return known

@@ -10,7 +10,16 @@ from pathlib import Path
 
 from pydantic import BaseModel
 
-from perfloom.builds import compilers, data, folders, products, sources, winner, wrapper
+from perfloom.builds import (
+    compilers,
+    data,
+    folders,
+    products,
+    protections,
+    sources,
+    winner,
+    wrapper,
+)
 from perfloom.builds.binaries import inspect
 from perfloom.builds.folders import SourceFile
 from perfloom.builds.procedure import Procedure, procedure_for, reads_flags
@@ -107,7 +116,9 @@ class Builder:
     def key(self, recipe: Recipe) -> str:
         program, procedure = self.plan.program, self.procedure(recipe).model_dump()
         taken = [*program.files, *self.data]
-        return digest(self._inputs(recipe.toolchain), procedure, program.binary, taken)
+        # Only a point of a flags study has its other libraries looked at.
+        looks = ["other libraries"] * (self.plan.study.tunes_flags and not recipe.counts)
+        return digest(self._inputs(recipe.toolchain), procedure, program.binary, taken, *looks)
 
     def build_all(self, recipes: Sequence[Recipe]) -> list[Build]:
         keys = [self.key(recipe) for recipe in recipes]
@@ -253,6 +264,9 @@ class Builder:
         build = self.describe(
             made, libraries, {"compile_time": seconds} if self.plan.program.build else {}
         )
+        if self.plan.study.tunes_flags and not recipe.counts:
+            others = {*products.made_libraries(scratch.folder, self.source)} - {*libraries}
+            own["other_libraries"] = protections.keep(scratch.folder, others, self.store)
         return build.model_copy(update=own)
 
     def _hint(self, message: str, folder: Path) -> str:

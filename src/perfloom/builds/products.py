@@ -104,6 +104,10 @@ def _behind_libtool(path: Path) -> Path:
     return path
 
 
+def made_libraries(folder: Path, source: Path) -> list[str]:
+    return [*map(str, _made(folder, source).libraries)]
+
+
 def _made(folder: Path, source: Path) -> _Made:
     made = _Made({}, [], {})
     for path in sorted(folder.rglob("*")):

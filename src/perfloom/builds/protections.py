@@ -2,7 +2,7 @@
 
 import re
 import struct
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from pathlib import Path
 from typing import Any
 
@@ -11,6 +11,10 @@ from elftools.elf.constants import P_FLAGS, SH_FLAGS
 from elftools.elf.elffile import ELFFile
 from elftools.elf.enums import ENUM_DT_FLAGS, ENUM_DT_FLAGS_1
 from pydantic import BaseModel
+
+from perfloom.files import write_text
+from perfloom.records import Build, digest
+from perfloom.store import Store
 
 # By the note's property, what its lowest two bits mark.
 _MARKS = {
@@ -56,6 +60,31 @@ def lost(own: Protections, baseline: Protections) -> list[str]:
     if symbols := sorted({*baseline.exports} - {*own.exports, *own.imports}):
         more = f" and {len(symbols) - 1} more" if symbols[1:] else ""
         found.append(f"the exported symbol {symbols[0]}{more}")
+    return found
+
+
+def keep(folder: Path, names: Collection[str], store: Store) -> str:
+    """Notes those of files that are not kept themselves, in a stored folder."""
+    if not names:
+        return ""
+    with store.staging() as staged:
+        for name in names:
+            write_text(staged / name, protections_of(folder / name).model_dump_json())
+        return store.add_tree(staged)
+
+
+def of_build(build: Build, binary: str, store: Store) -> dict[str, Protections]:
+    """By file. They are stored, as reading a large library's symbols takes seconds."""
+    found = {}
+    for name in [binary, *build.libraries] if build.tree else []:
+        key = digest(build.tree, name)
+        if not (known := store.get("protections", key, Protections)):
+            known = protections_of(store.root / "trees" / build.tree / name)
+            store.put("protections", key, known)
+        found[name] = known
+    if build.other_libraries and (notes := store.tree(build.other_libraries)):
+        for path in filter(Path.is_file, sorted(notes.rglob("*"))):
+            found[str(path.relative_to(notes))] = Protections.model_validate_json(path.read_bytes())
     return found
 
 

@@ -117,7 +117,7 @@ class Check(Section):
     """Compare these files with the baseline's, in place of standard output."""
     tolerance: float | None = Field(default=None, gt=0)
     """Numbers in the output may differ from the baseline's by this much: relatively, or
-    absolutely where they are below 1."""
+    absolutely where they are below 1. Alone, it covers the text files that a run writes too."""
     command: str | None = None
     """A command that succeeds after a right run. It runs untimed in the run's folder, with
     standard output in the file `$OUTPUT`."""
@@ -149,8 +149,8 @@ class Program(Section):
     binary: str = "program"
     """What the build makes. With no `source`, the path of a built program."""
     files: OneOrMore[InnerPath] = []
-    """Other files or folders of the build that a run needs. Its shared libraries and plugins come
-    along by themselves."""
+    """Files or folders of the build that a run needs. Its shared libraries, its plugins and the
+    data that it is seen to open come along by themselves."""
     language: Language | None = None
     """Which compiler's flags are tuned. Default: by `build` and the source's file names."""
     toolchain: ToolchainName = "gcc"
@@ -171,8 +171,9 @@ class Program(Section):
     roofline: Roofline | None = None
     """Its operations and bytes. A sweep or a counters study then says which limit binds it."""
     check: Literal["stdout", "exit"] | Check | None = None
-    """`stdout`: equal to the baseline's, the default when tuning flags. `exit`: the exit status
-    alone, the default otherwise."""
+    """Default when tuning flags: standard output and the files that a run writes equal the
+    baseline's, less what varies between its own runs. `stdout`: standard output alone. `exit`: the
+    exit status alone, the default otherwise."""
     exit_codes: OneOrMore[int] = [0]
     """The exit statuses of a run that succeeded. Where outputs are compared, the status is too."""
     keep: OneOrMore[InnerPath] = []

@@ -13,6 +13,7 @@ from perfloom.commands import exported_flags, thread_settings
 from perfloom.config.imports import ImportStudy
 from perfloom.config.model import Config
 from perfloom.engine import run
+from perfloom.measure.habitat import locale_of
 from perfloom.records import digest
 from perfloom.study.loop import Step
 
@@ -96,7 +97,7 @@ class Wiring:
             plan.training is not None and bolt.find(),
             [sources.revision(each) for each in origins if each and sources.is_local(each)],
             [*map(self._toolchains.get, plan.toolchains.values()), thread_settings()],
-            exported_flags(),
+            [exported_flags(), locale_of(plan)],
             [shutil.which(tool) for tool in (*required, *emulator, *_OPTIONAL_TOOLS)],
         )
 

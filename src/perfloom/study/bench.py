@@ -25,6 +25,7 @@ from perfloom.config.programs import Language
 from perfloom.errors import MissingTool, UserError, about
 from perfloom.events import Event, emit
 from perfloom.measure.boards import Seen
+from perfloom.measure.habitat import locale_of
 from perfloom.measure.sampler import Sampler
 from perfloom.records import Build, Input, digest
 from perfloom.store import Store, StoredTree, tree_digest
@@ -350,8 +351,8 @@ def _prepare(plan: Plan, seen: Sequence[Seen]) -> Prepared:
         prepared.profiled,
         prepared.bolt,
     ]
-    if program.build and exported_flags():
-        ways.append(exported_flags())
+    # Only those that are set, so that a stored study without them keeps its key.
+    ways += filter(None, [program.build and exported_flags(), locale_of(plan)])
     # A recipe other than the baseline may compile private files that the baseline does not.
     if code := [each for each in bench.withheld if is_code(each.name)]:
         ways.append(stamp(code))

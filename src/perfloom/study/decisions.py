@@ -11,6 +11,7 @@ from pathlib import Path
 from typing import Any
 
 from perfloom.config.model import Plan
+from perfloom.config.studies import FlagsStudy
 from perfloom.records import digest, is_noisy
 from perfloom.store import Store, StoredTree
 from perfloom.study.bench import Prepared
@@ -47,15 +48,15 @@ def question(plan: Plan, prepared: Prepared) -> dict[str, Any]:
 class Decisions:
     def __init__(self, store: Store, plan: Plan, prepared: Prepared) -> None:
         self._store, self._known = store, dict[str, Round]()
-        whole = question(plan, prepared) | {"surroundings": prepared.surroundings}
+        whole: dict[str, Any] = question(plan, prepared) | {"surroundings": prepared.surroundings}
         ending = _ENDING | dict.fromkeys(["learn_from", *["budget"] * bool(plan.budget)], True)
         study = plan.study.model_dump(mode="json", exclude=ending, exclude_defaults=True)
         study["search"] = [plan.round_size, study.get("search") or {}, bool(plan.budget)]
         program = {key: value for key, value in whole["program"].items() if key != "test"}
         is_guarded = {"guarded": True} if plan.study.tunes_flags else {}
         # These searched among builds that cannot win: native ones, or without unwind tables.
-        differs = getattr(plan.study, "has_recipes", False) or (
-            plan.searches and not is_noisy(plan.objectives)
+        differs = isinstance(plan.study, FlagsStudy) and (
+            plan.study.has_recipes or (plan.searches and not is_noisy(plan.objectives))
         )
         search = {"study": study, "program": program}
         self.search = digest(whole | search | (is_guarded if differs else {}))

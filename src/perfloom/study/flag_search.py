@@ -82,8 +82,7 @@ def _lessons(plan: Plan) -> list[Lesson]:
 
 
 def is_in_space(bench: Bench, study: FlagsStudy, flags: str) -> bool:
-    choices = choices_of(bench, study)
-    space = FlagSpace(compiler_flags(bench), choices, study.baseline, bench.plan.objectives)
+    space = FlagSpace(compiler_flags(bench), study.space, study.baseline, bench.plan.objectives)
     changes = space.changes(flags)
     return space.text(changes) == with_one_level(flags) and space.flags.issuperset(changes)
 

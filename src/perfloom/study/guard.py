@@ -5,10 +5,11 @@ import statistics
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
-from perfloom.builds.protections import Protections, lost, protections_of
+from perfloom.builds import protections
+from perfloom.builds.protections import Protections, lost
 from perfloom.config.model import AS_BUILT
 from perfloom.config.studies import FlagsStudy
-from perfloom.records import EXACT_METRICS, Build, digest, is_noisy
+from perfloom.records import EXACT_METRICS, Build, is_noisy
 from perfloom.study import cpus, rows, standings
 from perfloom.study.bench import Bench
 from perfloom.study.rows import Proposal, Row, flag_set
@@ -42,9 +43,9 @@ class Guard:
         if study.cpu == AS_BUILT and (unasked := cpus.flags_in(point.parameters["flags"], written)):
             return f"{unasked[0]} needs a newer CPU than the baseline does. `cpu` allows that."
         for name, bench in (self.bench.members or {"": self.bench}).items():
-            own, theirs = bench.build([point, baseline])
-            pair = _protections(bench, own), _protections(bench, theirs)
-            if not own.error and (reason := next(self._changes(point, *pair), "")):
+            builds, binary = bench.build([point, baseline]), bench.plan.program.binary
+            own, theirs = (protections.of_build(each, binary, bench.store) for each in builds)
+            if reason := next(self._changes(point, own, theirs), ""):
                 return f"{name}: {reason}" if name else reason
         return ""
 
@@ -122,18 +123,6 @@ def ruled_out(point: Proposal, build: Build, reason: str, measured: Sequence[Row
         Row(**fields, dataset=dataset, build=build, status="ruled_out", reason=reason)
         for dataset in datasets
     ]
-
-
-def _protections(bench: Bench, build: Build) -> dict[str, Protections]:
-    """By file. They are stored, as reading a large library's symbols takes seconds."""
-    found = {}
-    for name in [bench.plan.program.binary, *build.libraries] if build.tree else []:
-        key = digest(build.tree, name)
-        if not (known := bench.store.get("protections", key, Protections)):
-            known = protections_of(bench.store.root / "trees" / build.tree / name)
-            bench.store.put("protections", key, known)
-        found[name] = known
-    return found
 
 
 def _medians(own: list[Row], baseline: list[Row], metric: str) -> list[tuple[str, float, float]]:

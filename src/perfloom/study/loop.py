@@ -95,7 +95,6 @@ class Study:
 
     def summarise(self) -> None:
         """Writes the study's folder, and records it."""
-        places.clear(self.plan.folder)
         if not self.decisions.restore(self.plan.folder):
             # Loads pandas, which building and measuring do without.
             from perfloom.study.folder import write_measured

@@ -67,11 +67,6 @@ def on_a_copy(plan: Plan) -> Iterator[Plan]:
         yield _in_draft(plan, draft)
 
 
-def clear(folder: Path) -> None:
-    """Removes what an earlier config wrote and this one may not."""
-    Owned(folder, STUDY).clear()
-
-
 def enable_reproduction(bench: Bench) -> None:
     folder = bench.plan.folder
     home = shlex.quote(str(Path(bench.plan.results, "studies", bench.plan.name)))
