@@ -25,8 +25,8 @@ import yaml
 from overhead import covered, logged
 from scipy.stats import bootstrap
 
-from perfloom import archives
 from perfloom.builds import debian
+from perfloom.system import archives
 
 CASES = yaml.safe_load(Path(__file__).with_suffix(".yaml").read_bytes())["programs"]
 ROLES = ("train", "choose", "judge")

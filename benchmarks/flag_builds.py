@@ -9,7 +9,7 @@ import tempfile
 from pathlib import Path
 
 from perfloom.config.search import FlagChoices
-from perfloom.records import Objective
+from perfloom.core.records import Objective
 from perfloom.search.flags.probe import probe_flags
 from perfloom.search.flags.propose import propose_flags
 

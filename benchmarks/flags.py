@@ -26,8 +26,8 @@ import pandas as pd
 import yaml
 from scipy.stats import bootstrap
 
-from perfloom import archives
 from perfloom.builds import debian
+from perfloom.system import archives
 
 EXAMPLES = Path(__file__).resolve().parents[1] / "config" / "examples"
 BASELINE = "-O3"

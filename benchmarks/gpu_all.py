@@ -18,7 +18,7 @@ from typing import Any
 import yaml
 
 import perfloom
-from perfloom.errors import UserError
+from perfloom.core.errors import UserError
 
 # Shares of the time: after this gpu.py starts no new point, and this much is kept for the report.
 CHECKS, REPORT = 0.27, 0.04

@@ -22,8 +22,8 @@ from collections import Counter
 from contextlib import suppress
 from pathlib import Path
 
-from perfloom import usage
 from perfloom.engine.readers import Follower
+from perfloom.store import usage
 
 # It notes each run as it begins and ends, so that the runs can be counted apart from the store.
 PROGRAM = r"""

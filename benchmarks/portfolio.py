@@ -14,7 +14,7 @@ from tqdm import tqdm
 
 from perfloom.search.portfolio import choose_flag_sets
 from perfloom.search.suggestions import suggester
-from perfloom.study import teachers
+from perfloom.tune import teachers
 
 
 def best_speedups(rows: pd.DataFrame, sets: list[str]) -> list[float]:

@@ -18,7 +18,7 @@ import yaml
 
 import perfloom
 from perfloom.config.search import FlagChoices
-from perfloom.records import Objective
+from perfloom.core.records import Objective
 from perfloom.search.flags import prior
 from perfloom.search.flags.probe import probe_flags
 from perfloom.search.flags.space import FlagSpace

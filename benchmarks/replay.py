@@ -12,7 +12,7 @@ from statistics import fmean
 import pandas as pd
 
 from perfloom.config.search import Strategy
-from perfloom.records import Point
+from perfloom.core.records import Point
 from perfloom.search.propose import Trial, propose
 from perfloom.search.space import Space
 

@@ -14,17 +14,17 @@ from functools import partial
 from types import SimpleNamespace
 from typing import Any
 
-from perfloom.answers import Answer
 from perfloom.builds.testing import Tested
 from perfloom.config.model import Plan
+from perfloom.core.answers import Answer
+from perfloom.core.records import TURN_RATIO, Build, Input, Point
 from perfloom.engine.preflight import checked_config
 from perfloom.measure.sampler import Sampler
 from perfloom.measure.samples import Sample, Subject
-from perfloom.records import TURN_RATIO, Build, Input, Point
-from perfloom.study.bench import Bench, Prepared
-from perfloom.study.kinds.flags import Flags
 from perfloom.study.loop import Study
 from perfloom.study.rows import Proposal, Row
+from perfloom.study.workspace import Prepared, Workspace
+from perfloom.tune.tuner import Flags
 
 CANDIDATES = 30
 FLAGS = [f"-f{index}" for index in range(CANDIDATES)]
@@ -39,7 +39,7 @@ TURN_NOISE, TURN_BIAS = 0.008, 0.005
 
 
 @dataclass(frozen=True)
-class Machine:
+class Weather:
     noise: float = 0.03
     # The chance, with each run, that a neighbour comes or goes.
     bursts: float = 0
@@ -47,18 +47,18 @@ class Machine:
     turns: bool = False
 
 
-QUIET, SHARED, IN_TURNS = Machine(), Machine(bursts=0.1), Machine(bursts=0.1, turns=True)
+QUIET, SHARED, IN_TURNS = Weather(), Weather(bursts=0.1), Weather(bursts=0.1, turns=True)
 
 
 class SimulatedSampler(Sampler):
-    def __init__(self, plan: Plan, gains: Mapping[str, float], seed: int, machine: Machine) -> None:
+    def __init__(self, plan: Plan, gains: Mapping[str, float], seed: int, weather: Weather) -> None:
         nothing: Any = None
         super().__init__(plan, nothing)
         board: Any = SimpleNamespace(
             plan=plan, facts={"name": ""}, retrying=lambda _: f"memory {2**24}"
         )
-        self.boards = [board]
-        self.gains, self.machine, self.crowded = gains, machine, False
+        self.machines = [board]
+        self.gains, self.weather, self.crowded = gains, weather, False
         self.random = random.Random(seed)
         self.samples: dict[tuple[str, str], Sample] = {}
 
@@ -66,9 +66,9 @@ class SimulatedSampler(Sampler):
         return self.samples.get((subject.key, slot))
 
     def take(self, subject: Subject, slot: str, board: int, block: str, repeats: int) -> Sample:
-        self.crowded ^= self.random.random() < self.machine.bursts
+        self.crowded ^= self.random.random() < self.weather.bursts
         time = SECONDS / self.gains.get(subject.build.binary, 1)
-        time *= math.exp(self.random.gauss(0, self.machine.noise))
+        time *= math.exp(self.random.gauss(0, self.weather.noise))
         time *= (1 + DRIFT * len(self.samples)) * (NEIGHBOUR if self.crowded else 1)
         if self.random.random() < OUTLIERS:
             time *= self.random.uniform(1.2, 3)
@@ -91,12 +91,12 @@ class SimulatedSampler(Sampler):
 
 
 class ListedSearch(Flags):
-    def propose(self, bench: Bench, history: list[Row], count: int) -> list[Point]:
+    def propose(self, workspace: Workspace, history: list[Row], count: int) -> list[Point]:
         tried = {row.parameters["flags"] for row in history}
         return [{"flags": flags} for flags in [each for each in FLAGS if each not in tried][:count]]
 
 
-class SimulatedBench(Bench):
+class SimulatedWorkspace(Workspace):
     def __init__(self, sampler: Sampler) -> None:
         self.plan, self.prepared, self.sampler = sampler.plan, Prepared(), sampler
         forgetful: Any = SimpleNamespace(get=lambda *_: None, put=lambda *_: None)
@@ -113,13 +113,13 @@ class SimulatedBench(Bench):
 
 
 def simulate(
-    gains: Mapping[str, float], seed: int, machine: Machine = QUIET, **keys: object
+    gains: Mapping[str, float], seed: int, weather: Weather = QUIET, **keys: object
 ) -> Answer:
     rounds = {"search": {"rounds": 3, "points": CANDIDATES // 3}, "reduce": False}
-    keys |= rounds if machine.turns else {"search": {"rounds": 0}, "candidates": FLAGS}
+    keys |= rounds if weather.turns else {"search": {"rounds": 0}, "candidates": FLAGS}
     config = {"seed": seed, "studies": {"s": {"kind": "flags", "program": "cipher", **keys}}}
     plan = checked_config(config).plan("s")
-    study = Study(SimulatedBench(SimulatedSampler(plan, gains, seed, machine)))
+    study = Study(SimulatedWorkspace(SimulatedSampler(plan, gains, seed, weather)))
     study.kind = ListedSearch(plan)
     return study.answer(study.all_rounds())
 
@@ -129,7 +129,7 @@ def main() -> None:
     parser.add_argument("--studies", type=int, default=200)
     count = parser.parse_args().studies
     small = dict.fromkeys(FLAGS, 1.03)
-    cases: list[tuple[str, dict[str, float], Machine, int | None]] = [
+    cases: list[tuple[str, dict[str, float], Weather, int | None]] = [
         ("no real gain", {}, QUIET, None),
         ("one gain of 10%", {"-f0": 1.1}, QUIET, None),
         ("bursts, no real gain", {}, SHARED, None),
@@ -138,10 +138,10 @@ def main() -> None:
         ("bursts and turns, no real gain", {}, IN_TURNS, None),
         ("bursts and turns, one gain of 3%", {"-f17": 1.03}, IN_TURNS, None),
     ]
-    for label, gains, machine, confirm in cases:
+    for label, gains, weather, confirm in cases:
         better = found = covered = passes = 0
         with ProcessPoolExecutor() as pool:
-            one = partial(simulate, gains, machine=machine, confirm=confirm)
+            one = partial(simulate, gains, weather=weather, confirm=confirm)
             studies = list(pool.map(one, range(count)))
         for best in studies:
             leader = best.finalists[0]

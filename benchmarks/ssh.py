@@ -10,8 +10,8 @@ from pathlib import Path
 
 from perfloom.engine.preflight import checked_config
 from perfloom.measure.samples import Instrument
-from perfloom.study.bench import Bench, prepare
 from perfloom.study.rows import Proposal
+from perfloom.study.workspace import Workspace, prepare
 
 
 def milliseconds(action: Callable[[int], float], count: int) -> float:
@@ -37,14 +37,14 @@ def sample_overhead(host: str, options: list[str], scratch: Path, count: int) ->
         "studies": {"s": {"kind": "sweep", "program": "p", "target": "board"}},
     }
     plan = checked_config(config).plan("s")
-    bench = Bench(plan, prepare(plan))
-    with bench.connect() as sampler:
-        (build,) = bench.build([Proposal(parameters={})])
-        subject = sampler.subject({}, build, bench.datasets[0], Instrument(), "")
+    workspace = Workspace(plan, prepare(plan))
+    with workspace.connect() as sampler:
+        (build,) = workspace.build([Proposal(parameters={})])
+        subject = sampler.subject({}, build, workspace.datasets[0], Instrument(), "")
         cost = milliseconds(
             lambda n: sampler.take(subject, str(n), 0, "", 1).metrics["time"], count
         )
-        sampler.boards[0].remove(None)
+        sampler.machines[0].remove(None)
     return cost
 
 

@@ -11,12 +11,12 @@ from pathlib import Path
 
 import yaml
 
+from perfloom.core.records import TURN_RATIO
 from perfloom.engine.preflight import checked_config
 from perfloom.measure import runs, turns
-from perfloom.records import TURN_RATIO
-from perfloom.study.bench import Bench, prepare
 from perfloom.study.loop import Study
 from perfloom.study.rows import Round
+from perfloom.study.workspace import Workspace, prepare
 
 
 def main() -> None:
@@ -28,11 +28,11 @@ def main() -> None:
     whole, in_turns = [], []
     with tempfile.TemporaryDirectory() as scratch:
         plan = checked_config(raw | {"results": scratch}).plan(next(iter(raw["studies"])))
-        study = Study(Bench(plan, prepare(plan)))
+        study = Study(Workspace(plan, prepare(plan)))
         assert study.kind.baseline
         with study.trials(Round()) as trials:
             subject = trials.establish(study.kind.baseline)[0]
-            board = trials.sampler.boards[0]
+            board = trials.sampler.machines[0]
             for _ in range(arguments.pairs):
                 first, second = (runs.run(board, subject)[0].metrics["time"] for _ in range(2))
                 whole.append(first / second)

@@ -14,8 +14,8 @@ from perfloom.builds.recipes import Recipe, recipe_of
 from perfloom.builds.sources import fetch
 from perfloom.config.load import load
 from perfloom.config.model import AS_BUILT
-from perfloom.records import Build
-from perfloom.store import Store
+from perfloom.core.records import Build
+from perfloom.store.entries import Store
 
 
 def built(builder: Builder, recipe: Recipe, number: int) -> Build:

@@ -16,11 +16,12 @@ from perfloom.cli import perfloom
 from perfloom.engine.driver import drive
 from perfloom.engine.preflight import checked_config
 from perfloom.measure import passes
-from perfloom.measure.boards import Board
-from perfloom.study import flag_search, turn_taking
-from perfloom.study.bench import Bench, prepare
+from perfloom.measure.machines import Machine
+from perfloom.study import turn_taking
 from perfloom.study.loop import Step, Study
 from perfloom.study.rows import Round, flag_set
+from perfloom.study.workspace import Workspace, prepare
+from perfloom.tune import flag_search
 
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=50, database=None)
 settings.load_profile("seeded")
@@ -68,7 +69,7 @@ def compiled_tools():
 @pytest.fixture(autouse=True)
 def tools_compiled_once(compiled_tools, tmp_path_factory, monkeypatch, request):
     """Each test has a new store, and compiling the same tools for each would be half its time."""
-    compile_tool, probe = Board.compile, flag_search.probe_flags
+    compile_tool, probe = Machine.compile, flag_search.probe_flags
 
     def remembering(board, sources, *words, **options):
         if (key := (*sources, *words, *options.items())) not in compiled_tools:
@@ -82,7 +83,7 @@ def tools_compiled_once(compiled_tools, tmp_path_factory, monkeypatch, request):
         return compiled_tools[key]
 
     if not request.node.get_closest_marker("own_tools"):
-        monkeypatch.setattr(Board, "compile", remembering)
+        monkeypatch.setattr(Machine, "compile", remembering)
         monkeypatch.setattr(flag_search, "probe_flags", probing)
 
 
@@ -120,7 +121,7 @@ def begin(tmp_path, monkeypatch):
 
         def start(raw, *sets):
             plan = checked_config(raw).plan("s")
-            trials = stack.enter_context(Study(Bench(plan, prepare(plan), 2)).trials(Round()))
+            trials = stack.enter_context(Study(Workspace(plan, prepare(plan), 2)).trials(Round()))
             baseline = flag_set(plan.study.baseline, "baseline")
             points = [baseline, *(flag_set(flags, "listed") for flags in sets)]
             return trials, trials.run(points, trials.schedule("", 2), trials.establish(baseline))

@@ -4,8 +4,8 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from perfloom import estimator
 from perfloom.analysis import statistics
+from perfloom.core import estimator
 
 
 @pytest.mark.parametrize("n", [2, 3, 4, 5, 30])

@@ -2,11 +2,11 @@ import subprocess
 import sys
 import tempfile
 
-from perfloom.temporary import remove_abandoned, temporary_folder
+from perfloom.system.temporary import remove_abandoned, temporary_folder
 
 KILLED = """
 import os
-from perfloom.temporary import temporary_folder
+from perfloom.system.temporary import temporary_folder
 with temporary_folder() as folder:
     (folder / "inner").mkdir()
     (folder / "inner/file").touch()

@@ -9,16 +9,16 @@ from pathlib import Path
 
 import pytest
 
-from perfloom.commands import busy_machine, run_command
-from perfloom.errors import UserError
+from perfloom.core.errors import UserError
 from perfloom.measure.tools import RUNNER
-from perfloom.temporary import is_running
+from perfloom.system.commands import busy_machine, run_command
+from perfloom.system.temporary import is_running
 
 NOBODY = 65534
 # Two builds at once, each with a child that is hard to end, and one in a process group of its own.
 BUILDING = """
 import pathlib
-from perfloom.commands import run_command, side_by_side
+from perfloom.system.commands import run_command, side_by_side
 build = '''(trap "" TERM INT; exec sleep 600) & echo $! >>pids
     timeout 600 sleep 600 & echo $! >>pids
     echo $$ >>pids; sleep 600'''

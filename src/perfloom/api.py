@@ -10,13 +10,13 @@ from typing import TYPE_CHECKING, Any
 
 import pandas as pd
 
-from perfloom.answers import Answer, read_answer
 from perfloom.config.load import read_file
+from perfloom.core.answers import Answer, read_answer
+from perfloom.core.errors import UserError
+from perfloom.core.events import Event
+from perfloom.core.records import StudyInfo
+from perfloom.core.tables import read_info
 from perfloom.engine import driver, outcome
-from perfloom.errors import UserError
-from perfloom.events import Event
-from perfloom.records import StudyInfo
-from perfloom.tables import read_info
 
 if TYPE_CHECKING:
     from perfloom.analysis.models.saved import Predictor

@@ -3,8 +3,8 @@
 import numpy as np
 import pandas as pd
 
-from perfloom.records import Objective, StudyInfo
-from perfloom.tables import SAMPLE_COLUMNS, StudyData
+from perfloom.core.records import Objective, StudyInfo
+from perfloom.core.tables import SAMPLE_COLUMNS, StudyData
 
 TIME = Objective(metric="time")
 SIZE = Objective(metric="code_size")

@@ -1,8 +1,8 @@
 import pandas as pd
 
 from perfloom.analysis.aggregate import COLUMNS, aggregate
-from perfloom.records import StudyInfo
-from perfloom.tables import StudyData, write_study
+from perfloom.core.records import StudyInfo
+from perfloom.core.tables import StudyData, write_study
 
 from .studies import flags_study, loose, study
 

@@ -1,11 +1,11 @@
 import numpy as np
 import pandas as pd
 import pytest
+from perfloom.compare import main
 
 from perfloom.analysis.summary import summarise, write_summary
-from perfloom.compare import main
-from perfloom.records import Objective
-from perfloom.tables import write_study
+from perfloom.core.records import Objective
+from perfloom.core.tables import write_study
 
 from .studies import SIZE, flags_study, loose, passes, study
 

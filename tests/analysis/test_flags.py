@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 from perfloom.analysis.summary import summarise
-from perfloom.records import Objective
+from perfloom.core.records import Objective
 
 from .studies import SIZE, TIME, confirmation, flags_study, loose, passes
 

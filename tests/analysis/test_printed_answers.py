@@ -1,8 +1,8 @@
 import pytest
 
 from perfloom.analysis.summary import summarise
+from perfloom.core.records import Objective
 from perfloom.engine.outcome import Answers, study_lines
-from perfloom.records import Objective
 
 from .studies import SIZE, loose, study
 

@@ -5,8 +5,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from perfloom.analysis.roofline import binding
-from perfloom.errors import UserError
-from perfloom.records import Work
+from perfloom.core.errors import UserError
+from perfloom.core.records import Work
 
 CEILINGS = {"memory": 20, "memory_in_place": 30, "level3": 50, "level2": 100, "level1": 400}
 CEILINGS |= {

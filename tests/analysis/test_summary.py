@@ -3,8 +3,8 @@ import pandas as pd
 import pytest
 
 from perfloom.analysis.summary import read_summary, summarise, write_summary
-from perfloom.records import Objective, StudyInfo
-from perfloom.tables import StudyData
+from perfloom.core.records import Objective, StudyInfo
+from perfloom.core.tables import StudyData
 
 from .studies import SIZE, TIME, flags_study, loose, passes, study
 

@@ -8,7 +8,7 @@ from perfloom.builds.builder import Builder
 from perfloom.builds.recipes import recipe_of
 from perfloom.builds.sources import fetch
 from perfloom.config.load import load
-from perfloom.store import Store
+from perfloom.store.entries import Store
 
 # Prints 1 if `value`, wherever it was put, is compiled for size, and else 0.
 FILES = {

@@ -4,7 +4,7 @@ import pandas as pd
 import pytest
 
 from perfloom.builds.binaries import inspect
-from perfloom.config.machines import Toolchain
+from perfloom.config.machines import Compilers
 
 C = '#include <stdio.h>\nint main(void) { printf("value %d\\n", VALUE); }\n'
 CXX = '#include <iostream>\nint main() { std::cout << "value " << VALUE << "\\n"; }\n'
@@ -89,4 +89,4 @@ def test_code_size_is_text_and_data_as_size_prints_them(tmp_path):
     ],
 )
 def test_a_toolchain_finds_the_siblings_of_its_c_compiler(cc, cxx, fc):
-    assert Toolchain(cc=cc).compilers() == {"CC": cc, "CXX": cxx, "FC": fc}
+    assert Compilers(cc=cc).compilers() == {"CC": cc, "CXX": cxx, "FC": fc}

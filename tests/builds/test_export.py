@@ -11,11 +11,11 @@ from pathlib import Path
 import pytest
 from elftools.elf.elffile import ELFFile
 
-from perfloom.builds.export import export
+from perfloom.builds.export.scripts import export
+from perfloom.core.errors import UserError
 from perfloom.engine.preflight import checked_config
-from perfloom.errors import UserError
-from perfloom.study.bench import Bench, prepare
 from perfloom.study.rows import Proposal
+from perfloom.study.workspace import Workspace, prepare
 
 needs = pytest.mark.needs
 needs_bolt, needs_clang = needs("llvm-bolt-19"), needs("clang", "llvm-profdata")
@@ -86,7 +86,7 @@ class Tuned:
             study |= {"baseline": "as-built", "train": True}
         plan = checked_config({"programs": {"p": own}, "studies": {"s": study}}).plan("s")
         point = Proposal(parameters={"flags": "-O2"} | point, role="lever")
-        Bench(plan, prepare(plan), 2).write_winner(point)
+        Workspace(plan, prepare(plan), 2).write_winner(point)
         self.study, self.binary, self.system = plan.folder, own["binary"], system
         self.winner = self.study / "winner" / self.binary
 

@@ -12,13 +12,13 @@ from pathlib import Path
 
 import pytest
 
-from perfloom import archives
 from perfloom.builds import debian
 from perfloom.builds.debian import source_entries
 from perfloom.builds.sources import fetch
 from perfloom.config.programs import Program
-from perfloom.errors import UserError
-from perfloom.store import Store, tree_digest
+from perfloom.core.errors import UserError
+from perfloom.store.entries import Store, tree_digest
+from perfloom.system import archives
 
 
 @pytest.fixture

@@ -6,7 +6,7 @@ import pytest
 
 from perfloom.builds.recipes import recipe_of
 from perfloom.config.load import load
-from perfloom.config.machines import Toolchain
+from perfloom.config.machines import Compilers
 
 needs = pytest.mark.needs
 ARM = "arm-linux-gnueabihf-gcc"
@@ -96,7 +96,7 @@ def test_lto_and_linker_flags_pass_through_a_sub_makes_static_library(sample, cc
 def test_one_builder_serves_several_toolchains_and_a_forced_wrapper(sample):
     project = sample({}, build="$CC $CFLAGS -O1 *.c -o app")
     (plain,), (forced,) = project.builds("-Os"), project.builds("-Os", wrapper=True)
-    (other,) = project.builds("-Os", toolchain=Toolchain(cc="clang"))
+    (other,) = project.builds("-Os", toolchain=Compilers(cc="clang"))
     assert len({plain.binary, forced.binary, other.binary} - {""}) == 3
 
 

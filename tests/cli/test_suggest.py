@@ -4,8 +4,8 @@ from pathlib import Path
 import pytest
 
 from perfloom.builds.features import features_of
-from perfloom.commands import run_tool
-from perfloom.study import teachers
+from perfloom.system.commands import run_tool
+from perfloom.tune import teachers
 
 SPEEDUPS = [("-O2 -fno-plt", lambda n: 1.1), ("-O2 -funroll-loops", lambda n: 0.8 + 0.6 * (n > 9))]
 

@@ -1,8 +1,8 @@
 import pytest
 import yaml
 
+from perfloom.core.errors import UserError
 from perfloom.engine.preflight import checked_config
-from perfloom.errors import UserError
 
 SWEEP = "kind: sweep, program: cg, space: {size: [8, 16]}"
 

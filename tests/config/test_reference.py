@@ -6,8 +6,8 @@ import yaml
 
 from perfloom import ROOT
 from perfloom.config import reference
+from perfloom.core.errors import UserError
 from perfloom.engine.preflight import checked_config
-from perfloom.errors import UserError
 
 SCHEMA = jsonschema.Draft202012Validator(yaml.safe_load(reference.SCHEMA.read_text()))
 SHIPPED = [ROOT / "config/config.yaml", *sorted(ROOT.glob("config/examples/*.yaml"))]

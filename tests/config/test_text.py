@@ -5,8 +5,8 @@ from click.testing import CliRunner
 
 from perfloom.cli import perfloom
 from perfloom.config.load import read_file
+from perfloom.core.errors import UserError
 from perfloom.engine.preflight import checked_config
-from perfloom.errors import UserError
 
 SOUND = "studies:\n  s:\n    kind: sweep\n    program: cg\n    space: {size: [8]}\n"
 

@@ -7,11 +7,11 @@ from pathlib import Path
 import pytest
 
 import perfloom
+from perfloom.core.errors import UserError
 from perfloom.engine import announce, upkeep
 from perfloom.engine.preflight import checked_config
-from perfloom.errors import UserError
-from perfloom.store import Store
-from perfloom.study.owned import LIST, MODEL, STUDY, Owned
+from perfloom.store.entries import Store
+from perfloom.store.owned import LIST, MODEL, STUDY, Owned
 
 SWEEP = {
     "programs": {"p": {"run": "true $n"}},

@@ -8,13 +8,13 @@ import yaml
 from click.testing import CliRunner
 from filelock import FileLock
 
-from perfloom import usage
 from perfloom.builds import testing
 from perfloom.cli import perfloom
+from perfloom.core.errors import UserError
 from perfloom.engine import upkeep
 from perfloom.engine.upkeep import forget_failures, prune
-from perfloom.errors import UserError
-from perfloom.store import Store
+from perfloom.store import usage
+from perfloom.store.entries import Store
 
 RESULTS = Path("results")
 

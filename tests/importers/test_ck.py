@@ -3,7 +3,7 @@ import shutil
 
 import pytest
 
-from perfloom.errors import UserError
+from perfloom.core.errors import UserError
 
 ROW = (
     "1 linux-64 linux-64 Acme Core 2 Duo 2 gcc version 9.1.0 20190503 sort run small data 4 "

@@ -1,7 +1,7 @@
 import pytest
 
-from perfloom.errors import UserError
-from perfloom.records import Objective
+from perfloom.core.errors import UserError
+from perfloom.core.records import Objective
 
 SWEEP = """\
 Run,Size,time_steps,use_branch,variant,Step time [ms],L1 misses,Power (W),Notes

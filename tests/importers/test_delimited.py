@@ -3,7 +3,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from perfloom.errors import UserError
+from perfloom.core.errors import UserError
 from perfloom.importers.delimited import read_table
 
 CLEAN = {"kernel": ["sum", "fft 2d"], "size": [32, 4096], "time": [1.5, 1200.25]}

@@ -2,7 +2,7 @@ import json
 
 import pytest
 
-from perfloom.errors import UserError
+from perfloom.core.errors import UserError
 from perfloom.importers.formats import detect
 
 HYPERFINE = json.dumps({"results": [{"command": "a", "times": [1, 2]}]}, indent=2)

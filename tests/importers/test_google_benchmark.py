@@ -3,7 +3,7 @@ import subprocess
 
 import pytest
 
-from perfloom.errors import UserError
+from perfloom.core.errors import UserError
 
 SUITE = r"""
 #include <benchmark/benchmark.h>

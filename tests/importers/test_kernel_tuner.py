@@ -3,8 +3,8 @@ import json
 
 import pytest
 
-from perfloom.errors import UserError
-from perfloom.records import Objective
+from perfloom.core.errors import UserError
+from perfloom.core.records import Objective
 
 HEAD = '{"kernel_name": "k", "tune_params_keys": ["block"], "objective": "GB/s",\n"cache": {\n'
 RESULTS = [

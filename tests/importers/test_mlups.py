@@ -1,6 +1,6 @@
 import pytest
 
-from perfloom.errors import UserError
+from perfloom.core.errors import UserError
 
 
 @pytest.mark.parametrize(

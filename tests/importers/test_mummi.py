@@ -1,6 +1,6 @@
 import pytest
 
-from perfloom.errors import UserError
+from perfloom.core.errors import UserError
 
 HEADER = (
     "Train|application_name|system_name|processors|num_mpi|num_omppn|input|frequency|"

@@ -1,6 +1,6 @@
 import pytest
 
-from perfloom.errors import UserError
+from perfloom.core.errors import UserError
 
 LAUNCH = ["ID", "Process ID", "Process Name", "Host Name", "Kernel Name", "Context", "Stream"]
 LAUNCH += ["Block Size", "Grid Size", "Device", "CC"]

@@ -5,7 +5,7 @@ from pathlib import Path
 
 import pytest
 
-from perfloom.errors import UserError
+from perfloom.core.errors import UserError
 from perfloom.importers.papi import parse_papi, totals
 
 PROGRAM = """

@@ -3,7 +3,7 @@ from pathlib import Path
 
 import pytest
 
-from perfloom.errors import UserError
+from perfloom.core.errors import UserError
 from perfloom.importers.perf import parse_perf
 
 JSON = (

@@ -2,8 +2,8 @@ import json
 
 import pytest
 
-from perfloom.errors import UserError
-from perfloom.records import Objective
+from perfloom.core.errors import UserError
+from perfloom.core.records import Objective
 
 LOG = """\
 result|job_completion_time|environ|job_nodelist|name|partition|triad_value|triad_unit|triad_ref|\

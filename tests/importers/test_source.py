@@ -3,7 +3,7 @@ import tracemalloc
 
 import pytest
 
-from perfloom.errors import UserError
+from perfloom.core.errors import UserError
 from perfloom.importers import source
 
 

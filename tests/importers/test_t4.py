@@ -5,9 +5,9 @@ import jsonschema
 import numpy as np
 import pytest
 
-from perfloom.errors import UserError
+from perfloom.core.errors import UserError
+from perfloom.core.tables import StudyData
 from perfloom.importers.t4 import write_t4
-from perfloom.tables import StudyData
 
 
 def result(block, invalidity="correct", **more):

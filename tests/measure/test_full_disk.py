@@ -14,7 +14,7 @@ COMMANDS = [
 SCRIPT = """
 import pandas, subprocess, sys
 from perfloom.engine.driver import drive
-from perfloom.errors import UserError
+from perfloom.core.errors import UserError
 from perfloom.study.loop import Step
 
 def run(command):

@@ -4,8 +4,8 @@ import subprocess
 import pandas as pd
 import pytest
 
-from perfloom.errors import MissingTool
-from perfloom.measure.machine import STATE, read_state
+from perfloom.core.errors import MissingTool
+from perfloom.measure.inspection import STATE, read_state
 
 
 def reading(user, idle, own):

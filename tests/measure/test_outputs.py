@@ -6,10 +6,10 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from perfloom.config.programs import Metric
-from perfloom.errors import UserError
+from perfloom.core.errors import UserError
 from perfloom.measure import outputs
 from perfloom.measure.samples import Output
-from perfloom.store import Store
+from perfloom.store.entries import Store
 
 RATE = {"rate": Metric(pattern=r"rate: (\S+)$")}
 

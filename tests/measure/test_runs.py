@@ -7,8 +7,8 @@ import pytest
 from perfloom.engine.preflight import checked_config
 from perfloom.measure import runs
 from perfloom.measure.samples import Instrument
-from perfloom.study.bench import Bench, prepare
 from perfloom.study.rows import Proposal
+from perfloom.study.workspace import Workspace, prepare
 
 
 @pytest.fixture
@@ -19,11 +19,11 @@ def repeat(tmp_path, monkeypatch):
     def take(count, **program):
         study = {"kind": "sweep", "program": "p"}
         plan = checked_config({"programs": {"p": program}, "studies": {"s": study}}).plan("s")
-        bench = Bench(plan, prepare(plan))
-        (build,) = bench.build([Proposal(parameters={})])
-        with bench.connect() as sampler:
-            subject = sampler.subject({}, build, bench.datasets[0], Instrument(), "")
-            return runs.run(sampler.boards[0], subject, count)
+        workspace = Workspace(plan, prepare(plan))
+        (build,) = workspace.build([Proposal(parameters={})])
+        with workspace.connect() as sampler:
+            subject = sampler.subject({}, build, workspace.datasets[0], Instrument(), "")
+            return runs.run(sampler.machines[0], subject, count)
 
     return take
 

@@ -7,8 +7,8 @@ import numpy as np
 
 from perfloom import ROOT
 from perfloom.config.imports import ImportStudy
+from perfloom.core.records import Objective
 from perfloom.importers.read import read_import
-from perfloom.records import Objective
 
 from ..analysis.studies import SIZE, TIME, confirmation, flags_study, loose, passes, study
 

@@ -2,8 +2,8 @@ import pandas as pd
 import pytest
 
 from perfloom.config.imports import ImportStudy
+from perfloom.core.records import TURN_RATIO, Objective
 from perfloom.importers.read import read_import
-from perfloom.records import TURN_RATIO, Objective
 from perfloom.report import models, sections
 from perfloom.report.page import write_report
 from perfloom.report.studies import study_section

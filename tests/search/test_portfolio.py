@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from perfloom.errors import UserError
+from perfloom.core.errors import UserError
 from perfloom.search import portfolio
 from perfloom.search.portfolio import choose_flag_sets, usable_flags
 

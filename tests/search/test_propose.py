@@ -9,7 +9,7 @@ from statistics import fmean
 
 import pytest
 
-from perfloom.records import point_id
+from perfloom.core.records import point_id
 from perfloom.search import surrogate
 from perfloom.search.propose import Trial, propose
 from perfloom.search.space import Space

@@ -7,7 +7,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from perfloom.errors import UserError
+from perfloom.core.errors import UserError
 from perfloom.search import space as module
 from perfloom.search.space import Space
 

@@ -3,10 +3,10 @@ import subprocess
 import pandas as pd
 import pytest
 
-from perfloom.answers import read_answer
+from perfloom.core.answers import read_answer
+from perfloom.core.errors import UserError
 from perfloom.engine.preflight import checked_config
-from perfloom.errors import UserError
-from perfloom.study.reproduction import reproduce
+from perfloom.engine.reproduction import reproduce
 
 
 def config(program, variants, **keys):

@@ -7,13 +7,13 @@ from pathlib import Path
 import pandas as pd
 import pytest
 
-from perfloom.errors import UserError
-from perfloom.estimator import Ratio
-from perfloom.study import explanation, flag_search, reduction
+from perfloom.core.errors import UserError
+from perfloom.core.estimator import Ratio
+from perfloom.engine.reproduction import reproduce
 from perfloom.study import folder as folder_module
 from perfloom.study.loop import Study
-from perfloom.study.reproduction import reproduce
-from perfloom.study.teachers import speedups
+from perfloom.tune import explanation, flag_search, reduction
+from perfloom.tune.teachers import speedups
 
 
 def flags(program, *candidates, **keys):

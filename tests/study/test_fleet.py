@@ -5,9 +5,9 @@ import pandas as pd
 import pytest
 
 import perfloom
+from perfloom.core.errors import UserError
 from perfloom.engine.preflight import checked_config
-from perfloom.errors import UserError
-from perfloom.study.reproduction import reproduce
+from perfloom.engine.reproduction import reproduce
 
 
 @pytest.fixture

@@ -6,15 +6,15 @@ from pathlib import Path
 import pandas as pd
 import pytest
 
+from perfloom.core.errors import UserError
+from perfloom.core.records import Build
 from perfloom.engine.preflight import checked_config
-from perfloom.errors import UserError
 from perfloom.measure.samples import Sample
-from perfloom.records import Build
-from perfloom.study import flag_search
-from perfloom.study.bench import Bench, prepare
-from perfloom.study.guard import Guard
-from perfloom.study.levers import Levers
 from perfloom.study.rows import Row, flag_set
+from perfloom.study.workspace import Workspace, prepare
+from perfloom.tune import flag_search
+from perfloom.tune.guard import Guard
+from perfloom.tune.levers import Levers
 
 PROGRAM = """#include <stdio.h>
 #include <stdlib.h>
@@ -61,9 +61,9 @@ def outcome(folder):
     return json.loads((folder / "best.json").read_text()), dict(table[["flags", "reason"]].values)
 
 
-def bench_of(raw):
+def workspace_of(raw):
     plan = checked_config(raw).plan("s")
-    return Bench(plan, prepare(plan), 2)
+    return Workspace(plan, prepare(plan), 2)
 
 
 @pytest.mark.parametrize(
@@ -116,8 +116,8 @@ def test_a_library_that_the_program_never_loads_keeps_its_symbols_too(config):
     raw = config()
     Path("src/side.c").write_text("int offered(void) { return 1; }")
     raw["programs"]["p"]["build"] += "; $CC $CFLAGS -shared -fPIC side.c -o libside.so"
-    bench = bench_of(raw)
-    reason = Guard(bench, bench.plan.study).of_build(
+    workspace = workspace_of(raw)
+    reason = Guard(workspace, workspace.plan.study).of_build(
         flag_set("-DA=1 -fvisibility=hidden", "listed")
     )
     assert reason.startswith("libside.so has lost the exported symbol offered")
@@ -151,10 +151,10 @@ def test_an_implausible_gain_is_ruled_out(config, baseline, own, is_implausible)
 
 def test_no_lever_or_search_asks_for_a_newer_cpu_unless_the_config_does(config):
     def flags(**keys):
-        bench = bench_of(config(minimize="time", **keys))
-        study, levers = bench.plan.study, Levers(bench, bench.plan.study)
+        workspace = workspace_of(config(minimize="time", **keys))
+        study, levers = workspace.plan.study, Levers(workspace, workspace.plan.study)
         history = [Row(parameters={"flags": study.baseline}, role="baseline", build=Build())]
-        points = flag_search.flag_sets(bench, study, history, 30, history[0])
+        points = flag_search.flag_sets(workspace, study, history, 30, history[0])
         words = " ".join(p["flags"] for p in (levers.every() if study.has_recipes else points))
         return {word for word in words.split() if word.startswith(("-march", "-mcpu", "-mtune"))}
 
@@ -162,8 +162,8 @@ def test_no_lever_or_search_asks_for_a_newer_cpu_unless_the_config_does(config):
         assert flags(**way) == set()
         assert flags(**way, cpu="Native") == {"-march=native"}
         assert flags(**way, cpu="x86-64-v3") == {"-march=x86-64-v3"}
-    bench = bench_of(config())
-    assert "`cpu` allows" in Guard(bench, bench.plan.study).of_build(
+    workspace = workspace_of(config())
+    assert "`cpu` allows" in Guard(workspace, workspace.plan.study).of_build(
         flag_set("-march=native", "proposed")
     )
 
@@ -173,8 +173,8 @@ def test_an_arm_core_is_asked_for_with_mcpu_and_never_as_native(config):
     raw = config(toolchain=["arm"], target="qemu", cpu="cortex-a7", minimize="time")
     raw["toolchains"] = {"arm": {"cc": "arm-linux-gnueabihf-gcc"}}
     raw["targets"] = {"qemu": {"emulator": "qemu-arm -L /usr/arm-linux-gnueabihf"}}
-    bench = bench_of(raw)
-    assert "-mcpu=cortex-a7" in Levers(bench, bench.plan.study).first()[0]["flags"]
+    workspace = workspace_of(raw)
+    assert "-mcpu=cortex-a7" in Levers(workspace, workspace.plan.study).first()[0]["flags"]
     raw["studies"]["s"]["cpu"] = "native"
     with pytest.raises(UserError, match="Name the target's"):
         checked_config(raw)

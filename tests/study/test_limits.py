@@ -4,8 +4,8 @@ from pathlib import Path
 import pytest
 
 import perfloom
+from perfloom.core.errors import UserError
 from perfloom.engine.preflight import checked_config
-from perfloom.errors import UserError
 from perfloom.measure.sampler import Sampler
 
 

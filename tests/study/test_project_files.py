@@ -8,11 +8,11 @@ from pathlib import Path
 import pytest
 
 from perfloom.engine.preflight import checked_config
+from perfloom.engine.reproduction import reproduce
 from perfloom.measure import runs
 from perfloom.measure.samples import Instrument
-from perfloom.study.bench import Bench, prepare
-from perfloom.study.reproduction import reproduce
 from perfloom.study.rows import Proposal, flag_set
+from perfloom.study.workspace import Workspace, prepare
 
 BASELINE = flag_set("as-built", "baseline")
 MAIN = """#include <dirent.h>
@@ -51,10 +51,10 @@ class Project:
 
     def bench(self):
         plan = checked_config(self.raw).plan("s")
-        return Bench(plan, prepare(plan))
+        return Workspace(plan, prepare(plan))
 
     def build(self, proposal=BASELINE):
-        return self.bench().build([proposal])[0]
+        return self.workspace().build([proposal])[0]
 
     def tree(self, proposal=BASELINE):
         return Path("results/store/trees", self.build(proposal).tree).absolute()
@@ -91,7 +91,7 @@ def test_a_run_gets_the_data_that_it_reads_and_nothing_else():
     files = {"share/a b": "x" * 99_999, "share/unread": "", "notes.txt": ""}
     project = Project(code, files, build="mkdir bin; cc main.c -o bin/app", binary="bin/app")
     assert project.names() == {"bin/app", "share/a b"}
-    bench = project.bench()
+    bench = project.workspace()
     bench.write_winner(BASELINE)
     assert len(subprocess.check_output([bench.plan.folder / "winner/bin/app"])) == 99_999
 
@@ -108,12 +108,12 @@ def test_an_edit_to_data_makes_another_build_and_one_to_a_comment_does_not():
 def test_a_program_that_reads_no_data_keeps_its_keys_and_is_built_and_looked_at_once(tmp_path):
     build, run = f"echo >>'{tmp_path}/log'; cc main.c -o app", f"echo >>'{tmp_path}/ran'; $PROGRAM"
     project = Project("", build=build, run=run, test="true")
-    before = project.build().binary, project.bench().prepared.surroundings
+    before = project.build().binary, project.workspace().prepared.surroundings
     assert not Path("ran").exists()
     project.write({"unread.txt": ""})
-    assert not project.bench().test(BASELINE).error
+    assert not project.workspace().test(BASELINE).error
     ran = Path("ran").read_text()
-    assert (project.build().binary, project.bench().prepared.surroundings) == before
+    assert (project.build().binary, project.workspace().prepared.surroundings) == before
     assert (Path("log").read_text(), Path("ran").read_text()) == ("\n\n", ran)
 
 
@@ -183,12 +183,12 @@ def test_each_point_of_a_sweep_finds_its_own_data():
 def test_each_variant_of_a_bench_study_finds_its_data():
     variants = {name: {"run": f"$PROGRAM {name}.txt | grep ."} for name in "ab"}
     study = {"kind": "bench", "variants": variants}
-    bench = Project("show(argv[1])", {"a.txt": "a", "b.txt": "b"}, study).bench()
+    bench = Project("show(argv[1])", {"a.txt": "a", "b.txt": "b"}, study).workspace()
     with bench.connect() as sampler:
         for point in ({"variant": name} for name in "ab"):
             (build,) = bench.build([Proposal(parameters=point)])
             subject = sampler.subject(point, build, bench.datasets[0], Instrument(), "")
-            assert runs.run(sampler.boards[0], subject)[0].status == "ok"
+            assert runs.run(sampler.machines[0], subject)[0].status == "ok"
 
 
 @pytest.mark.parametrize(

@@ -12,14 +12,14 @@ import pytest
 
 from perfloom.builds import bolt, profiles
 from perfloom.builds.binaries import inspect
+from perfloom.core.errors import UserError
+from perfloom.core.events import read_by
 from perfloom.engine.preflight import checked_config
-from perfloom.errors import UserError
-from perfloom.events import read_by
-from perfloom.study import budget
-from perfloom.study.bench import Bench, prepare
-from perfloom.study.learning import learned_points
-from perfloom.study.reproduction import reproduce
+from perfloom.engine.reproduction import reproduce
 from perfloom.study.rows import Proposal
+from perfloom.study.workspace import Workspace, prepare
+from perfloom.tune import budget
+from perfloom.tune.learning import learned_points
 
 needs_clang = pytest.mark.needs("clang", "llvm-profdata")
 needs_bolt = pytest.mark.needs("llvm-bolt-19")
@@ -68,18 +68,18 @@ def config(tmp_path, monkeypatch):
     return make
 
 
-def bench_of(raw):
+def workspace_of(raw):
     plan = checked_config(raw).plan("s")
-    return Bench(plan, prepare(plan), 2)
+    return Workspace(plan, prepare(plan), 2)
 
 
 def lever(flags="-O2", **levers):
     return Proposal(parameters={"flags": flags, **levers}, role="lever")
 
 
-def winner_of(bench, point):
-    bench.write_winner(point)
-    return bench.plan.folder.absolute() / "winner"
+def winner_of(workspace, point):
+    workspace.write_winner(point)
+    return workspace.plan.folder.absolute() / "winner"
 
 
 def code(folder):
@@ -92,7 +92,7 @@ def code(folder):
 @pytest.mark.parametrize("toolchain", ["gcc", pytest.param("clang", marks=needs_clang)])
 @pytest.mark.slow
 def test_a_profile_holds_every_process_thread_library_and_input(config, toolchain):
-    winner = winner_of(bench_of(config(toolchain=toolchain)), lever(profile=True))
+    winner = winner_of(workspace_of(config(toolchain=toolchain)), lever(profile=True))
     profile = winner / "perfloom-profile"
     dump = ["llvm-profdata", "show", "--all-functions", "--counts", profile / "clang.profdata"]
     if toolchain == "gcc":
@@ -116,8 +116,8 @@ def test_a_profile_holds_every_process_thread_library_and_input(config, toolchai
 
 @pytest.mark.parametrize("toolchain", ["gcc", pytest.param("clang", marks=needs_clang)])
 def test_a_training_run_that_writes_no_profile_fails_only_its_recipe(config, toolchain):
-    bench = bench_of(config(toolchain=toolchain))
-    failed, plain = bench.build([lever("-O2 -DABRUPT", profile=True), lever("-O2 -DABRUPT")])
+    workspace = workspace_of(config(toolchain=toolchain))
+    failed, plain = workspace.build([lever("-O2 -DABRUPT", profile=True), lever("-O2 -DABRUPT")])
     assert "wrote no profile" in failed.error and "_exit" in failed.error
     assert not plain.error
 
@@ -128,8 +128,8 @@ def test_one_compilers_crash_in_training_fails_only_its_recipe(config):
         "#ifdef __clang__\n__attribute__((constructor)) void c(void) { __builtin_trap(); }\n#endif"
     )
     Path("src/work.c").write_text(f"{WORK}\n{crash}\n")
-    bench = bench_of(config(toolchain=["gcc", "clang"], train="a"))
-    fine, crashed = bench.build([lever(profile=True), lever(profile=True, toolchain="clang")])
+    workspace = workspace_of(config(toolchain=["gcc", "clang"], train="a"))
+    fine, crashed = workspace.build([lever(profile=True), lever(profile=True, toolchain="clang")])
     assert not fine.error
     assert 'the training run on "a" failed: it was killed' in crashed.error
 
@@ -139,7 +139,7 @@ def test_one_compilers_crash_in_training_fails_only_its_recipe(config):
 @pytest.mark.parametrize("linker", ["bfd", pytest.param("lld", marks=pytest.mark.needs("ld.lld"))])
 def test_what_bolt_laid_out_keeps_its_protections_and_runs_after_strip(config, linker):
     flags = f"-O2 -g -fuse-ld={linker} -Wl,-z,now,-z,relro,--build-id"
-    winner = winner_of(bench_of(config(train="a")), lever(flags, bolt=True))
+    winner = winner_of(workspace_of(config(train="a")), lever(flags, bolt=True))
     for name in ("app.bin", "libwork.so"):
         told = subprocess.check_output(["readelf", "-WlSdn", winner / name], text=True)
         assert re.search(r"GNU_STACK.* RW ", told)
@@ -157,14 +157,14 @@ def test_a_recipe_whose_layout_does_not_survive_strip_fails(config, monkeypatch)
     Path("tools/strip").write_text("#!/bin/sh\ncp /bin/false app\n")
     Path("tools/strip").chmod(0o755)
     monkeypatch.setenv("PATH", f"{Path('tools').absolute()}:{os.environ['PATH']}")
-    (build,) = bench_of(config(train="a")).build([lever(bolt=True)])
+    (build,) = workspace_of(config(train="a")).build([lever(bolt=True)])
     assert "after BOLT and `strip`, it exited with status 1" in build.error
 
 
 @needs_bolt
 def test_a_stripped_binary_costs_only_its_recipes_with_bolt(config):
-    bench = bench_of(config({"build": "make STRIP='; strip app'"}))
-    plain, bolted = bench.build([lever(), lever(bolt=True)])
+    workspace = workspace_of(config({"build": "make STRIP='; strip app'"}))
+    plain, bolted = workspace.build([lever(), lever(bolt=True)])
     assert not plain.error
     assert "must not strip" in bolted.error
 
@@ -181,7 +181,7 @@ def test_bolt_leaves_alone_a_function_that_it_cannot_move(config):
             end: return 0;
         }"""
     )
-    winner = winner_of(bench_of(config()), lever(bolt=True))
+    winner = winner_of(workspace_of(config()), lever(bolt=True))
     assert subprocess.check_output([winner / "app"]) == b"done\n"
     # Later versions of BOLT can move it.
     assert (winner / "perfloom-layout/skipped").read_text() in ("work.*", "")
@@ -191,8 +191,8 @@ def test_bolt_leaves_alone_a_function_that_it_cannot_move(config):
 @needs_clang
 def test_llvms_own_options_reach_a_command_that_passes_the_flags_once(config):
     build = "$CC $CFLAGS main.c work.c -lpthread -o app"
-    bench = bench_of(config({"build": build}, toolchain="clang"))
-    (made,) = bench.build([lever("-O2 -Wp,-mllvm,-enable-pre=false -mllvm -unroll-count=4")])
+    workspace = workspace_of(config({"build": build}, toolchain="clang"))
+    (made,) = workspace.build([lever("-O2 -Wp,-mllvm,-enable-pre=false -mllvm -unroll-count=4")])
     assert not made.error
 
 
@@ -200,15 +200,17 @@ def test_a_profile_is_shared_by_flags_that_act_after_it_and_by_later_runs(config
     raw = config({"run": f"echo >>{tmp_path}/runs; $PROGRAM"}, train="a")
     for _ in range(2):
         sets = ("-O2", "-O2 -funroll-loops -flto", "-O2 -fno-inline")
-        assert not any(b.error for b in bench_of(raw).build([lever(f, profile=True) for f in sets]))
+        assert not any(
+            b.error for b in workspace_of(raw).build([lever(f, profile=True) for f in sets])
+        )
     assert Path("runs").read_text() == "\n" * 2
 
 
 def test_a_plain_recipe_builds_beside_one_whose_profile_is_stored(config):
-    bench, seen = bench_of(config()), []
-    bench.build([lever(profile=True)])
+    workspace, seen = workspace_of(config()), []
+    workspace.build([lever(profile=True)])
     with read_by(seen.append):
-        bench.build([lever("-O1"), lever("-O2 -funroll-loops", profile=True)])
+        workspace.build([lever("-O1"), lever("-O2 -funroll-loops", profile=True)])
     assert [each.total for each in seen if each.text == "building"] == [2]
 
 
@@ -217,15 +219,15 @@ def test_a_profile_is_collected_under_an_emulator(config):
     raw = config(toolchain="arm", target="qemu", train="a")
     raw["toolchains"] = {"arm": {"cc": "arm-linux-gnueabihf-gcc"}}
     raw["targets"] = {"qemu": {"emulator": "qemu-arm -L /usr/arm-linux-gnueabihf"}}
-    bench = bench_of(raw)
-    assert (winner_of(bench, lever(profile=True)) / "perfloom-profile/work.gcda").exists()
-    assert "No recipes with BOLT" in bench.prepared.warnings[0]
+    workspace = workspace_of(raw)
+    assert (winner_of(workspace, lever(profile=True)) / "perfloom-profile/work.gcda").exists()
+    assert "No recipes with BOLT" in workspace.prepared.warnings[0]
 
 
 def test_a_missing_tool_costs_its_recipes_and_names_its_package(config, monkeypatch):
     monkeypatch.setattr(bolt, "find", lambda: "")
     raw = config(toolchain=["gcc", "absent"]) | {"toolchains": {"absent": {"cc": "clang-3"}}}
-    prepared = bench_of(raw).prepared
+    prepared = workspace_of(raw).prepared
     assert (prepared.toolchains, prepared.profiled) == (["gcc"], ["gcc"])
     assert [
         "package: clang-3" in prepared.warnings[0],
@@ -258,7 +260,7 @@ def test_a_study_of_recipes_names_its_levers_and_teaches_another(config, run_stu
     assert all(finding.agrees for finding in reproduce(folder, answer["point"], 3))
 
     raw["studies"]["s"] |= {"learn_from": str(folder), "learn_sets": 1}
-    (point,), _ = learned_points(bench := bench_of(raw), bench.plan.study)
+    (point,), _ = learned_points(workspace := workspace_of(raw), workspace.plan.study)
     assert (point["toolchain"], point["profile"]) == ("clang", True)
 
 

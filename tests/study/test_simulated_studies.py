@@ -5,10 +5,10 @@ import runpy
 import pytest
 
 from perfloom import ROOT
-from perfloom.study import precision
+from perfloom.tune import precision
 
 script = runpy.run_path(ROOT / "benchmarks/simulate.py")
-simulate, Machine = script["simulate"], script["Machine"]
+simulate, Weather = script["simulate"], script["Weather"]
 SMALL_GAINS = {f"-f{index}": 1.03 for index in range(script["CANDIDATES"])}
 
 
@@ -38,7 +38,7 @@ def test_racing_in_turns_finds_a_small_gain_and_invents_none():
 @pytest.mark.slow
 def test_the_confirmation_grows_until_noise_no_longer_hides_a_small_gain():
     def found(**keys):
-        studies = [simulate(SMALL_GAINS, seed, Machine(bursts=0.1), **keys) for seed in range(8)]
+        studies = [simulate(SMALL_GAINS, seed, Weather(bursts=0.1), **keys) for seed in range(8)]
         return [best.verdict for best in studies].count("better"), set(map(passes, studies))
 
     (fixed, twelve), (growing, more) = found(confirm=12), found()
@@ -53,6 +53,6 @@ def test_a_gain_that_is_plain_to_see_takes_the_fewest_passes():
 
 def test_the_confirmation_stops_growing_at_its_limits(monkeypatch):
     monkeypatch.setattr(precision, "LOOKS", (12, 24, 48))
-    assert passes(simulate(SMALL_GAINS, 1, Machine(noise=0.2))) == 48
+    assert passes(simulate(SMALL_GAINS, 1, Weather(noise=0.2))) == 48
     monkeypatch.setattr(precision, "MOST_SECONDS", 1)
-    assert passes(simulate(SMALL_GAINS, 1, Machine(noise=0.2))) == 12
+    assert passes(simulate(SMALL_GAINS, 1, Weather(noise=0.2))) == 12

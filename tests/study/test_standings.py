@@ -1,5 +1,5 @@
+from perfloom.core.records import TURN_RATIO, Build, Objective
 from perfloom.measure.samples import Sample
-from perfloom.records import TURN_RATIO, Build, Objective
 from perfloom.study import standings
 from perfloom.study.rows import Row
 

@@ -6,8 +6,8 @@ import subprocess
 import pandas as pd
 import pytest
 
-from perfloom.errors import MissingTool, UserError
-from perfloom.study.reproduction import reproduce
+from perfloom.core.errors import MissingTool, UserError
+from perfloom.engine.reproduction import reproduce
 
 
 def sweep(program, space=None, **keys):

@@ -5,11 +5,11 @@ import pandas as pd
 import pytest
 
 from perfloom.analysis.models.table import gather
-from perfloom.records import TURN_RATIO
+from perfloom.core.records import TURN_RATIO
+from perfloom.core.tables import read_study
 from perfloom.study import turn_taking as turns
 from perfloom.study.rows import flag_set
 from perfloom.study.standings import took_turns
-from perfloom.tables import read_study
 
 pytestmark = pytest.mark.usefixtures("any_machine")
 

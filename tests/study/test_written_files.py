@@ -5,7 +5,7 @@ import shlex
 
 import pytest
 
-from perfloom import events
+from perfloom.core import events
 from perfloom.measure import habitat, layout, runs
 from perfloom.measure.samples import Watch
 from perfloom.study import coverage, turn_taking
@@ -167,7 +167,7 @@ def test_a_run_has_the_users_locale(judged, monkeypatch):
     monkeypatch.setenv("LANG", "sv_SE.UTF-8")
     trials, _ = judged('[ "${LC_ALL:-$LC_COLLATE}" = sv_SE.UTF-8 ]')
     monkeypatch.setenv("LANG", "C.UTF-8")
-    assert habitat.locale_of(trials.bench.plan) == {}
+    assert habitat.locale_of(trials.workspace.plan) == {}
 
 
 @pytest.mark.parametrize(("keys", "count"), [({}, 1), ({"test": "true"}, 0)])
@@ -205,7 +205,7 @@ def test_each_repeat_of_a_short_run_is_judged_by_its_own_files(judged, tmp_path)
     script = f"echo {NOW} {{}} >out".format
     trials, _ = judged(script(1), script(f"$(($(wc -l <{tmp_path}/runs) % 3))"))
     (run,) = trials.runs([flag_set("-D1", "listed")])
-    samples = runs.run(trials.sampler.boards[0], run.ways[0], 3)
+    samples = runs.run(trials.sampler.machines[0], run.ways[0], 3)
     statuses = [trials.judge(run.ways[0], each).status for each in samples]
     assert sorted(statuses) == ["ok", "wrong_output", "wrong_output"]
 

@@ -1,7 +1,7 @@
 import pandas as pd
 import pytest
 
-from perfloom.errors import UserError
+from perfloom.core.errors import UserError
 
 ARM = pytest.mark.needs("arm-linux-gnueabihf-gcc", "qemu-arm")
 MAKEFILE = """program:

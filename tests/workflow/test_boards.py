@@ -12,8 +12,8 @@ import pytest
 
 import perfloom
 from perfloom import ROOT
-from perfloom.errors import UserError
-from perfloom.records import TURN_RATIO
+from perfloom.core.errors import UserError
+from perfloom.core.records import TURN_RATIO
 from perfloom.study import turn_taking as turns
 
 pytestmark = pytest.mark.needs("sshd", "ssh", "busybox")

@@ -10,7 +10,7 @@ import pandas as pd
 import pytest
 
 import perfloom
-from perfloom.builds.export import export
+from perfloom.builds.export.scripts import export
 
 FIRST_RELEASE, LAST_RELEASE = "2ee483c", "538bc1e"
 
@@ -85,7 +85,7 @@ def test_a_finished_study_keeps_its_answer_and_an_unfinished_one_its_samples(
     assert {name: (done / name).read_bytes() for name in before} == before
 
     # Whatever the search would propose today, the rounds that were begun stay.
-    monkeypatch.setattr("perfloom.study.flag_search.propose_flags", None)
+    monkeypatch.setattr("perfloom.tune.flag_search.propose_flags", None)
     assert perfloom.run(config).studies["half"].answer.verdict == "better"
     samples = pd.read_parquet("results/studies/half/raw/samples.parquet")
     assert times <= set(samples.query("metric == 'time'").value)

@@ -7,14 +7,14 @@ import time
 from pathlib import Path
 
 from perfloom import ROOT
-from perfloom.commands import save_thread_settings
-from perfloom.errors import UserError
+from perfloom.system.commands import save_thread_settings
+from perfloom.core.errors import UserError
 from perfloom.engine import announce, ownership
-from perfloom.engine.jobs import RUN_VARIABLE, restore_python_path, shield_python_path
+from perfloom.engine.snakemake.jobs import RUN_VARIABLE, restore_python_path, shield_python_path
 from perfloom.study.loop import Step
 from perfloom.engine.preflight import checked_config
 from perfloom.engine.run import mark_done
-from perfloom.engine.wiring import MEMORY, Wiring
+from perfloom.engine.snakemake.wiring import MEMORY, Wiring
 
 
 def or_stop(action, *arguments):
@@ -22,15 +22,15 @@ def or_stop(action, *arguments):
     try:
         return action(*arguments)
     except (UserError, OSError) as error:
-        VOICE.error(str(error))
+        MESSENGER.error(str(error))
         os._exit(1)
 
 
-VOICE = announce.Voice()
+MESSENGER = announce.Messenger()
 save_thread_settings()
 restore_python_path()
 CONFIG = or_stop(checked_config, config, workflow.configfiles)
-VOICE.describe(CONFIG)
+MESSENGER.describe(CONFIG)
 WIRING = Wiring(CONFIG)
 STAMPS = {name: or_stop(WIRING.stamp, name) for name in CONFIG.studies}
 RESULTS = or_stop(lambda: WIRING.results)

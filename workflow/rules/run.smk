@@ -4,13 +4,13 @@ STARTED = time.time()
 
 onstart:
     HELD.append(or_stop(announce.start, CONFIG, True))
-    VOICE.tell(started=True)
+    MESSENGER.tell(started=True)
     os.environ[RUN_VARIABLE] = f"{socket.gethostname()}:{os.getpid()}"
 
 
 onsuccess:
-    VOICE.tell(finished=True)
-    or_stop(VOICE.answers, CONFIG)
+    MESSENGER.tell(finished=True)
+    or_stop(MESSENGER.answers, CONFIG)
     # The scheduler leaves timers behind, and the exit would wait a second for them.
     for thread in threading.enumerate():
         if isinstance(thread, threading.Timer):
@@ -19,13 +19,13 @@ onsuccess:
         # Else the next run would have nothing to do, and succeed.
         for name in failed:
             mark_done(Path(WIRING.output(Step("measure", name))))
-        VOICE.error(f"No point gave a result in: {', '.join(failed)}")
+        MESSENGER.error(f"No point gave a result in: {', '.join(failed)}")
         sys.exit(1)
 
 
 onerror:
-    VOICE.answers(CONFIG, STARTED)
-    VOICE.error(announce.errors(CONFIG))
+    MESSENGER.answers(CONFIG, STARTED)
+    MESSENGER.error(announce.errors(CONFIG))
 
 
 rule remember:

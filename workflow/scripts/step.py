@@ -1,4 +1,4 @@
-from perfloom.engine.jobs import job
+from perfloom.engine.snakemake.jobs import job
 from perfloom.study.loop import Step
 
 wildcards = snakemake.wildcards

@@ -12,10 +12,10 @@ from perfloom.analysis.costs import costs_of, pool_repeats
 from perfloom.analysis.ranking import given
 from perfloom.analysis.summary import KEYS, fair_samples, read_summary, usable
 from perfloom.analysis.verdicts import verdict_of
-from perfloom.answers import CHANGES
-from perfloom.errors import UserError
-from perfloom.records import Objective, digest
-from perfloom.tables import StudyData, read_info, read_study
+from perfloom.core.answers import CHANGES
+from perfloom.core.errors import UserError
+from perfloom.core.records import Objective, digest
+from perfloom.core.tables import StudyData, read_info, read_study
 
 REGRESSIONS = ("now_fails", "worse")
 COLUMNS = ["study", "metric", "point", "setting", "dataset", "origin", "a", "b"]

@@ -6,8 +6,8 @@ import numpy as np
 import pandas as pd
 
 from perfloom.analysis import statistics
-from perfloom.records import EXACT_METRICS, Objective
-from perfloom.tables import StudyData, point_rows
+from perfloom.core.records import EXACT_METRICS, Objective
+from perfloom.core.tables import StudyData, point_rows
 
 
 @dataclass(frozen=True)

@@ -8,9 +8,9 @@ from perfloom.analysis import fleet, gains, pareto, phrases, recipes, shipping
 from perfloom.analysis.costs import Costs, costs_of
 from perfloom.analysis.gains import GAIN
 from perfloom.analysis.versus import relative_costs
-from perfloom.answers import Answer, Checks, DatasetGain, Finalist, FlagSet, Gain
-from perfloom.records import EXACT_METRICS, Objective
-from perfloom.tables import StudyData
+from perfloom.core.answers import Answer, Checks, DatasetGain, Finalist, FlagSet, Gain
+from perfloom.core.records import EXACT_METRICS, Objective
+from perfloom.core.tables import StudyData
 
 NO_GAIN: dict[str, Any] = dict.fromkeys(GAIN, 1.0)
 MOST_LISTED = 10

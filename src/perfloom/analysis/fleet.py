@@ -6,7 +6,7 @@ import pandas as pd
 
 from perfloom.analysis import gains, phrases
 from perfloom.analysis.costs import Costs
-from perfloom.answers import Answer
+from perfloom.core.answers import Answer
 
 _MOST_NAMED = 6
 

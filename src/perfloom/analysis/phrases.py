@@ -7,7 +7,7 @@ from typing import Any
 
 import pandas as pd
 
-from perfloom.records import UNITS, StudyInfo
+from perfloom.core.records import UNITS, StudyInfo
 
 
 def records(table: pd.DataFrame) -> list[dict[str, Any]]:

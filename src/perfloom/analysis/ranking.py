@@ -8,9 +8,9 @@ from scipy import special
 from perfloom.analysis import pareto, statistics
 from perfloom.analysis.costs import Costs, costs_of
 from perfloom.analysis.phrases import records
-from perfloom.answers import Group, GroupVerdict
-from perfloom.estimator import ALPHA
-from perfloom.tables import StudyData, point_rows
+from perfloom.core.answers import Group, GroupVerdict
+from perfloom.core.estimator import ALPHA
+from perfloom.core.tables import StudyData, point_rows
 
 # Below this, a tie says more about the samples than about the points.
 ENOUGH_SAMPLES = 5

@@ -8,8 +8,8 @@ import pandas as pd
 
 from perfloom.analysis import gains, phrases, statistics
 from perfloom.analysis.costs import Costs
-from perfloom.answers import Alternative, Answer, Lever, Recipe
-from perfloom.tables import StudyData
+from perfloom.core.answers import Alternative, Answer, Lever, Recipe
+from perfloom.core.tables import StudyData
 
 MOST_HELD_OUT = 3
 

@@ -3,9 +3,9 @@
 from collections.abc import Mapping
 from typing import NamedTuple
 
-from perfloom.answers import Group
-from perfloom.errors import UserError
-from perfloom.records import StudyInfo, Work
+from perfloom.core.answers import Group
+from perfloom.core.errors import UserError
+from perfloom.core.records import StudyInfo, Work
 
 # By their metrics' names, the farthest first. A ceiling is in GB/s or GFLOP/s.
 BANDWIDTHS = {

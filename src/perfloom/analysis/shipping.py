@@ -6,9 +6,9 @@ from collections.abc import Iterator
 import pandas as pd
 
 from perfloom.analysis import phrases
-from perfloom.answers import Answer, Checks
-from perfloom.events import duration
-from perfloom.tables import StudyData
+from perfloom.core.answers import Answer, Checks
+from perfloom.core.events import duration
+from perfloom.core.tables import StudyData
 
 
 def describe(data: StudyData, best: Answer) -> Iterator[str]:

@@ -5,7 +5,7 @@ from pathlib import Path
 
 import pandas as pd
 
-from perfloom.files import replacing
+from perfloom.system.files import replacing
 
 NUMBER = re.compile(r"[-+]?(\d+(\.\d*)?|\.\d+)([eE][-+]?\d+)?")
 FLAG = re.compile(r"--?[A-Za-z]")

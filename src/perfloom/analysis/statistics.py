@@ -9,8 +9,8 @@ import numpy as np
 import pandas as pd
 from scipy import special
 
-from perfloom import estimator
-from perfloom.estimator import ALPHA
+from perfloom.core import estimator
+from perfloom.core.estimator import ALPHA
 
 # The fewest samples whose smallest and largest enclose the median 95% of the time.
 FEWEST_FOR_RANKS = 6

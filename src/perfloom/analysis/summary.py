@@ -13,10 +13,9 @@ from perfloom.analysis.flags import confirmed, flags_answer
 from perfloom.analysis.imported_flags import imported_flags_answer
 from perfloom.analysis.spreadsheet import write_csv
 from perfloom.analysis.sweeps import sweep_answer
-from perfloom.answers import Answer, read_answer
-from perfloom.files import write_json
-from perfloom.records import TURN_RATIO
-from perfloom.tables import (
+from perfloom.core.answers import Answer, read_answer
+from perfloom.core.records import TURN_RATIO
+from perfloom.core.tables import (
     KEYS,
     POINT_COLUMNS,
     SAMPLE_COLUMNS,
@@ -24,6 +23,7 @@ from perfloom.tables import (
     point_rows,
     write_parquet,
 )
+from perfloom.system.files import write_json
 
 
 @dataclass(frozen=True)

@@ -5,9 +5,9 @@ import pandas as pd
 from perfloom.analysis import phrases
 from perfloom.analysis.ranking import ENOUGH_SAMPLES, best_by_group
 from perfloom.analysis.roofline import Limit, described, nearness
-from perfloom.answers import Answer, Group, GroupVerdict
-from perfloom.records import Objective
-from perfloom.tables import StudyData
+from perfloom.core.answers import Answer, Group, GroupVerdict
+from perfloom.core.records import Objective
+from perfloom.core.tables import StudyData
 
 # With no more groups than this, each gets a line of its own.
 MOST_DESCRIBED = 8

@@ -9,9 +9,9 @@ import pandas as pd
 
 from perfloom.analysis import phrases, verdicts
 from perfloom.analysis.costs import costs_of
-from perfloom.answers import CHANGES, Answer, Comparison
-from perfloom.records import TURN_RATIO
-from perfloom.tables import KEYS, StudyData
+from perfloom.core.answers import CHANGES, Answer, Comparison
+from perfloom.core.records import TURN_RATIO
+from perfloom.core.tables import KEYS, StudyData
 
 
 def bench_answer(data: StudyData, table: pd.DataFrame) -> Answer:

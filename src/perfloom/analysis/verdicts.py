@@ -8,8 +8,8 @@ import math
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from perfloom import estimator
-from perfloom.answers import Change
+from perfloom.core import estimator
+from perfloom.core.answers import Change
 
 # After so many pairs a sure verdict ends the comparison.
 LOOKS = (6, 9, 13, 19, 28, 42, 63, 94, 141, 211, 316, 474, 711, 1066)

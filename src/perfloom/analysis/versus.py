@@ -5,8 +5,8 @@ import pandas as pd
 
 from perfloom.analysis import gains, statistics
 from perfloom.analysis.costs import Costs
-from perfloom.records import TURN_METRICS
-from perfloom.tables import StudyData
+from perfloom.core.records import TURN_METRICS
+from perfloom.core.tables import StudyData
 
 
 def relative_costs(data: StudyData, costs: Costs, baseline: str) -> pd.DataFrame:

@@ -10,9 +10,9 @@ from pathlib import Path
 
 from perfloom.builds.builder import Builder
 from perfloom.builds.wrapper import assignments, shell
-from perfloom.commands import Finished, run_command, run_tool, tool_digest
-from perfloom.records import Build, digest
-from perfloom.temporary import temporary_folder
+from perfloom.core.records import Build, digest
+from perfloom.system.commands import Finished, run_command, run_tool, tool_digest
+from perfloom.system.temporary import temporary_folder
 
 MISSING = "llvm-bolt is missing (Debian's package: bolt-19)"
 # An instrumented file holds the path of its counts, so that is a descriptor of the run's shell.

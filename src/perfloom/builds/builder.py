@@ -22,17 +22,17 @@ from perfloom.builds import (
 )
 from perfloom.builds.binaries import inspect
 from perfloom.builds.folders import SourceFile
-from perfloom.builds.procedure import Procedure, procedure_for, reads_flags
 from perfloom.builds.recipes import Recipe
 from perfloom.builds.scratch import Scratch, root_length, scratch_of
-from perfloom.commands import local_cpu, run_command, side_by_side
-from perfloom.config.machines import Toolchain
+from perfloom.builds.steps import BuildSteps, reads_flags, steps_for
+from perfloom.config.machines import Compilers
 from perfloom.config.model import Plan
 from perfloom.config.programs import Language
-from perfloom.errors import UserError
-from perfloom.events import Event, emit
-from perfloom.records import Build, digest
-from perfloom.store import Store, StoredTree, tree_digest
+from perfloom.core.errors import UserError
+from perfloom.core.events import Event, emit
+from perfloom.core.records import Build, digest
+from perfloom.store.entries import Store, StoredTree, tree_digest
+from perfloom.system.commands import local_cpu, run_command, side_by_side
 
 _KILLED = re.compile(r"Killed|Terminated|out of memory|exited with status (-9|-15|137|143)")
 _MISSING_HEADER = re.compile(r"fatal error: '?([^\s':]+)(?:: No such file|' file not found)")
@@ -79,11 +79,11 @@ class Builder:
     withheld: Sequence[SourceFile] = ()
     # The keys of the builds that were asked for.
     used: set[str] = field(default_factory=set)
-    _fingerprints: dict[Toolchain, str] = field(default_factory=dict)
+    _fingerprints: dict[Compilers, str] = field(default_factory=dict)
 
-    def procedure(self, recipe: Recipe) -> Procedure:
+    def procedure(self, recipe: Recipe) -> BuildSteps:
         reads = recipe.wrapper and self._reads_flags
-        return procedure_for(self.plan, recipe, self.language, self.target, reads)
+        return steps_for(self.plan, recipe, self.language, self.target, reads)
 
     @cached_property
     def _reads_flags(self) -> bool:
@@ -106,7 +106,7 @@ class Builder:
     def _leftovers_key(self) -> str:
         return digest(self._source_key, self.plan.program.commands)
 
-    def _inputs(self, toolchain: Toolchain) -> list[str]:
+    def _inputs(self, toolchain: Compilers) -> list[str]:
         if toolchain not in self._fingerprints:
             self._fingerprints[toolchain] = compilers.fingerprint(toolchain)
         # The CPU counts because of -march=native, which a build command can add by itself.

@@ -7,10 +7,10 @@ from functools import cache
 from itertools import takewhile
 from pathlib import Path
 
-from perfloom.commands import identity, run_tool, tool_digest
-from perfloom.config.machines import Toolchain
+from perfloom.config.machines import Compilers
 from perfloom.config.programs import Language, Program
-from perfloom.records import digest
+from perfloom.core.records import digest
+from perfloom.system.commands import identity, run_tool, tool_digest
 
 _SUFFIXES: dict[Language, set[str]] = {
     "c": {".c"},
@@ -31,7 +31,7 @@ def language_of(program: Program, source: Path) -> Language:
     return max(_SUFFIXES, key=lambda each: sum(suffix in _SUFFIXES[each] for suffix in suffixes))
 
 
-def compiler_for(toolchain: Toolchain, language: Language) -> str:
+def compiler_for(toolchain: Compilers, language: Language) -> str:
     return toolchain.compilers()[_VARIABLES[language]]
 
 
@@ -108,7 +108,7 @@ def gcov_tool(compiler: str) -> str:
     return _GCC.sub("gcov-tool", drivers[0])
 
 
-def fingerprint(toolchain: Toolchain) -> str:
+def fingerprint(toolchain: Compilers) -> str:
     """Changes with any of its compilers, its assembler, or a linker that a flag can choose."""
     driver = f"{toolchain.cc} {shlex.join(toolchain.flags.split())}"
     paths = [program(driver, name) for name in ("as", "ld")]

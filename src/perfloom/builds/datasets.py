@@ -7,11 +7,11 @@ from filelock import FileLock
 
 from perfloom.builds import folders
 from perfloom.builds.scratch import scratch_copy
-from perfloom.commands import run_command
 from perfloom.config.model import Plan
-from perfloom.errors import UserError
-from perfloom.records import Input, digest
-from perfloom.store import Store, StoredTree, tree_digest
+from perfloom.core.errors import UserError
+from perfloom.core.records import Input, digest
+from perfloom.store.entries import Store, StoredTree, tree_digest
+from perfloom.system.commands import run_command
 
 
 def find(

@@ -5,8 +5,8 @@ import shutil
 import tempfile
 from pathlib import Path
 
-from perfloom.commands import run_tool
-from perfloom.errors import MissingTool, UserError
+from perfloom.core.errors import MissingTool, UserError
+from perfloom.system.commands import run_tool
 
 SETTINGS = Path("/etc/apt")
 

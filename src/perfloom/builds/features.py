@@ -10,7 +10,7 @@ from elftools.elf.elffile import ELFFile
 
 from perfloom.builds import compilers
 from perfloom.builds.binaries import linkage
-from perfloom.commands import run_tool
+from perfloom.system.commands import run_tool
 
 # Of a larger program, only this much code is taken apart.
 _MOST_CODE = 500_000

@@ -9,13 +9,13 @@ from itertools import islice
 from pathlib import Path
 from typing import NamedTuple
 
-from perfloom.archives import MOST_BYTES, MOST_FILES
 from perfloom.builds.data import COMPILED, is_code
-from perfloom.builds.procedure import WRAPPER_FOLDER
-from perfloom.commands import run_tool
+from perfloom.builds.steps import WRAPPER_FOLDER
 from perfloom.config.programs import Program
-from perfloom.errors import UserError
-from perfloom.records import digest
+from perfloom.core.errors import UserError
+from perfloom.core.records import digest
+from perfloom.system.archives import MOST_BYTES, MOST_FILES
+from perfloom.system.commands import run_tool
 
 EXPORTS = "perfloom-export"
 _NEVER_SOURCE = {".git", ".hg", ".svn", ".snakemake", ".venv", "__pycache__"}

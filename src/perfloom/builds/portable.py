@@ -9,9 +9,9 @@ from pydantic import BaseModel
 from perfloom.builds import compilers, profiles
 from perfloom.builds.recipes import Recipe
 from perfloom.builds.wrapper import Wrapping
-from perfloom.commands import run_variables, variables
 from perfloom.config.model import Plan
 from perfloom.config.programs import Dataset
+from perfloom.system.commands import run_variables, variables
 
 
 class Profiling(BaseModel, frozen=True):

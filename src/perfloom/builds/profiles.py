@@ -8,9 +8,9 @@ from pathlib import Path
 
 from perfloom.builds import compilers
 from perfloom.builds.recipes import Recipe
-from perfloom.commands import run_tool
-from perfloom.config.machines import Toolchain
-from perfloom.temporary import temporary_folder
+from perfloom.config.machines import Compilers
+from perfloom.system.commands import run_tool
+from perfloom.system.temporary import temporary_folder
 
 # Where a training run leaves its counts: a line for its shell.
 COUNTING = 'export GCOV_PREFIX="$PERFLOOM_OUT" LLVM_PROFILE_FILE="$PERFLOOM_OUT/%m.profraw"'
@@ -71,7 +71,7 @@ def merging(compiler: str) -> str:
     )
 
 
-def obstacle(toolchain: Toolchain, compiler: str) -> str:
+def obstacle(toolchain: Compilers, compiler: str) -> str:
     """Why this compiler cannot build with a profile, or nothing."""
     is_clang = compilers.is_clang(compiler)
     if is_clang and not compilers.program(compiler, "llvm-profdata"):

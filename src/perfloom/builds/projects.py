@@ -12,11 +12,11 @@ from elftools.elf.elffile import ELFFile
 from perfloom.builds import folders, sources
 from perfloom.builds.binaries import linkage
 from perfloom.builds.scratch import scratch_of
-from perfloom.commands import run_command
 from perfloom.config.programs import Program, Source
-from perfloom.errors import MissingTool, UserError
-from perfloom.store import Store
-from perfloom.temporary import temporary_folder
+from perfloom.core.errors import MissingTool, UserError
+from perfloom.store.entries import Store
+from perfloom.system.commands import run_command
+from perfloom.system.temporary import temporary_folder
 
 _OUT = "perfloom-build"
 _CMAKE = ("CMake", f"cmake -B {_OUT} -DCMAKE_BUILD_TYPE=Release", f"cmake --build {_OUT}")

@@ -12,9 +12,9 @@ from elftools.elf.elffile import ELFFile
 from elftools.elf.enums import ENUM_DT_FLAGS, ENUM_DT_FLAGS_1
 from pydantic import BaseModel
 
-from perfloom.files import write_text
-from perfloom.records import Build, digest
-from perfloom.store import Store
+from perfloom.core.records import Build, digest
+from perfloom.store.entries import Store
+from perfloom.system.files import write_text
 
 # By the note's property, what its lowest two bits mark.
 _MARKS = {

@@ -4,9 +4,9 @@ import re
 from collections.abc import Mapping
 from dataclasses import dataclass
 
-from perfloom.config.machines import Toolchain
+from perfloom.config.machines import Compilers
 from perfloom.config.model import AS_BUILT, Plan
-from perfloom.records import Point, Value
+from perfloom.core.records import Point, Value
 
 _CHOOSES_CPU = re.compile(r"-m(arch|cpu|tune|fpu)=.*|-m(no-)?(avx|s?sse|fma|bmi|f16c|popcnt).*")
 
@@ -16,7 +16,7 @@ class Recipe:
     flags: str
     # The values of the program's `build_parameters`.
     parameters: Mapping[str, Value]
-    toolchain: Toolchain
+    toolchain: Compilers
     # Whether the flags reach the compiler through the wrapper, or else only through $CFLAGS.
     wrapper: bool
     # "plain" or "atomic" to build a program that counts what it runs, for a profile.

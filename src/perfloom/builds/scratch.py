@@ -12,7 +12,7 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
-from perfloom.temporary import prefix, temporary_folder
+from perfloom.system.temporary import prefix, temporary_folder
 
 # Under a temporary folder that leaves no room, the length is the next multiple.
 _LENGTH = 96

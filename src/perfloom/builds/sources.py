@@ -9,14 +9,14 @@ from collections.abc import Iterable
 from functools import cache
 from pathlib import Path
 
-from perfloom.archives import unpack
 from perfloom.builds import debian, folders
-from perfloom.commands import run_tool
 from perfloom.config.programs import Program, Source
-from perfloom.errors import UserError
-from perfloom.records import digest
-from perfloom.store import Store, StoredTree, file_digest
-from perfloom.temporary import prefix, temporary_folder
+from perfloom.core.errors import UserError
+from perfloom.core.records import digest
+from perfloom.store.entries import Store, StoredTree, file_digest
+from perfloom.system.archives import unpack
+from perfloom.system.commands import run_tool
+from perfloom.system.temporary import prefix, temporary_folder
 
 
 def store_files(files: Iterable[folders.SourceFile], store: Store) -> StoredTree:

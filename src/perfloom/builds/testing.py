@@ -10,9 +10,9 @@ from pydantic import BaseModel
 
 from perfloom.builds.builder import Builder, Workshop
 from perfloom.builds.recipes import Recipe
-from perfloom.commands import run_command
-from perfloom.errors import UserError
-from perfloom.records import digest
+from perfloom.core.errors import UserError
+from perfloom.core.records import digest
+from perfloom.system.commands import run_command
 
 
 class Tested(BaseModel, frozen=True):

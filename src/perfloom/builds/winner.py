@@ -5,17 +5,19 @@ import shutil
 from pathlib import Path
 
 from perfloom.builds.binaries import linkage
-from perfloom.builds.procedure import Procedure
 from perfloom.builds.products import search_path
 from perfloom.builds.profiles import has_threads
-from perfloom.files import write_text
-from perfloom.records import Build
+from perfloom.builds.steps import BuildSteps
+from perfloom.core.records import Build
+from perfloom.system.files import write_text
 
 # What an export is made from.
 PROCEDURE, PORTABLE = "build.json", "export.json"
 
 
-def write_winner(tree: Path, build: Build, binary: str, procedure: Procedure, folder: Path) -> None:
+def write_winner(
+    tree: Path, build: Build, binary: str, procedure: BuildSteps, folder: Path
+) -> None:
     folder = folder.resolve()
     start = folder / Path(binary).name
     # In `app/app`, a folder has the name that the program needs.

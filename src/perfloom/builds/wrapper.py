@@ -14,8 +14,8 @@ from pydantic import BaseModel
 
 from perfloom.builds import compilers, profiles
 from perfloom.builds.recipes import Recipe
-from perfloom.commands import run_tool
-from perfloom.config.machines import Toolchain
+from perfloom.config.machines import Compilers
+from perfloom.system.commands import run_tool
 
 SCRIPT = "wrapper"
 # Beside the wrapper, and in a winner's folder.
@@ -123,7 +123,7 @@ def wrapping_for(recipe: Recipe, compiler: str, flags: str, exempt: Sequence[str
     return Wrapping(tools=tools, variables=variables, settings=settings, parts=parts)
 
 
-def watching(toolchain: Toolchain, compiler: str) -> Wrapping:
+def watching(toolchain: Compilers, compiler: str) -> Wrapping:
     """For the export of a build that takes its flags from $CFLAGS: it only sees them arrive."""
     variables = {name: compilers.name_of(each) for name, each in toolchain.compilers().items()}
     commands = {variables[name]: each for name, each in reversed(toolchain.compilers().items())}

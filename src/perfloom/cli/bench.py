@@ -6,10 +6,10 @@ from typing import IO, TYPE_CHECKING, Any
 import click
 
 from perfloom.cli import common
-from perfloom.errors import UserError
+from perfloom.core.errors import UserError
 
 if TYPE_CHECKING:
-    from perfloom.answers import Answer
+    from perfloom.core.answers import Answer
 
 
 class _Bench(common.Command):
@@ -140,6 +140,6 @@ def _text(found: "Answer") -> str:
 
 
 def _markdown(found: "Answer") -> str:
-    from perfloom.engine import markdown
+    from perfloom.cli import markdown
 
     return "\n\n".join([*markdown.comparisons(found), *markdown.warnings(found)])

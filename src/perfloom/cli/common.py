@@ -10,7 +10,7 @@ from typing import IO, TYPE_CHECKING, Any
 import click
 
 from perfloom.cli.outputs import JsonFile, check_json
-from perfloom.errors import UserError
+from perfloom.core.errors import UserError
 
 if TYPE_CHECKING:
     from perfloom.engine.outcome import Answers

@@ -46,7 +46,7 @@ def command(
     from perfloom.analysis import phrases
     from perfloom.analysis.compare import COLUMNS, compare
     from perfloom.analysis.spreadsheet import write_csv
-    from perfloom.records import Objective
+    from perfloom.core.records import Objective
 
     if csv:
         check_csv(csv, lambda headings: headings == COLUMNS)

@@ -6,7 +6,7 @@ from typing import IO, Any
 import click
 
 from perfloom.cli.common import Workflow, answer, json_option
-from perfloom.errors import UserError
+from perfloom.core.errors import UserError
 
 
 @click.command("export", cls=Workflow, short_help="Put a winner into the project's own build.")
@@ -29,10 +29,10 @@ def command(study: Path, system: Any, output: Path | None, json_file: IO[str] | 
       perfloom export results/studies/lua --to make
       perfloom export lua --to cmake --output tuning
     """
-    from perfloom.answers import read_answer
-    from perfloom.builds.export import export
+    from perfloom.builds.export.scripts import export
     from perfloom.builds.folders import EXPORTS
     from perfloom.builds.winner import PROCEDURE
+    from perfloom.core.answers import read_answer
 
     if not (study / "best.json").exists() and (named := Path("results/studies", study)).is_dir():
         study = named

@@ -7,7 +7,7 @@ from typing import IO, Any
 import click
 
 from perfloom.cli.common import Command, answer, json_option
-from perfloom.errors import UserError
+from perfloom.core.errors import UserError
 
 _SUFFIXES = re.compile(r"(?i)(?<=.)(\.(csv|tsv|jsonl?|txt|log|out|gz))+$")
 _KEYS = "format|minimize|maximize|per|parameters|ignore|decimal|encoding"

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 import click
 
 from perfloom.cli.common import CONFIG, Workflow
-from perfloom.errors import UserError
+from perfloom.core.errors import UserError
 
 if TYPE_CHECKING:
     from perfloom.builds.projects import Project

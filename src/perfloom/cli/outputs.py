@@ -9,7 +9,7 @@ from typing import Any
 
 import click
 
-from perfloom.errors import UserError
+from perfloom.core.errors import UserError
 
 # The keys by which each command's JSON is known.
 _ANSWERS = (

@@ -8,7 +8,7 @@ import click
 
 from perfloom.cli.common import Command, answer, json_option
 from perfloom.cli.outputs import check_csv
-from perfloom.errors import UserError, suggest
+from perfloom.core.errors import UserError, suggest
 
 if TYPE_CHECKING:
     import pandas as pd

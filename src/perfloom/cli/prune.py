@@ -26,7 +26,7 @@ def command(results: Path, drop: tuple[str, ...], dry_run: bool) -> None:
     from tqdm import tqdm
 
     from perfloom.engine import upkeep
-    from perfloom.usage import EARLIER
+    from perfloom.store.usage import EARLIER
 
     pruned = upkeep.prune(results, drop, dry_run)
     if pruned.entries:

@@ -24,7 +24,7 @@ def command(folder: Path, point: str, samples: int, json_file: IO[str] | None) -
     Example:
       perfloom reproduce results/studies/lua p3f9c01a77be
     """
-    from perfloom.study.reproduction import reproduce
+    from perfloom.engine.reproduction import reproduce
 
     findings = reproduce(folder, point, samples)
     answer("\n".join(map(str, findings)), {"findings": [*map(asdict, findings)]}, json_file)

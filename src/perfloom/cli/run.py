@@ -17,7 +17,7 @@ import click
 
 from perfloom.cli import snakemake
 from perfloom.cli.common import CONFIG, INTERRUPTED, Workflow, json_option, print_answers
-from perfloom.errors import UserError
+from perfloom.core.errors import UserError
 
 _LINES_OF_A_CAUSE = 8
 
@@ -130,7 +130,7 @@ def _follow(
     from perfloom.engine.announce import LISTENER
     from perfloom.engine.progress import Progress
     from perfloom.engine.readers import Follower
-    from perfloom.temporary import prefix
+    from perfloom.system.temporary import prefix
 
     told: dict[str, Any] = {}
     with tempfile.NamedTemporaryFile("r", prefix=prefix()) as notes, Progress() as progress:

@@ -6,7 +6,7 @@ from typing import IO
 import click
 
 from perfloom.cli.common import Command, answer, json_option, markdown_option
-from perfloom.errors import UserError
+from perfloom.core.errors import UserError
 
 
 @click.command("show", cls=Command, short_help="Print the answers of a finished run.")
@@ -22,8 +22,8 @@ def command(results: Path, markdown: bool, json_file: IO[str] | None) -> None:
       perfloom show results/studies/lua --markdown
       perfloom show --json | jq .studies.lua.gain
     """
+    from perfloom.cli.markdown import as_markdown
     from perfloom.engine import outcome
-    from perfloom.engine.markdown import as_markdown
 
     studies, models = outcome.finished(results)
     if (results / "best.json").exists():

@@ -7,7 +7,7 @@ from typing import IO, TYPE_CHECKING, Any
 import click
 
 from perfloom.cli.common import Command, answer, cores, json_option
-from perfloom.errors import UserError, suggest
+from perfloom.core.errors import UserError, suggest
 
 if TYPE_CHECKING:
     from perfloom.search.suggestions import Suggestion
@@ -64,7 +64,7 @@ def _from_tables(workload: str, paths: list[Path], count: int) -> "Suggestion":
     import pandas as pd
 
     from perfloom.search.suggestions import suggest_sets
-    from perfloom.study import teachers
+    from perfloom.tune import teachers
 
     table = pd.concat(map(teachers.speedups, paths), ignore_index=True)
     features = teachers.features(paths)
@@ -89,10 +89,10 @@ def _from_build(
     from perfloom.config.model import AS_BUILT
     from perfloom.config.studies import FlagsStudy
     from perfloom.engine.preflight import checked_config
-    from perfloom.study.bench import Bench, prepare
-    from perfloom.study.learning import learned_points
     from perfloom.study.rows import flag_set
-    from perfloom.temporary import temporary_folder
+    from perfloom.study.workspace import Workspace, prepare
+    from perfloom.system.temporary import temporary_folder
+    from perfloom.tune.learning import learned_points
 
     name = study_name(binary)
     program = {"source": ".", "setup": setup, "build": build, "binary": str(Path(binary))}
@@ -103,8 +103,8 @@ def _from_build(
         raw = {"results": str(results), "programs": {name: program}}
         plan = checked_config(raw | {"studies": {name: study | keys}}).plan(name)
         assert isinstance(plan.study, FlagsStudy)
-        bench = Bench(plan, prepare(plan), cores())
-        bench.build([flag_set(AS_BUILT, "baseline")])
-        points, found = learned_points(bench, plan.study)
+        workspace = Workspace(plan, prepare(plan), cores())
+        workspace.build([flag_set(AS_BUILT, "baseline")])
+        points, found = learned_points(workspace, plan.study)
     sets = (str(point["flags"]).removeprefix(AS_BUILT).strip() for point in points)
     return replace(found, sets=list(dict.fromkeys(sets)))

@@ -10,7 +10,7 @@ from typing import IO, Any
 import click
 
 from perfloom.cli.common import CONFIG, Workflow, cores, json_option, print_answers, seconds
-from perfloom.errors import UserError
+from perfloom.core.errors import UserError
 
 _INPUT = click.Path(exists=True)
 _HEADER = "# Written by `perfloom tune`. `perfloom run {}` runs it again.\n"

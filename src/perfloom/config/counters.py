@@ -6,7 +6,7 @@ from pydantic import AfterValidator, Field, field_validator, model_validator
 
 from perfloom.config.base import OneOrMore, Section
 from perfloom.config.event_names import MUMMI, canonical
-from perfloom.records import Value
+from perfloom.core.records import Value
 
 Event = Annotated[
     str, AfterValidator(lambda name: "mummi" if name.lower() == "mummi" else canonical(name))

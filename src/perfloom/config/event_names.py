@@ -2,7 +2,7 @@
 
 import re
 
-from perfloom.errors import suggest
+from perfloom.core.errors import suggest
 
 _PRESETS = """
     BRU_IDL BR_CN BR_INS BR_MSP BR_NTK BR_PRC BR_TKN BR_UCN BTAC_M CA_CLN CA_INV CA_ITV CA_SHR

@@ -5,7 +5,7 @@ from typing import Literal, Self
 from pydantic import Field, field_validator, model_validator
 
 from perfloom.config.base import OneOrMore, Section
-from perfloom.records import Value
+from perfloom.core.records import Value
 
 Format = Literal[
     "csv",

@@ -17,7 +17,7 @@ from perfloom.config.model import Config
 from perfloom.config.names import locate
 from perfloom.config.programs import Program
 from perfloom.config.text import MOST_VALUES, Loader, checked_text, explained
-from perfloom.errors import UserError, suggest
+from perfloom.core.errors import UserError, suggest
 
 SECTIONS = ("toolchains", "targets", "programs", "studies", "models")
 KINDS = ("flags", "sweep", "counters", "bench", "import")

@@ -9,7 +9,7 @@ from pydantic import AfterValidator, Field, NonNegativeInt, WithJsonSchema
 
 from perfloom.config.base import OneOrMore, Section
 from perfloom.config.counters import Sensor
-from perfloom.records import UNITS
+from perfloom.core.records import UNITS
 
 # A C compiler's name, and its siblings for C++ and Fortran.
 _FAMILIES = {
@@ -37,7 +37,7 @@ def _host(host: str) -> str:
 Command = Annotated[str, AfterValidator(_command)]
 
 
-class Toolchain(Section):
+class Compilers(Section):
     """Compilers. Built in: `gcc`, `clang`, `nvcc` and `mpi`."""
 
     cc: Command = "gcc"
@@ -90,9 +90,9 @@ class Target(Section):
 
 
 TOOLCHAINS = {
-    "gcc": Toolchain(),
-    "clang": Toolchain(cc="clang"),
-    "nvcc": Toolchain(cc="nvcc"),
-    "mpi": Toolchain(cc="mpicc"),
+    "gcc": Compilers(),
+    "clang": Compilers(cc="clang"),
+    "nvcc": Compilers(cc="nvcc"),
+    "mpi": Compilers(cc="mpicc"),
 }
 TARGETS = {"local": Target()}

@@ -9,13 +9,13 @@ from pydantic import BaseModel, Field
 
 from perfloom.config.base import Section
 from perfloom.config.imports import ImportStudy
-from perfloom.config.machines import Target, Toolchain
+from perfloom.config.machines import Compilers, Target
 from perfloom.config.models import Model
 from perfloom.config.names import FolderName
 from perfloom.config.programs import Check, Dataset, Program, Source
 from perfloom.config.studies import CountersStudy, FlagsStudy, SweepStudy
 from perfloom.config.variants import BenchStudy
-from perfloom.records import Objective, Point, Value
+from perfloom.core.records import Objective, Point, Value
 
 # The flags string, or the first word of one, that stands for the project's own flags.
 AS_BUILT = "as-built"
@@ -30,7 +30,7 @@ class Config(Section):
     """Fixes every random choice."""
     results: str = Field(default="results", min_length=1)
     """The folder for the results and the store."""
-    toolchains: dict[str, Toolchain] = {}
+    toolchains: dict[str, Compilers] = {}
     """Toolchains by name."""
     targets: dict[str, Target] = {}
     """Targets by name."""
@@ -82,10 +82,10 @@ class Plan(BaseModel, frozen=True):
     results: str
     study: Annotated[MeasuredStudy, Field(discriminator="kind")]
     program: Program
-    toolchain: Toolchain
+    toolchain: Compilers
     target: Target
     # The other toolchains that a flags study or a bench study's variants use.
-    others: dict[str, Toolchain] = {}
+    others: dict[str, Compilers] = {}
     # The programs of a flags study that has several. `program` is the first.
     fleet: dict[str, Program] = {}
 
@@ -106,7 +106,7 @@ class Plan(BaseModel, frozen=True):
         }
 
     @property
-    def toolchains(self) -> dict[str, Toolchain]:
+    def toolchains(self) -> dict[str, Compilers]:
         given = self.study.toolchain or self.program.toolchain
         return {given[0] if isinstance(given, list) else given: self.toolchain} | self.others
 

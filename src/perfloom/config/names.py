@@ -7,8 +7,8 @@ from typing import Annotated
 from pydantic import AfterValidator, ValidationInfo
 
 from perfloom import ROOT
-from perfloom.errors import suggest
-from perfloom.records import UNITS
+from perfloom.core.errors import suggest
+from perfloom.core.records import UNITS
 
 BUNDLED = "bundled:"
 # What the shell or perfloom sets, and the columns that the tables have already.

@@ -9,7 +9,7 @@ from pydantic import BeforeValidator, Field, ValidationInfo, field_validator, mo
 from perfloom.config.base import OneOrMore, Section
 from perfloom.config.names import ExistingPath, InnerPath, ToolchainName, Variable, existing
 from perfloom.config.roofline import Roofline
-from perfloom.records import Value
+from perfloom.core.records import Value
 
 Language = Literal["c", "c++", "fortran", "cuda"]
 

@@ -13,7 +13,7 @@ from perfloom import ROOT
 from perfloom.config.base import Section
 from perfloom.config.load import bundled_programs, kind_of, sections_in
 from perfloom.config.model import Config
-from perfloom.files import write_text
+from perfloom.system.files import write_text
 
 SCHEMA = ROOT / "workflow/schemas/config.schema.yaml"
 README = ROOT / "config/README.md"

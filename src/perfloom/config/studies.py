@@ -9,7 +9,7 @@ from perfloom.config.base import OneOrMore, Section
 from perfloom.config.counters import CounterOptions
 from perfloom.config.names import ProgramName, TargetName, ToolchainName, Variable
 from perfloom.config.search import FlagChoices, FlagSearch, Search
-from perfloom.records import Objective, Point, Value
+from perfloom.core.records import Objective, Point, Value
 
 
 def _choices(values: list[Value]) -> list[Value]:

@@ -7,7 +7,7 @@ from pathlib import Path
 
 import yaml
 
-from perfloom.errors import UserError
+from perfloom.core.errors import UserError
 
 MOST_BYTES = 8 * 2**20
 MOST_VALUES = 100_000

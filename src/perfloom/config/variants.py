@@ -8,7 +8,7 @@ from perfloom.config.base import Section
 from perfloom.config.names import ToolchainName, Variable
 from perfloom.config.programs import Revision
 from perfloom.config.studies import Duration, Flags, Measured, Percent, Ranked
-from perfloom.records import Point, Value
+from perfloom.core.records import Point, Value
 
 # Tells the shell which variant's `run` is meant.
 _CHOICE = "PERFLOOM_VARIANT"

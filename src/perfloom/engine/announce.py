@@ -7,18 +7,18 @@ from pathlib import Path
 
 from filelock import FileLock, Timeout
 
-from perfloom.answers import read_answer
 from perfloom.config.model import Config
+from perfloom.core.answers import read_answer
+from perfloom.core.errors import UserError
 from perfloom.engine import ownership
-from perfloom.engine.jobs import exit_with
 from perfloom.engine.outcome import gather
-from perfloom.errors import UserError
+from perfloom.engine.snakemake.jobs import exit_with
 
 # "PID:FILE" of the `perfloom run` that prints in the workflow's place.
 LISTENER = "PERFLOOM_LISTENER"
 
 
-class Voice:
+class Messenger:
     """How the workflow speaks: to its listener if it has one, or else to the terminal."""
 
     def __init__(self) -> None:

@@ -5,33 +5,34 @@ from pathlib import Path
 from pydantic import ValidationError
 
 from perfloom.config.model import Plan
-from perfloom.events import Event, emit
-from perfloom.measure import boards
+from perfloom.core.events import Event, emit
+from perfloom.core.records import StudyInfo
+from perfloom.engine import migration
+from perfloom.measure import machines
 from perfloom.measure.sampler import Sampler
-from perfloom.records import StudyInfo
-from perfloom.store import Store
-from perfloom.study import migration, places
-from perfloom.study.bench import Bench, Prepared, prepare
+from perfloom.store.entries import Store
+from perfloom.study import drafts
 from perfloom.study.loop import Study
+from perfloom.study.workspace import Prepared, Workspace, prepare
 
 
 class _NeedsBoards(Exception):
     pass
 
 
-class _Unconnected(Bench):
+class _Unconnected(Workspace):
     def connect(self) -> Sampler:
         raise _NeedsBoards
 
 
 def prepare_without_boards(plan: Plan) -> Prepared | None:
     """None unless a board is off and, were it as last seen, nothing would be left to measure."""
-    known = boards.last_seen(plan.target, Store(Path(plan.results, "store"))) or _reported(plan)
-    if not known or all(boards.answers(host, plan.target) for host in plan.target.ssh):
+    known = machines.last_seen(plan.target, Store(Path(plan.results, "store"))) or _reported(plan)
+    if not known or all(machines.answers(host, plan.target) for host in plan.target.ssh):
         return None
     prepared = prepare(plan, known).model_copy(update={"boards_are_off": True})
     try:
-        with places.on_a_copy(plan) as copy:
+        with drafts.on_a_copy(plan) as copy:
             migration.adopt(Study(_Unconnected(copy, prepared)))
         study = Study(_Unconnected(plan, prepared))
         if not study.decisions.is_finished:
@@ -42,13 +43,13 @@ def prepare_without_boards(plan: Plan) -> Prepared | None:
     return prepared
 
 
-def _reported(plan: Plan) -> list[boards.Seen]:
+def _reported(plan: Plan) -> list[machines.Seen]:
     """perfloom 0.1.0 recorded its boards only in the study's folder."""
     try:
         info = StudyInfo.model_validate_json((plan.folder / "study.json").read_bytes())
         facts = {machine["name"]: machine for machine in info.machines}
         return [
-            boards.seen_as(host, plan.target, facts[host])
+            machines.seen_as(host, plan.target, facts[host])
             for host in dict.fromkeys(plan.target.ssh)
         ]
     except (FileNotFoundError, ValidationError, KeyError):

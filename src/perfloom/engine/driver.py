@@ -6,11 +6,11 @@ from pathlib import Path
 from typing import Any
 
 from perfloom.config.model import Config
+from perfloom.core.errors import UserError
+from perfloom.core.events import Reader
 from perfloom.engine import announce, run
 from perfloom.engine.preflight import checked_config
-from perfloom.engine.wiring import forget
-from perfloom.errors import UserError
-from perfloom.events import Reader
+from perfloom.engine.snakemake.wiring import forget
 from perfloom.study.loop import Step
 
 

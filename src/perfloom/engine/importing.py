@@ -4,14 +4,14 @@ from pathlib import Path
 from typing import Any
 
 from perfloom.analysis.aggregate import aggregate
-from perfloom.commands import busy_machine
+from perfloom.core.errors import UserError
+from perfloom.core.tables import read_info
 from perfloom.engine import announce, outcome, run
 from perfloom.engine.preflight import checked_config
-from perfloom.engine.wiring import forget
-from perfloom.errors import UserError
+from perfloom.engine.snakemake.wiring import forget
 from perfloom.report.page import write_report
 from perfloom.study.loop import Step
-from perfloom.tables import read_info
+from perfloom.system.commands import busy_machine
 
 
 def add_import(raw: dict[str, Any]) -> str | None:

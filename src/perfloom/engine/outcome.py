@@ -9,13 +9,13 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from perfloom.answers import CHANGES, MOST_LINES, Answer, read_answer
-from perfloom.builds.export import system_of
-from perfloom.builds.procedure import Procedure
+from perfloom.builds.export.scripts import system_of
+from perfloom.builds.steps import BuildSteps
 from perfloom.builds.winner import PROCEDURE
+from perfloom.core.answers import CHANGES, MOST_LINES, Answer, read_answer
+from perfloom.core.errors import UserError
+from perfloom.core.records import Value
 from perfloom.engine.progress import leader
-from perfloom.errors import UserError
-from perfloom.records import Value
 
 
 @dataclass(frozen=True)
@@ -117,7 +117,7 @@ def _how_to_use(folder: Path, found: Answer) -> list[str]:
     procedure = folder / "winner" / PROCEDURE
     if found.verdict != "better" or found.as_built is None or not procedure.exists():
         return []
-    system = system_of(Procedure.model_validate_json(procedure.read_bytes()))
+    system = system_of(BuildSteps.model_validate_json(procedure.read_bytes()))
     return [f"To use it: perfloom export {shlex.quote(os.path.relpath(folder))} --to {system}"]
 
 

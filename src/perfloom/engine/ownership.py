@@ -7,10 +7,10 @@ from pathlib import Path
 from perfloom.config.model import Config
 from perfloom.engine import run
 from perfloom.engine.readers import events_log
-from perfloom.files import begins_with, write_text
+from perfloom.store.owned import LIST, MODEL, PROGRESS, STUDY, Owned, in_the_way
+from perfloom.store.usage import FOLDER
 from perfloom.study.loop import Step
-from perfloom.study.owned import LIST, MODEL, PROGRESS, STUDY, Owned, in_the_way
-from perfloom.usage import FOLDER
+from perfloom.system.files import begins_with, write_text
 
 LOCK = ".lock"
 _LOOSE = (

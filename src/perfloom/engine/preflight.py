@@ -13,10 +13,10 @@ from perfloom.config.load import load, repeated_keys
 from perfloom.config.model import Config, Plan
 from perfloom.config.names import missing
 from perfloom.config.studies import Spaced
-from perfloom.errors import UserError, suggest
-from perfloom.records import UNITS
+from perfloom.core.errors import UserError, suggest
+from perfloom.core.records import UNITS
+from perfloom.roofline import workload
 from perfloom.search.space import Space
-from perfloom.study import work
 from perfloom.study.kinds import kind_of
 
 _ALWAYS_MEASURED = [name for name in UNITS if name != "mlups"]
@@ -116,7 +116,7 @@ def _against_program(plan: Plan) -> Iterator[str]:
     metrics = {*_ALWAYS_MEASURED, *program.metrics, *plan.target.sensor_units}
     if program.roofline and study.kind in ("sweep", "counters"):
         usable = {*metrics, *given, *program.defaults} if study.kind == "sweep" else None
-        yield from (f"program: {each}" for each in work.mistakes(program.roofline, usable))
+        yield from (f"program: {each}" for each in workload.mistakes(program.roofline, usable))
     names = [objective.metric for objective in plan.objectives]
     if (lead := getattr(study, "lead", None)) and lead not in names:
         yield f'lead: "{lead}" is not under `minimize` or `maximize`.'

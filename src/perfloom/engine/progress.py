@@ -10,8 +10,8 @@ from typing import NoReturn, Self
 
 from tqdm import tqdm
 
-from perfloom.events import Event, Reader, duration
-from perfloom.records import Value
+from perfloom.core.events import Event, Reader, duration
+from perfloom.core.records import Value
 
 # Seconds before anything is drawn, and between two drawings on a terminal.
 _DELAY, _REDRAW = 0.5, 0.1

@@ -6,10 +6,10 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
+from perfloom.core.events import Event, Reader, read_by
 from perfloom.engine.progress import Progress
-from perfloom.events import Event, Reader, read_by
-from perfloom.files import write_json
-from perfloom.study.owned import PROGRESS
+from perfloom.store.owned import PROGRESS
+from perfloom.system.files import write_json
 
 _CAVEAT = "Unconfirmed: the best of many noisy samples looks better than it is."
 

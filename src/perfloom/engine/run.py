@@ -10,21 +10,23 @@ from typing import Any
 from pydantic import ValidationError
 
 import perfloom
-from perfloom import temporary, usage
-from perfloom.commands import busy_machine
 from perfloom.config.imports import ImportStudy
 from perfloom.config.model import Config, Plan
+from perfloom.core.errors import MissingTool
+from perfloom.core.events import Event, Reader, emit
+from perfloom.core.records import digest
+from perfloom.engine import migration
 from perfloom.engine.boards_off import prepare_without_boards
 from perfloom.engine.readers import reading
-from perfloom.errors import MissingTool
-from perfloom.events import Event, Reader, emit
-from perfloom.files import write_json, write_text
-from perfloom.records import digest
-from perfloom.store import file_digest, tree_digest
-from perfloom.study import loop, migration, places
-from perfloom.study.bench import Bench, Prepared, prepare
+from perfloom.store import usage
+from perfloom.store.entries import file_digest, tree_digest
+from perfloom.store.owned import STUDY, Owned
+from perfloom.study import drafts, loop
 from perfloom.study.loop import Step, Study
-from perfloom.study.owned import STUDY, Owned
+from perfloom.study.workspace import Prepared, Workspace, prepare
+from perfloom.system import temporary
+from perfloom.system.commands import busy_machine
+from perfloom.system.files import write_json, write_text
 
 # In a study's work folder. It changes when failures are forgotten, so that Snakemake looks again.
 RETRIED = "retried.json"
@@ -105,15 +107,15 @@ def perform(
 def _of_study(plan: Plan, step: Step, jobs: int, journal: usage.Journal) -> None:
     prepared = None if step.rule == "prepare" else _read_prepared(plan)
     prepared = prepared or _prepare(plan, jobs)
-    study = Study(Bench(plan, prepared, jobs))
+    study = Study(Workspace(plan, prepared, jobs))
     # A study that is skipped today may run again tomorrow, and keeps what it used before.
     if not prepared.skipped:
         journal.belongs_to(plan.name, study.decisions.search)
     if step.rule == "prepare":
         return
     if step.rule == "summarise":
-        with places.rewriting(plan) as drafted:
-            Study(Bench(drafted, prepared, jobs)).summarise()
+        with drafts.rewriting(plan) as drafted:
+            Study(Workspace(drafted, prepared, jobs)).summarise()
         emit(Event("ended"))
         return
     if not study.decisions.is_finished:
@@ -145,8 +147,8 @@ def _read_prepared(plan: Plan) -> Prepared | None:
 def _prepare(plan: Plan, jobs: int) -> Prepared:
     try:
         prepared = prepare_without_boards(plan) or prepare(plan)
-        with places.on_a_copy(plan) as copy:
-            migration.adopt(Study(Bench(copy, prepared, jobs)))
+        with drafts.on_a_copy(plan) as copy:
+            migration.adopt(Study(Workspace(copy, prepared, jobs)))
     except MissingTool as error:
         if not plan.study.optional:
             raise

@@ -8,15 +8,15 @@ from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from pathlib import Path
 
-from perfloom.answers import Answer
 from perfloom.builds import sources
-from perfloom.commands import environment, run_command, without_environment
 from perfloom.config.programs import Program, Source
-from perfloom.errors import UserError
-from perfloom.events import Event, Reader, emit, read_by
+from perfloom.core.answers import Answer
+from perfloom.core.errors import UserError
+from perfloom.core.events import Event, Reader, emit, read_by
 from perfloom.measure.tools import RUNNER, compiled
-from perfloom.store import Store
-from perfloom.temporary import remove_abandoned, temporary_folder
+from perfloom.store.entries import Store
+from perfloom.system.commands import environment, run_command, without_environment
+from perfloom.system.temporary import remove_abandoned, temporary_folder
 
 WORKING_TREE = "."
 _LONGEST = 24 * 3600
@@ -45,8 +45,8 @@ def bench(request: Request, reader: Reader) -> Answer:
         with ThreadPoolExecutor(1) as pool:
             pool.submit(compiled, "cc", Store(scratch / "store"), [RUNNER])
             from perfloom.engine.preflight import checked_config
-            from perfloom.study.bench import Bench, prepare
             from perfloom.study.loop import Study
+            from perfloom.study.workspace import Workspace, prepare
         places = _copies(request, scratch) or [Path.cwd()] * len(request.commands)
         commands = [*request.commands] * max(1, len(request.revs))
         names = _told_apart(request.revs or commands)
@@ -65,7 +65,7 @@ def bench(request: Request, reader: Reader) -> Answer:
         raw = {"programs": {"sh": program}, "studies": {"bench": study | keys}}
         plan = checked_config(raw | {"results": str(scratch)}).plans["bench"]
         try:
-            running = Study(Bench(plan, prepare(plan)))
+            running = Study(Workspace(plan, prepare(plan)))
             found = running.answer(running.all_rounds())
         except UserError as error:
             raise UserError(_reworded(str(error), names[0], request)) from None

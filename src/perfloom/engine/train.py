@@ -6,12 +6,12 @@ from typing import Any
 
 from perfloom.analysis.models.training import train
 from perfloom.config.models import Model
-from perfloom.errors import UserError
+from perfloom.core.errors import UserError
+from perfloom.core.records import Value
+from perfloom.core.tables import read_study
 from perfloom.importers.delimited import read_table
-from perfloom.records import Value
 from perfloom.search.space import MAX_GRID_POINTS, Space
-from perfloom.study.owned import MODEL, Owned
-from perfloom.tables import read_study
+from perfloom.store.owned import MODEL, Owned
 
 _SAMPLED_POINTS = 20_000
 

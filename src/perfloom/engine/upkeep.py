@@ -10,20 +10,20 @@ from pathlib import Path
 
 from filelock import FileLock, Timeout
 
-from perfloom import usage
 from perfloom.builds.testing import Tested
+from perfloom.core.errors import UserError, suggest
+from perfloom.core.records import Build
 from perfloom.engine.ownership import LOCK
 from perfloom.engine.run import RETRIED, mark_done
-from perfloom.errors import UserError, suggest
 from perfloom.measure.samples import Sample
-from perfloom.records import Build
-from perfloom.store import Store, StoredTree
+from perfloom.store import usage
+from perfloom.store.entries import Store, StoredTree
+from perfloom.store.owned import in_the_way
+from perfloom.store.usage import EARLIER, HASH, Entry
 from perfloom.study import decisions
-from perfloom.study.owned import in_the_way
 from perfloom.study.profiling import Counts
 from perfloom.study.rows import Round
 from perfloom.study.trials import wrong_sample
-from perfloom.usage import EARLIER, HASH, Entry
 
 
 @dataclass(frozen=True)

@@ -7,11 +7,11 @@ from pathlib import Path
 from typing import Any
 
 from perfloom.config.imports import ImportStudy
-from perfloom.errors import UserError
+from perfloom.core.errors import UserError
+from perfloom.core.records import Objective, Status, Value
 from perfloom.importers.ck_page import read_page
 from perfloom.importers.rows import Imported, Row, tabulate
 from perfloom.importers.source import expecting, finite, read_json
-from perfloom.records import Objective, Status, Value
 
 _POINT_FILE = re.compile(r"ckp-(\w+)\.(flat|\d+)\.json")
 _PROBLEM = ["program", "command", "dataset_uoa", "dataset_file", "compiler", "cpu"]

@@ -3,7 +3,7 @@
 import re
 from pathlib import Path
 
-from perfloom.errors import UserError
+from perfloom.core.errors import UserError
 from perfloom.importers.rows import Row
 from perfloom.importers.source import error_at, numbered_lines, quote, read_text
 

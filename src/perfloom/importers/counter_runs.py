@@ -6,7 +6,8 @@ from collections.abc import Iterable
 from pathlib import Path
 
 from perfloom.config.imports import ImportStudy
-from perfloom.errors import UserError
+from perfloom.core.errors import UserError
+from perfloom.core.records import Objective
 from perfloom.importers.names import free_name
 from perfloom.importers.papi import parse_papi, totals
 from perfloom.importers.perf import Count, parse_commands
@@ -14,7 +15,6 @@ from perfloom.importers.presets import our_name
 from perfloom.importers.rows import Imported, Row, described, tabulate
 from perfloom.importers.run_names import files_in, labels_of
 from perfloom.importers.source import read_text
-from perfloom.records import Objective
 
 _RANK_FILE = re.compile(r"rank_\d+(\.json)?(\.gz)?")
 _CLOCKS = ["task-clock", "cpu-clock"]

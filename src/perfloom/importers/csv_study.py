@@ -6,7 +6,8 @@ from typing import get_args
 import pandas as pd
 
 from perfloom.config.imports import ImportStudy
-from perfloom.errors import UserError
+from perfloom.core.errors import UserError
+from perfloom.core.records import Status
 from perfloom.importers import google_benchmark
 from perfloom.importers.cells import parse_cells
 from perfloom.importers.delimited import read_cells
@@ -21,7 +22,6 @@ from perfloom.importers.roles import (
 )
 from perfloom.importers.rows import Imported, as_samples
 from perfloom.importers.source import error_at, quote
-from perfloom.records import Status
 
 # Columns that mean to perfloom what they say, in any letter case.
 _SHARED = ["flags", "dataset", "status", "reason"]

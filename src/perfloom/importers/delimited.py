@@ -10,7 +10,7 @@ from pathlib import Path
 
 import pandas as pd
 
-from perfloom.errors import UserError
+from perfloom.core.errors import UserError
 from perfloom.importers.cells import is_number, parse_cells
 from perfloom.importers.source import error_at, quote, read_text
 

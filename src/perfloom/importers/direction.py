@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterable, Mapping
 
-from perfloom.records import Objective
+from perfloom.core.records import Objective
 
 TIME_WORDS = frozenset({"time", "runtime", "walltime", "duration", "elapsed", "latency"})
 _SHORT_TIMES = "ps ns us µs μs ms nsec usec msec nanosecond microsecond millisecond"

@@ -4,7 +4,7 @@ import re
 from pathlib import Path
 
 from perfloom.config.imports import Format
-from perfloom.errors import UserError
+from perfloom.core.errors import UserError
 from perfloom.importers import google_benchmark, hyperfine, likwid, reframe
 from perfloom.importers.run_names import files_in
 from perfloom.importers.source import is_json, read_text, unwrapped

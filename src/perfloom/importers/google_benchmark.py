@@ -7,6 +7,7 @@ from pathlib import Path, PureWindowsPath
 from typing import Any
 
 from perfloom.config.imports import ImportStudy
+from perfloom.core.records import Objective, Value
 from perfloom.importers.cells import as_number, decimal_mark, is_number
 from perfloom.importers.names import settings
 from perfloom.importers.roles import defines_problem
@@ -14,7 +15,6 @@ from perfloom.importers.rows import Imported, Row, described, merged, tabulate
 from perfloom.importers.source import expecting, finite, is_json, parse_json, read_text, unwrapped
 from perfloom.importers.tool_tables import records
 from perfloom.importers.tuning import is_figure
-from perfloom.records import Objective, Value
 
 COLUMNS = ["real_time", "name", "iterations", "cpu_time", "time_unit"]
 _WHAT = "the output of Google Benchmark"

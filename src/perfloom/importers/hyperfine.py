@@ -9,13 +9,13 @@ from pathlib import Path
 from typing import Any
 
 from perfloom.config.imports import ImportStudy
+from perfloom.core.records import Objective
 from perfloom.importers.cells import as_number, decimal_mark
 from perfloom.importers.names import settings
 from perfloom.importers.roles import defines_problem
 from perfloom.importers.rows import Imported, Row, tabulate
 from perfloom.importers.source import expecting, finite, is_json, parse_json, read_text, unwrapped
 from perfloom.importers.tool_tables import find_header, records
-from perfloom.records import Objective
 
 COLUMNS = ["command", "mean", "stddev", "median", "user", "system", "min", "max"]
 # Version 2 has these columns for each metric, and --metrics chooses the metrics and their units.

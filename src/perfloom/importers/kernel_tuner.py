@@ -6,11 +6,11 @@ from pathlib import Path
 from typing import Any
 
 from perfloom.config.imports import ImportStudy
-from perfloom.errors import UserError
+from perfloom.core.errors import UserError
+from perfloom.core.records import Status
 from perfloom.importers.rows import Imported, Row, tabulate
 from perfloom.importers.source import expecting, finite, parse_json, read_text
 from perfloom.importers.tuning import configuration, is_figure, objectives
-from perfloom.records import Status
 
 _WHAT = "a cache file of Kernel Tuner"
 _FAILURES: dict[str, Status] = {

@@ -7,14 +7,14 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from perfloom.config.imports import ImportStudy
-from perfloom.errors import UserError
+from perfloom.core.errors import UserError
+from perfloom.core.records import Objective, Value
 from perfloom.importers.cells import as_number, decimal_mark, is_number
 from perfloom.importers.delimited import split_lines
 from perfloom.importers.roles import defines_problem, unit_in
 from perfloom.importers.rows import Imported, Row, described, merged, tabulate
 from perfloom.importers.run_names import files_in, labels_of
 from perfloom.importers.source import error_at, quote, read_text
-from perfloom.records import Objective, Value
 
 TITLE = re.compile(r'(?mi)^"?TABLE"? *([,;\t|]).*Group \d+ (Raw|Metric)')
 _KIND = re.compile(r"(?i)Group \d+ (Raw|Metric)( STAT)?")

@@ -7,10 +7,10 @@ from pathlib import Path
 import pandas as pd
 
 from perfloom.config.imports import ImportStudy
-from perfloom.errors import UserError
+from perfloom.core.errors import UserError
+from perfloom.core.records import Objective, Value
 from perfloom.importers.rows import Imported, Row, as_samples, tabulate
 from perfloom.importers.source import MIB, error_at, numbered_lines, quote, read_text
-from perfloom.records import Objective, Value
 
 _RESULT = re.compile(
     r"""\( ?(?P<size>[1-9]\d{0,5}) ?, ?\( ?(?P<layout>\d{1,6}(?: ?, ?\d{1,6}){1,2}) ?\) ?,[ ]?

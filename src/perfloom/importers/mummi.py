@@ -7,10 +7,10 @@ from pathlib import Path
 import pandas as pd
 
 from perfloom.config.imports import ImportStudy
-from perfloom.errors import UserError
+from perfloom.core.errors import UserError
+from perfloom.core.records import Objective, Value
 from perfloom.importers.rows import Imported, Row, tabulate
 from perfloom.importers.source import error_at, finite, numbered_lines, quote, read_text
-from perfloom.records import Objective, Value
 
 _TEXT = ["application_name", "system_name", "input", "executable_name", "scenario"]
 _SETTINGS = ["processors", "num_mpi", "num_omppn", "frequency"]

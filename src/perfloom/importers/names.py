@@ -3,9 +3,9 @@
 import re
 from collections.abc import Iterable, Mapping
 
-from perfloom.errors import UserError, suggest
-from perfloom.records import Value
-from perfloom.tables import POINT_COLUMNS
+from perfloom.core.errors import UserError, suggest
+from perfloom.core.records import Value
+from perfloom.core.tables import POINT_COLUMNS
 
 SET_ASIDE = "_imported"
 

@@ -8,11 +8,11 @@ from functools import cache
 from pathlib import Path
 
 from perfloom.config.imports import ImportStudy
+from perfloom.core.records import Objective, Value
 from perfloom.importers.cells import as_number, decimal_mark, is_number
 from perfloom.importers.rows import Imported, Row, described, merged, tabulate
 from perfloom.importers.source import expecting, read_text
 from perfloom.importers.tool_tables import records
-from perfloom.records import Objective, Value
 
 _WHAT = "the CSV of Nsight Compute"
 _LAUNCH = [

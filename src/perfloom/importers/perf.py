@@ -8,7 +8,7 @@ from collections import defaultdict
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
-from perfloom.errors import UserError
+from perfloom.core.errors import UserError
 from perfloom.importers.perf_lines import Reading, read_lines
 
 _CORE_TYPE = re.compile(r"(cpu_(?:core|atom|lowpower)|armv\d\w+|apple_\w+_pmu)/(.+)/([a-zA-Z]*)")

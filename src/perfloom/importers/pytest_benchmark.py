@@ -8,12 +8,12 @@ from pathlib import Path
 from typing import Any
 
 from perfloom.config.imports import ImportStudy
+from perfloom.core.records import Objective, Value, digest
 from perfloom.importers.names import free_name
 from perfloom.importers.roles import defines_problem
 from perfloom.importers.rows import Imported, Row, described, tabulate
 from perfloom.importers.source import expecting, finite, read_json
 from perfloom.importers.tuning import is_figure
-from perfloom.records import Objective, Value, digest
 
 _OWN = ["group", "test", "case", "name", "machine", "time"]
 _LONGEST_VALUE = 60

@@ -10,7 +10,8 @@ from pathlib import Path
 from typing import Any
 
 from perfloom.config.imports import ImportStudy
-from perfloom.errors import UserError
+from perfloom.core.errors import UserError
+from perfloom.core.records import Objective, Status, Value
 from perfloom.importers.direction import maximizes
 from perfloom.importers.names import settings
 from perfloom.importers.roles import defines_problem
@@ -25,7 +26,6 @@ from perfloom.importers.source import (
     read_text,
     unwrapped,
 )
-from perfloom.records import Objective, Status, Value
 
 LOG_HEADER = re.compile(r'(?mi)^(?:.*[|,;\t] *)?"?job_completion_time"? *[|,;\t].*')
 # Before version 4, a log had no header, and a line for each variable.

@@ -5,8 +5,8 @@ from typing import Literal
 
 import pandas as pd
 
+from perfloom.core.records import UNITS, Objective
 from perfloom.importers.direction import by_ratio, directed, is_time, maximizes
-from perfloom.records import UNITS, Objective
 
 Role = Literal["parameter", "metric", "counter", "label"]
 

@@ -7,8 +7,8 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from perfloom.core.records import Objective, Status, Value
 from perfloom.importers.names import SET_ASIDE
-from perfloom.records import Objective, Status, Value
 
 
 @dataclass(frozen=True)

@@ -4,9 +4,9 @@ import re
 from itertools import takewhile
 from pathlib import Path
 
-from perfloom.errors import UserError
+from perfloom.core.errors import UserError
+from perfloom.core.records import Value
 from perfloom.importers.names import free_name, typed
-from perfloom.records import Value
 
 _SUFFIXES = re.compile(r"(\.(csv|jsonl?|txt|log|out|perf|stat|gz))+$", re.I)
 # A name that only numbers a run. PAPI adds the date to the folder of an earlier one.

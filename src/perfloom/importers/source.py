@@ -12,7 +12,7 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
-from perfloom.errors import UserError
+from perfloom.core.errors import UserError
 
 MIB = 2**20
 MAX_FILE_BYTES = 256 * MIB

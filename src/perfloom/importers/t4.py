@@ -12,12 +12,12 @@ import pandas as pd
 from pydantic_core import to_json
 
 from perfloom.config.imports import ImportStudy
-from perfloom.files import replacing
+from perfloom.core.records import Objective, Status, StudyInfo
+from perfloom.core.tables import StudyData, point_rows
 from perfloom.importers.rows import Imported, Row, tabulate
 from perfloom.importers.source import expecting, finite, read_json
 from perfloom.importers.tuning import configuration, is_figure, objectives
-from perfloom.records import Objective, Status, StudyInfo
-from perfloom.tables import StudyData, point_rows
+from perfloom.system.files import replacing
 
 _BATCH = 20_000
 _INVALIDITY: dict[Status, str] = {

@@ -6,7 +6,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from perfloom.errors import UserError
+from perfloom.core.errors import UserError
 from perfloom.importers.delimited import split_lines
 from perfloom.importers.source import error_at, quote
 

@@ -6,9 +6,9 @@ from typing import Any
 
 import pandas as pd
 
+from perfloom.core.records import Objective, Value
 from perfloom.importers.direction import directed
 from perfloom.importers.names import free_name
-from perfloom.records import Objective, Value
 
 
 def objectives(

@@ -6,7 +6,7 @@ from pathlib import Path
 from perfloom.config.model import Plan
 from perfloom.config.programs import Check
 from perfloom.measure import listings, outputs
-from perfloom.measure.boards import Board
+from perfloom.measure.machines import Machine
 from perfloom.measure.samples import Output, Watch
 from perfloom.measure.timings import Trace
 
@@ -39,14 +39,14 @@ def words(plan: Plan, watch: Watch) -> str:
 
 
 def read_output(
-    board: Board, watch: Watch, trace: Trace, scratch: Path, is_there: bool
+    machine: Machine, watch: Watch, trace: Trace, scratch: Path, is_there: bool
 ) -> tuple[Output, str]:
     """What is compared with the baseline's output, and any failure that needs no baseline.
 
     The runner sums the files, so that a large output need not cross the link. `is_there` is false
     once a later run has replaced them.
     """
-    plan, names = board.plan, compared(board.plan)
+    plan, names = machine.plan, compared(machine.plan)
     if not names:
         return Output(), ""
     if trace.missing:
@@ -54,20 +54,20 @@ def read_output(
     metrics, tolerance = plan.program.metrics, tolerance_of(plan)
     output = Output(checksum=trace.sums)
     if tolerance or (metrics and names == ["stdout"]):
-        paths = [board.session.get(f"{board.scratch}/{name}", scratch) for name in names]
-        output = outputs.condense(paths, metrics, board.store if tolerance else None)
+        paths = [machine.session.get(f"{machine.scratch}/{name}", scratch) for name in names]
+        output = outputs.condense(paths, metrics, machine.store if tolerance else None)
     if watch.lists:
-        return _listed(board, watch, trace, output, scratch), ""
+        return _listed(machine, watch, trace, output, scratch), ""
     # Only an output that was never seen before costs a copy.
-    if is_there and not outputs.excerpt(output, board.store):
-        starts = {name: _start(board, name, scratch) for name in names}
-        outputs.keep_excerpt(output, starts, metrics, board.store)
+    if is_there and not outputs.excerpt(output, machine.store):
+        starts = {name: _start(machine, name, scratch) for name in names}
+        outputs.keep_excerpt(output, starts, metrics, machine.store)
     return output, ""
 
 
-def _listed(board: Board, watch: Watch, trace: Trace, named: Output, scratch: Path) -> Output:
+def _listed(machine: Machine, watch: Watch, trace: Trace, named: Output, scratch: Path) -> Output:
     """Stores the run's listing. Only a file that was never seen before costs a copy."""
-    plan, store = board.plan, board.store
+    plan, store = machine.plan, machine.store
     files = listings.read_files(trace.files)
     files = {name: file for name, file in files.items() if name not in watch.logs}
     output = listings.output_of(named, files, compared(plan))
@@ -76,18 +76,18 @@ def _listed(board: Board, watch: Watch, trace: Trace, named: Output, scratch: Pa
     tolerance = tolerance_of(plan)
     for name, file in files.items():
         if file.kind == "sketched" and listings.sketch(store, file) is None:
-            copy = board.session.get(f"{board.scratch}/sketches/{file.sum}", scratch)
-            listings.keep_sketch(store, file, copy.read_bytes(), board.scratch)
+            copy = machine.session.get(f"{machine.scratch}/sketches/{file.sum}", scratch)
+            listings.keep_sketch(store, file, copy.read_bytes(), machine.scratch)
         metrics = plan.program.metrics if name == "stdout" else {}
         if (tolerance or metrics) and file.is_cut and "\\x" not in name:
             if b"\0" in (listings.sketch(store, file) or b""):
                 continue
-            whole = board.session.get(str(Path(board.scratch, name)), scratch)
+            whole = machine.session.get(str(Path(machine.scratch, name)), scratch)
             file.whole = outputs.condense([whole], metrics, store if tolerance else None)
     return listings.keep(plan, store, output, listings.Listing(named=named, files=files))
 
 
-def _start(board: Board, name: str, scratch: Path) -> bytes:
+def _start(machine: Machine, name: str, scratch: Path) -> bytes:
     copy = f"head -c {outputs.EXCERPT_BYTES} {shlex.quote(name)} >start"
-    board.session.require(f"cd {shlex.quote(board.scratch)}; {copy}")
-    return board.session.get(f"{board.scratch}/start", scratch).read_bytes()
+    machine.session.require(f"cd {shlex.quote(machine.scratch)}; {copy}")
+    return machine.session.get(f"{machine.scratch}/start", scratch).read_bytes()

@@ -10,7 +10,7 @@ from perfloom.config.model import Plan
 from perfloom.measure import checks, listings, outputs
 from perfloom.measure.listings import File, Listing
 from perfloom.measure.patterns import Binary, Span, Text
-from perfloom.store import Store
+from perfloom.store.entries import Store
 
 _WORD = re.compile(r"([^\W_]+)")
 

@@ -7,8 +7,8 @@ from contextlib import suppress
 from pathlib import Path
 
 from perfloom.config.model import Plan
+from perfloom.core.records import Input
 from perfloom.measure.checks import tolerance_of
-from perfloom.records import Input
 
 _CATEGORIES = ("LC_CTYPE", "LC_COLLATE", "LC_NUMERIC", "LC_TIME", "LC_MONETARY")
 _PLAIN_LOCALE = re.compile(r"POSIX|C(\..*)?")

@@ -5,10 +5,10 @@ import shlex
 from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
-from perfloom.commands import DEFAULT_LOCK
-from perfloom.measure.boards import Board
 from perfloom.measure.habitat import neutral_name, own_name
+from perfloom.measure.machines import Machine
 from perfloom.measure.samples import Instrument, Subject
+from perfloom.system.commands import DEFAULT_LOCK
 
 # A dataset up to this size is copied for each run, and a larger one after a run that changed it.
 COPIED_BYTES = 64 * 2**20
@@ -24,28 +24,28 @@ class Layout(NamedTuple):
     words: str
 
 
-def layout_of(board: Board, subject: Subject) -> Layout:
-    plan, instrument, dataset = board.plan, subject.instrument, subject.dataset
-    build = board.store.root / "trees" / subject.build.tree
-    files = board.put({".": build}, subject.build.tree)
-    tools = board.put(instrument.tools) if instrument.tools else f"{board.scratch}/bin"
+def layout_of(machine: Machine, subject: Subject) -> Layout:
+    plan, instrument, dataset = machine.plan, subject.instrument, subject.dataset
+    build = machine.store.root / "trees" / subject.build.tree
+    files = machine.put({".": build}, subject.build.tree)
+    tools = machine.put(instrument.tools) if instrument.tools else f"{machine.scratch}/bin"
     words = [
         *instrument.outer,
-        *(board.runner, "time", f"{board.scratch}/times"),
+        *(machine.runner, "time", f"{machine.scratch}/times"),
         *instrument.inner,
         *shlex.split(plan.target.emulator or ""),
-        f"{board.scratch}/run/{plan.program.binary_name}",
+        f"{machine.scratch}/run/{plan.program.binary_name}",
     ]
     # One word on the PATH, so that it works in quotes and after a `cd`.
-    libraries = _library_path(board, subject)
+    libraries = _library_path(machine, subject)
     launcher = f'#!/bin/sh\n{libraries}exec {shlex.join(words)} "$@"'
-    values = {"PERFLOOM_TOOLS": tools, "PERFLOOM_OUT": f"{board.scratch}/out"}
+    values = {"PERFLOOM_TOOLS": tools, "PERFLOOM_OUT": f"{machine.scratch}/out"}
     if plan.program.runs_binary:
         values["PROGRAM"] = "perfloom-program"
     if subject.variables.get("threads", "").isdigit():
         values["OMP_NUM_THREADS"] = subject.variables["threads"]
     script = [
-        f"cd {shlex.quote(board.scratch)}",
+        f"cd {shlex.quote(machine.scratch)}",
         "rm -rf out; mkdir out" if instrument != Instrument() else ":",
         # Over the old text, as truncating a file makes ext4 write it to the disk.
         f"printf '%s\\n' {shlex.quote(launcher)} 1<>bin/perfloom-program",
@@ -55,7 +55,7 @@ def layout_of(board: Board, subject: Subject) -> Layout:
     if dataset.path:
         own = subject.watch.named and own_name(plan, dataset, build)
         values["DATASET"] = name = own or neutral_name(dataset)
-        copy = f"{board.put({'dataset': dataset.path}, dataset.content, True)}/dataset"
+        copy = f"{machine.put({'dataset': dataset.path}, dataset.content, True)}/dataset"
         size = sum(path.stat().st_size for path in (dataset.path, *dataset.path.rglob("*")))
         laid[1:] = copy, f"run/{name}", "copy" if size <= COPIED_BYTES else "reuse"
     exports = _exports({**subject.variables, **values, **instrument.variables})
@@ -66,9 +66,9 @@ def layout_of(board: Board, subject: Subject) -> Layout:
     return Layout("\n".join(script), exports, shlex.join(laid))
 
 
-def _library_path(board: Board, subject: Subject) -> str:
+def _library_path(machine: Machine, subject: Subject) -> str:
     """A line that puts the build's own libraries before any others of their names."""
-    folders = ":".join(f"{board.scratch}/run/{each}" for each in subject.build.library_folders)
+    folders = ":".join(f"{machine.scratch}/run/{each}" for each in subject.build.library_folders)
     others = '"${LD_LIBRARY_PATH:+:$LD_LIBRARY_PATH}"'
     return f"export LD_LIBRARY_PATH={shlex.quote(folders)}{others}\n" if folders else ""
 
@@ -78,11 +78,13 @@ def _exports(values: Mapping[str, str]) -> str:
 
 
 def supervised(
-    board: Board, command: str, timeout: float, stdout: str, cores: Sequence[int] = ()
+    machine: Machine, command: str, timeout: float, stdout: str, cores: Sequence[int] = ()
 ) -> str:
-    pinned = ",".join(map(str, cores or board.plan.target.cores))
-    arguments = shlex.join([str(timeout), pinned, f"{board.scratch}/whole", "sh", "-euc", command])
+    pinned = ",".join(map(str, cores or machine.plan.target.cores))
+    arguments = shlex.join(
+        [str(timeout), pinned, f"{machine.scratch}/whole", "sh", "-euc", command]
+    )
     return (
-        f"cd run; {shlex.quote(board.runner)} supervise {LOCK} {arguments} "
+        f"cd run; {shlex.quote(machine.runner)} supervise {LOCK} {arguments} "
         f">../{stdout} 2>../stderr || {{ status=$?; tail -c 500 ../stderr; exit $status; }}"
     )

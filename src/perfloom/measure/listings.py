@@ -8,11 +8,11 @@ from typing import Literal
 
 from pydantic import BaseModel
 
-from perfloom import usage
 from perfloom.config.model import Plan
+from perfloom.core.records import digest
 from perfloom.measure.samples import Output
-from perfloom.records import digest
-from perfloom.store import Store
+from perfloom.store import usage
+from perfloom.store.entries import Store
 
 # As in written.h: the size up to which a sketch is the whole file, and the line for the rest.
 WHOLE_BYTES = 2**20

@@ -9,9 +9,9 @@ from itertools import zip_longest
 from pathlib import Path
 
 from perfloom.config.programs import Metric
+from perfloom.core.records import digest
 from perfloom.measure.samples import Output
-from perfloom.records import digest
-from perfloom.store import Store, StoredTree
+from perfloom.store.entries import Store, StoredTree
 
 # How much of each distinct output is kept, to show where another differs from it.
 EXCERPT_BYTES = 2**20

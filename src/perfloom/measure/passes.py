@@ -9,11 +9,11 @@ import random
 from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass, field
 
-from perfloom import events
-from perfloom.events import Event, emit
+from perfloom.core import events
+from perfloom.core.events import Event, emit
+from perfloom.core.records import Objective, digest
 from perfloom.measure.sampler import Sampler
 from perfloom.measure.samples import Sample, Subject, failure
-from perfloom.records import Objective, digest
 
 # A shorter program is repeated within a sample, but only so often, as each start has its cost.
 SHORTEST_SAMPLE = 0.02
@@ -57,20 +57,20 @@ def measure(
     samples: Samples = {subject: [] for subject in (*baselines, *active)}
     batch = digest(schedule.series, sorted(subject.key for subject in samples))[:10]
     repeats = dict.fromkeys(samples, 1)
-    boards = len(sampler.boards)
+    machines = len(sampler.machines)
     total = len(samples) * (schedule.passes + schedule.warm_up)
-    pool = events.threads(boards)
+    pool = events.threads(machines)
     emit(Event("began", schedule.label, total))
 
-    def obtain(subject: Subject, slot: str, board: int, block: str) -> Sample:
+    def obtain(subject: Subject, slot: str, number: int, block: str) -> Sample:
         sample = sampler.stored(subject, slot)
-        sample = sample or sampler.take(subject, slot, board, block, repeats[subject])
+        sample = sample or sampler.take(subject, slot, number, block, repeats[subject])
         emit(Event("sampled"))
         return sample
 
-    def warm_up(board: int) -> list[tuple[Subject, Sample]]:
-        share = [each for each in samples if not each.instrument.exact][board::boards]
-        return [(each, obtain(each, f"{schedule.series} warm", board, "warm")) for each in share]
+    def warm_up(number: int) -> list[tuple[Subject, Sample]]:
+        share = [each for each in samples if not each.instrument.exact][number::machines]
+        return [(each, obtain(each, f"{schedule.series} warm", number, "warm")) for each in share]
 
     def slot_of(subject: Subject, index: int) -> str:
         if partner := schedule.partners.get(subject.group):
@@ -85,7 +85,9 @@ def measure(
     def in_turns(subject: Subject, index: int) -> Sample:
         partner, slot = schedule.partners[subject.group], slot_of(subject, index)
         sample = sampler.stored(subject, slot)
-        sample = sample or sampler.take_turns(subject, partner, slot, index % boards, not index % 2)
+        sample = sample or sampler.take_turns(
+            subject, partner, slot, index % machines, not index % 2
+        )
         emit(Event("sampled"))
         return sample
 
@@ -99,7 +101,7 @@ def measure(
         runs = [(subject, slot, block) for subject in members]
         runs += [(baseline, each, each) for baseline in baselines for each in sorted(blocks)]
         random.Random(digest(schedule.seed, block)).shuffle(runs)
-        return [(each, obtain(each, name, index % boards, label)) for each, name, label in runs]
+        return [(each, obtain(each, name, index % machines, label)) for each, name, label in runs]
 
     def accept(taken: list[tuple[Subject, Sample]], keep: bool) -> None:
         # In the caller's order, as the first good output of a group may become its reference.
@@ -116,9 +118,9 @@ def measure(
 
     try:
         if schedule.warm_up:
-            accept([pair for share in pool.map(warm_up, range(boards)) for pair in share], False)
-        for first in range(0, schedule.passes, boards):
-            wave = range(first, min(first + boards, schedule.passes))
+            accept([pair for share in pool.map(warm_up, range(machines)) for pair in share], False)
+        for first in range(0, schedule.passes, machines):
+            wave = range(first, min(first + machines, schedule.passes))
             for taken in list(pool.map(one_pass, wave)):
                 accept(taken, True)
             enough, racing = after_pass(samples), len(active)

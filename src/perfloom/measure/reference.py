@@ -12,13 +12,13 @@ from dataclasses import replace
 from pydantic import BaseModel
 
 from perfloom.config.programs import Check
+from perfloom.core.records import digest
 from perfloom.measure import checks, habitat, listings, outputs
 from perfloom.measure.expected import Expected, shown
 from perfloom.measure.listings import Listing
 from perfloom.measure.patterns import Span, tells_the_time
 from perfloom.measure.sampler import Sampler
 from perfloom.measure.samples import Sample, Subject, Watch
-from perfloom.records import digest
 
 # For one doubtful output, and only while each shows something new.
 _MOST_RERUNS = 3
@@ -42,7 +42,7 @@ class Reference:
     def __init__(self, sampler: Sampler, subject: Subject) -> None:
         self.sampler, self.subject = sampler, subject
         self.plan, self.store = sampler.plan, sampler.store
-        self._key = digest(subject.key, [board.key for board in sampler.boards])
+        self._key = digest(subject.key, [machine.key for machine in sampler.machines])
         self._samples = (self.store.get("lessons", self._key, _Lessons) or _Lessons()).samples
         self._expected: Expected | None = None
         # Boards take turns side by side.
@@ -107,11 +107,11 @@ class Reference:
     def _rerun(self, subject: Subject, slot: str, beside: Sample) -> bool:
         # With a key of its own it is no baseline, whose failure would not be stored.
         subject = replace(subject, key=digest(subject.key, "rerun"))
-        boards = self.sampler.boards
-        there = (at for at, each in enumerate(boards) if beside.block.endswith(each.key[:8]))
-        board = next(there, 0)
+        machines = self.sampler.machines
+        there = (at for at, each in enumerate(machines) if beside.block.endswith(each.key[:8]))
+        machine = next(there, 0)
         sample = self.sampler.stored(subject, slot)
-        sample = sample or self.sampler.take(subject, slot, board, "rerun", 1)
+        sample = sample or self.sampler.take(subject, slot, machine, "rerun", 1)
         return sample.status == "ok" and self.learn(sample)
 
     def _difference(self, sample: Sample, in_turns: bool = False) -> str:
@@ -142,7 +142,7 @@ def watch_for(
     if not (name or plan.compares_output):
         return Watch()
     is_wide = checks.compares_written(plan)
-    key = digest(subject.key, [board.key for board in sampler.boards], name, is_wide)
+    key = digest(subject.key, [machine.key for machine in sampler.machines], name, is_wide)
     if known := store.get("watches", key, Watch):
         return known
     outside = habitat.places_named(plan.program.run) if is_wide else ()
@@ -151,8 +151,8 @@ def watch_for(
     def look(index: int, named: bool) -> Sample:
         own = sampler.watched(subject, watch.model_copy(update={"named": named}))
         sampler.baselines.add(own)
-        slot, board = f"look {index}", index % len(sampler.boards)
-        return sampler.stored(own, slot) or sampler.take(own, slot, board, slot, 1)
+        slot, machine = f"look {index}", index % len(sampler.machines)
+        return sampler.stored(own, slot) or sampler.take(own, slot, machine, slot, 1)
 
     first = look(0, named := bool(name))
     if first.status != "ok" and named:
@@ -191,7 +191,7 @@ def watch_for(
         had_the_name = (named and not index) == watch.named
         is_alike = had_the_name or (is_plain and sample.output == samples[1].output)
         if is_alike and not sampler.stored(final, slot := f"reference {index}"):
-            sampler.keep(final, slot, index % len(sampler.boards), sample)
+            sampler.keep(final, slot, index % len(sampler.machines), sample)
     store.put("watches", key, watch)
     return watch
 

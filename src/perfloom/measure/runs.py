@@ -6,18 +6,18 @@ import signal
 from functools import partial
 from pathlib import Path
 
-from perfloom.archives import unpack
-from perfloom.commands import MESSAGE_BYTES, is_disk_full
 from perfloom.config.programs import Check
-from perfloom.errors import UserError
-from perfloom.measure import checks, machine, outputs
-from perfloom.measure.boards import Board
+from perfloom.core.errors import UserError
+from perfloom.core.records import Status
+from perfloom.measure import checks, inspection, outputs
 from perfloom.measure.layout import LOCK, layout_of, supervised
+from perfloom.measure.machines import Machine
 from perfloom.measure.samples import Instrument, Reading, Sample, Subject, failure
 from perfloom.measure.session import LinkLost
 from perfloom.measure.timings import Timing, Trace, read_timings, read_traces, statuses_of, usage_of
-from perfloom.records import Status
-from perfloom.temporary import temporary_folder
+from perfloom.system.archives import unpack
+from perfloom.system.commands import MESSAGE_BYTES, is_disk_full
+from perfloom.system.temporary import temporary_folder
 
 # The signals that come from outside, such as from a board that is shutting down.
 _OUTSIDE = {
@@ -28,26 +28,28 @@ _CHECK_TIMED_OUT = "the `check` command ran for more than the `timeout`."
 _FULL, _TIGHT = 2**20, 2**30
 
 
-def run(board: Board, subject: Subject, repeats: int = 1) -> list[Sample]:
+def run(machine: Machine, subject: Subject, repeats: int = 1) -> list[Sample]:
     """A sample of each run, up to and including the first that fails."""
-    origin = subject.instrument.origin or ("emulated" if board.plan.target.emulator else "measured")
+    origin = subject.instrument.origin or (
+        "emulated" if machine.plan.target.emulator else "measured"
+    )
     samples: list[Sample] = []
     while len(samples) < repeats and not failure(samples):
-        count = repeats - len(samples) if _needs_only_a_trace(board, subject) else 1
-        taken, last = board.retrying(partial(_run, board, subject, count))
+        count = repeats - len(samples) if _needs_only_a_trace(machine, subject) else 1
+        taken, last = machine.retrying(partial(_run, machine, subject, count))
         if failure(taken) and _was_killed(last):
             # Only a second death shows that the program is to blame.
-            taken[-1:], last = board.retrying(partial(_run, board, subject, 1))
+            taken[-1:], last = machine.retrying(partial(_run, machine, subject, 1))
         if taken[-1].status in ("crashed", "wrong_output") and _is_tight(last):
             # It may have filled the disk and cleared up without a word. If so, this raises.
-            board.retrying(partial(_run, board, subject, 1, watch_disk=True))
+            machine.retrying(partial(_run, machine, subject, 1, watch_disk=True))
         samples += taken
-    return [each.model_copy(update={"machine": board.name, "origin": origin}) for each in samples]
+    return [each.model_copy(update={"machine": machine.name, "origin": origin}) for each in samples]
 
 
-def _needs_only_a_trace(board: Board, subject: Subject) -> bool:
+def _needs_only_a_trace(machine: Machine, subject: Subject) -> bool:
     """Then the runner can repeat a run by itself, as no file of it is read afterwards."""
-    program, check = board.plan.program, board.plan.check
+    program, check = machine.plan.program, machine.plan.check
     reads_files = isinstance(check, Check) and (check.tolerance or check.command)
     return subject.instrument == Instrument() and not (
         reads_files or program.metrics or program.keep
@@ -69,33 +71,33 @@ def lacks_command(reason: str) -> bool:
 
 
 def _run(
-    board: Board, subject: Subject, count: int, watch_disk: bool = False
+    machine: Machine, subject: Subject, count: int, watch_disk: bool = False
 ) -> tuple[list[Sample], Trace]:
     """The samples, and the trace of the last.
 
     It takes one round trip and one process besides the program's, as each adds to every sample.
     """
-    plan, layout = board.plan, layout_of(board, subject)
+    plan, layout = machine.plan, layout_of(machine, subject)
     limit, cores = subject.limit * subject.instrument.slowdown, plan.target.cores
     words = shlex.join([str(limit), ",".join(map(str, cores)), plan.program.run])
     words += f" {checks.words(plan, subject.watch)}"
     how = f"{'watch' if watch_disk else 'slow' if subject.is_slowed else 'run'} {count}"
-    command = f"{shlex.quote(board.runner)} {how} {layout.words} {LOCK} {words}"
-    state = f"core={(cores or [0])[0]}\n{machine.STATE}"
+    command = f"{shlex.quote(machine.runner)} {how} {layout.words} {LOCK} {words}"
+    state = f"core={(cores or [0])[0]}\n{inspection.STATE}"
     script = [
         f"{layout.script}\n{state}",
         f"({layout.exports}\n{subject.instrument.script}\nexec {command})",
         state,
     ]
-    text = board.session.require("\necho next\n".join(script))
+    text = machine.session.require("\necho next\n".join(script))
     before, traced, after = f"\n{text}\n".split("\nnext\n")
-    traces, state_then = read_traces(traced), machine.read_state(before, after)
-    last = conclude(board, subject, layout.exports, traces[-1])
+    traces, state_then = read_traces(traced), inspection.read_state(before, after)
+    last = conclude(machine, subject, layout.exports, traces[-1])
     samples: list[Sample] = []
     for trace in traces:
         sample = last
         if trace.outcome != traces[-1].outcome:
-            sample = conclude(board, subject, layout.exports, trace, is_there=False)
+            sample = conclude(machine, subject, layout.exports, trace, is_there=False)
         if sample.status != "ok":
             return [*samples, sample], trace
         assert trace.whole
@@ -107,28 +109,28 @@ def _run(
 
 
 def conclude(
-    board: Board, subject: Subject, exports: str, trace: Trace, is_there: bool = True
+    machine: Machine, subject: Subject, exports: str, trace: Trace, is_there: bool = True
 ) -> Sample:
     """The sample of a run that has ended."""
     instrument, command, timings = subject.instrument, trace.whole, trace.times
     if not command:
         return Sample(status="crashed", reason="it ended the process that timed it.")
-    status, reason = _judge(board, subject, command, trace)
+    status, reason = _judge(machine, subject, command, trace)
     if status != "ok":
         limit = subject.limit if status == "timeout" else None
         return Sample(status=status, reason=reason, timeout=limit)
-    if not timings and (instrument.outer or instrument.inner or board.plan.target.emulator):
+    if not timings and (instrument.outer or instrument.inner or machine.plan.target.emulator):
         raise UserError(
             "the program's `run` never starts `$PROGRAM`, which is what a launcher, a collector, "
             "a meter or an emulator is put in front of. Use it, and name the file in `binary`."
         )
     with temporary_folder() as scratch:
-        return _collect(board, subject, exports, trace, scratch, is_there)
+        return _collect(machine, subject, exports, trace, scratch, is_there)
 
 
-def _judge(board: Board, subject: Subject, command: Timing, trace: Trace) -> tuple[Status, str]:
+def _judge(machine: Machine, subject: Subject, command: Timing, trace: Trace) -> tuple[Status, str]:
     """Raises where the fault is the target's rather than the point's."""
-    program, stderr, timings = board.plan.program, trace.stderr, trace.times
+    program, stderr, timings = machine.plan.program, trace.stderr, trace.times
     if command.status == "interrupted":
         raise LinkLost("the run was interrupted")
     if command.status == "timeout" and subject.limit < program.timeout:
@@ -144,18 +146,18 @@ def _judge(board: Board, subject: Subject, command: Timing, trace: Trace) -> tup
         failures.append(command.status)
     if not failures:
         return "ok", ""
-    _require_space(board, trace.free, stderr)
+    _require_space(machine, trace.free, stderr)
     if re.search(r"Exec format error|Invalid ELF image", stderr):
-        raise UserError(board.wrong_architecture(subject.build.architecture))
+        raise UserError(machine.wrong_architecture(subject.build.architecture))
     if re.search(r"qemu-[\w-]+: Could not open", stderr):
         raise UserError(
-            f"{board.name} cannot start the program: {stderr}\nThe emulator does not know where "
+            f"{machine.name} cannot start the program: {stderr}\nThe emulator does not know where "
             "the target's loader is. Name its prefix with `-L` in the target's `emulator`, as in "
             "`qemu-arm -L /usr/arm-linux-gnueabihf`."
         )
     if re.search(r"perfloom: cannot run .*: No such file", stderr):
         raise UserError(
-            f"{board.name} cannot start the program: {stderr}\nIf its loader or libraries are "
+            f"{machine.name} cannot start the program: {stderr}\nIf its loader or libraries are "
             "missing there, add `-static` to the toolchain's `flags`."
         )
     code = int(failures[0])
@@ -164,16 +166,16 @@ def _judge(board: Board, subject: Subject, command: Timing, trace: Trace) -> tup
     return "crashed", f"{how}: {stderr}" if stderr else f"{how}."
 
 
-def _require_space(board: Board, free: int | None, stderr: str = "") -> None:
+def _require_space(machine: Machine, free: int | None, stderr: str = "") -> None:
     if is_disk_full(stderr) or (free is not None and free < _FULL):
         raise UserError(
-            f"the disk of {board.scratch} on {board.name} is full, or that of $TMPDIR. Free some "
+            f"the disk of {machine.scratch} on {machine.name} is full, or that of $TMPDIR. Free some "
             "space, or move them with TMPDIR or the target's `workdir`. The same command resumes."
         )
 
 
 def _collect(
-    board: Board,
+    machine: Machine,
     subject: Subject,
     exports: str,
     trace: Trace,
@@ -181,26 +183,26 @@ def _collect(
     is_there: bool,
 ) -> Sample:
     """Reads and checks what a run that exited well left behind."""
-    program, instrument = board.plan.program, subject.instrument
+    program, instrument = machine.plan.program, subject.instrument
     assert trace.whole
     timings, reported = trace.times or [trace.whole], dict[str, float]()
     problem = ""
     if program.metrics:
-        stdout = board.session.get(f"{board.scratch}/stdout", scratch)
+        stdout = machine.session.get(f"{machine.scratch}/stdout", scratch)
         reported, problem = outputs.read_metrics(stdout, program.metrics)
     reading = Reading()
     if instrument.read:
-        reading = instrument.read(_get_folder(board, "out", ["."], scratch / "out") / "out")
+        reading = instrument.read(_get_folder(machine, "out", ["."], scratch / "out") / "out")
     kept = ""
     if program.keep:
-        with board.store.staging() as staged:
-            folder = _get_folder(board, "run", program.keep, staged) / "run"
-            kept = board.store.add_tree(folder) if folder.exists() else ""
+        with machine.store.staging() as staged:
+            folder = _get_folder(machine, "run", program.keep, staged) / "run"
+            kept = machine.store.add_tree(folder) if folder.exists() else ""
     # A program need not notice that its output was cut short, nor a pipeline that a part failed.
-    _require_space(board, trace.free, trace.stderr if _is_tight(trace) else "")
-    output, wrong = checks.read_output(board, subject.watch, trace, scratch, is_there)
-    wrong = wrong or _check_by_command(board, exports)
-    if board.plan.compares_status:
+    _require_space(machine, trace.free, trace.stderr if _is_tight(trace) else "")
+    output, wrong = checks.read_output(machine, subject.watch, trace, scratch, is_there)
+    wrong = wrong or _check_by_command(machine, exports)
+    if machine.plan.compares_status:
         output = output.model_copy(update={"status": statuses_of(timings)})
     if problem or wrong:
         limit = program.timeout if wrong == _CHECK_TIMED_OUT else None
@@ -212,27 +214,27 @@ def _collect(
     return Sample(metrics=metrics, output=output, kept=kept, notes=reading.notes)
 
 
-def _get_folder(board: Board, folder: str, names: list[str], into: Path) -> Path:
+def _get_folder(machine: Machine, folder: str, names: list[str], into: Path) -> Path:
     """Copies those of the names that exist in one of the run's folders."""
     paths = shlex.join(f"{folder}/{name}" for name in names)
-    board.session.require(
-        f"cd {shlex.quote(board.scratch)}; set -- whole\n"
+    machine.session.require(
+        f"cd {shlex.quote(machine.scratch)}; set -- whole\n"
         f'for path in {paths}; do if [ -e "$path" ]; then set -- "$@" "$path"; fi; done\n'
         'tar chf files.tar "$@"'
     )
     into.mkdir(exist_ok=True)
-    unpack(board.session.get(f"{board.scratch}/files.tar", into), into)
+    unpack(machine.session.get(f"{machine.scratch}/files.tar", into), into)
     return into
 
 
-def _check_by_command(board: Board, exports: str) -> str:
+def _check_by_command(machine: Machine, exports: str) -> str:
     """Why the `check` command fails, if there is one and it does."""
-    check = board.plan.check
+    check = machine.plan.check
     if not (isinstance(check, Check) and check.command):
         return ""
-    here = f"cd {shlex.quote(board.scratch)}"
-    checking = supervised(board, check.command, board.plan.program.timeout, "verdict")
-    text = board.session.require(
+    here = f"cd {shlex.quote(machine.scratch)}"
+    checking = supervised(machine, check.command, machine.plan.program.timeout, "verdict")
+    text = machine.session.require(
         f"{here}; : >whole\n({exports} OUTPUT=../stdout\n{checking})\n"
         f"cat whole; cat verdict stderr | tail -c {MESSAGE_BYTES}"
     )
@@ -243,9 +245,9 @@ def _check_by_command(board: Board, exports: str) -> str:
     if ended == "interrupted" or ended in _OUTSIDE:
         raise LinkLost("the check was interrupted")
     if ended == "127":
-        raise UserError(f"the `check` command cannot run on {board.name}: {message}")
-    (trace,) = read_traces(board.session.require(f"{here}; {shlex.quote(board.runner)} trace"))
-    _require_space(board, trace.free)
+        raise UserError(f"the `check` command cannot run on {machine.name}: {message}")
+    (trace,) = read_traces(machine.session.require(f"{here}; {shlex.quote(machine.runner)} trace"))
+    _require_space(machine, trace.free)
     if ended == "timeout":
         return _CHECK_TIMED_OUT
     return f"the `check` command failed ({ended}). {message}".strip()

@@ -6,16 +6,16 @@ from dataclasses import replace
 from functools import cached_property
 from typing import Self
 
-from perfloom.commands import run_variables
 from perfloom.config.model import Plan
 from perfloom.config.programs import Check
-from perfloom.errors import MissingTool
+from perfloom.core.errors import MissingTool
+from perfloom.core.records import Build, Input, Point, digest
 from perfloom.measure import checks, listings, runs, turns
-from perfloom.measure.boards import Board
 from perfloom.measure.habitat import locale_of, own_name
+from perfloom.measure.machines import Machine
 from perfloom.measure.samples import Instrument, Sample, Subject, Watch, median_sample
-from perfloom.records import Build, Input, Point, digest
-from perfloom.store import Store
+from perfloom.store.entries import Store
+from perfloom.system.commands import run_variables
 
 # Raise this when a change to how programs are run or timed makes stored samples incomparable.
 PROTOCOL = 1
@@ -29,7 +29,7 @@ class Sampler:
         # In a flags study, by dataset and by group.
         self.watches: dict[str, Watch] = {}
         self.faults_in_turns: dict[str, Callable[[Sample], str]] = {}
-        self._open: list[Board] = []
+        self._open: list[Machine] = []
         self._builds_run: set[str] = set()
 
     def __enter__(self) -> Self:
@@ -38,22 +38,22 @@ class Sampler:
     def __exit__(self, error: type[BaseException] | None, *_: object) -> None:
         needed = {subject.build.tree for subject in self.baselines}
         try:
-            for board in self._open:
-                if board.host and not error:
-                    board.remove(self._builds_run - needed)
+            for number in self._open:
+                if number.host and not error:
+                    number.remove(self._builds_run - needed)
         finally:
-            for board in self._open:
-                board.close()
+            for number in self._open:
+                number.close()
 
     @cached_property
-    def boards(self) -> list[Board]:
+    def machines(self) -> list[Machine]:
         target = self.plan.target
         for host in dict.fromkeys(target.ssh) or [None]:
-            self._open.append(board := Board(self.plan, self.store, host))
-            if target.emulator and not board.has(emulator := shlex.split(target.emulator)[0]):
-                raise MissingTool(f'the emulator "{emulator}" is not on the PATH of {board.name}.')
-            if self.plan.needs_gpu and "gpu" not in board.facts:
-                raise MissingTool(f"nvidia-smi finds no GPU on {board.name}.")
+            self._open.append(number := Machine(self.plan, self.store, host))
+            if target.emulator and not number.has(emulator := shlex.split(target.emulator)[0]):
+                raise MissingTool(f'the emulator "{emulator}" is not on the PATH of {number.name}.')
+            if self.plan.needs_gpu and "gpu" not in number.facts:
+                raise MissingTool(f"nvidia-smi finds no GPU on {number.name}.")
         return self._open
 
     def subject(
@@ -91,8 +91,8 @@ class Sampler:
         return replace(subject, key=key, watch=watch)
 
     def stored(self, subject: Subject, slot: str) -> Sample | None:
-        for board in self.boards:
-            sample = self.store.get("samples", digest(subject.key, board.key, slot), Sample)
+        for number in self.machines:
+            sample = self.store.get("samples", digest(subject.key, number.key, slot), Sample)
             if sample and self._still_holds(sample, subject):
                 return sample
         return None
@@ -105,22 +105,22 @@ class Sampler:
             return False
         return not more_time and all(self.store.tree(tree) for tree in trees)
 
-    def take(self, subject: Subject, slot: str, board: int, block: str, repeats: int) -> Sample:
-        machine = self.boards[board]
+    def take(self, subject: Subject, slot: str, number: int, block: str, repeats: int) -> Sample:
+        machine = self.machines[number]
         self._builds_run.add(subject.build.tree)
         sample = _labelled(median_sample(runs.run(machine, subject, repeats)), block, machine)
         may_mend = subject in self.baselines or runs.lacks_command(sample.reason)
         if sample.status == "ok" or not may_mend:
-            self.keep(subject, slot, board, sample)
+            self.keep(subject, slot, number, sample)
         return sample
 
-    def keep(self, subject: Subject, slot: str, board: int, sample: Sample) -> None:
-        self.store.put("samples", digest(subject.key, self.boards[board].key, slot), sample)
+    def keep(self, subject: Subject, slot: str, number: int, sample: Sample) -> None:
+        self.store.put("samples", digest(subject.key, self.machines[number].key, slot), sample)
 
     def take_turns(
-        self, subject: Subject, partner: Subject, slot: str, board: int, goes_first: bool
+        self, subject: Subject, partner: Subject, slot: str, number: int, goes_first: bool
     ) -> Sample:
-        machine = self.boards[board]
+        machine = self.machines[number]
         self._builds_run |= {subject.build.tree, partner.build.tree}
         key = digest(subject.key, machine.key, slot)
         fault = self.faults_in_turns.get(subject.group)
@@ -130,5 +130,5 @@ class Sampler:
         return sample
 
 
-def _labelled(sample: Sample, block: str, machine: Board) -> Sample:
+def _labelled(sample: Sample, block: str, machine: Machine) -> Sample:
     return sample.model_copy(update={"block": f"{block}@{machine.key[:8]}"})

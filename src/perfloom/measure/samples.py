@@ -7,7 +7,7 @@ from pathlib import Path
 
 from pydantic import BaseModel
 
-from perfloom.records import Build, Input, Origin, Status, Value
+from perfloom.core.records import Build, Input, Origin, Status, Value
 
 
 @dataclass(frozen=True)

@@ -10,9 +10,9 @@ from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from pathlib import Path
 
-from perfloom.commands import environment
-from perfloom.errors import UserError
-from perfloom.temporary import prefix
+from perfloom.core.errors import UserError
+from perfloom.system.commands import environment
+from perfloom.system.temporary import prefix
 
 # ssh keeps the first value that it is given, so the user's options go between these two.
 _SSH_FORCED = ("BatchMode=yes", "ControlPersist=no", "RequestTTY=no", "RemoteCommand=none")

@@ -4,10 +4,10 @@ import shlex
 from collections.abc import Sequence
 from pathlib import Path
 
-from perfloom.commands import identity, run_command
-from perfloom.errors import MissingTool
-from perfloom.records import digest
-from perfloom.store import Store, StoredTree, tree_digest
+from perfloom.core.errors import MissingTool
+from perfloom.core.records import digest
+from perfloom.store.entries import Store, StoredTree, tree_digest
+from perfloom.system.commands import identity, run_command
 
 RUNNER = Path(__file__).parent / "runner.c"
 

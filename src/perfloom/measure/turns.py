@@ -10,26 +10,26 @@ import shlex
 from collections.abc import Callable
 from functools import lru_cache
 
+from perfloom.core.records import TURN_RATIO
 from perfloom.measure import checks, outputs, runs
-from perfloom.measure.boards import Board
 from perfloom.measure.layout import Layout, layout_of, supervised
+from perfloom.measure.machines import Machine
 from perfloom.measure.samples import Sample, Subject
 from perfloom.measure.session import LinkLost, Session
 from perfloom.measure.timings import read_timings, read_traces
-from perfloom.records import TURN_RATIO
 
 # The runner's 8 GiB, in blocks of 512 bytes. It does not see the seats' output files.
 _MOST_OUTPUT = 2**24
 
 
-def memory(board: Board) -> int:
+def memory(machine: Machine) -> int:
     """In bytes."""
-    line = board.retrying(lambda: board.session.require("grep MemTotal /proc/meminfo"))
+    line = machine.retrying(lambda: machine.session.require("grep MemTotal /proc/meminfo"))
     return int(line.split()[1]) * 1024
 
 
 def run(
-    board: Board,
+    machine: Machine,
     subject: Subject,
     partner: Subject,
     goes_first: bool,
@@ -40,62 +40,64 @@ def run(
     Where outputs may vary, `fault` says what is wrong with one.
     """
     step = 1 if goes_first else -1
-    own, other = board.retrying(lambda: _run(board, [subject, partner][::step]))[::step]
+    own, other = machine.retrying(lambda: _run(machine, [subject, partner][::step]))[::step]
     if failed := next((each for each in (own, other) if each.status != "ok"), None):
         return failed
     if fault:
         how = "" if own.output == other.output else fault(own) or fault(other)
     else:
-        tolerance = checks.tolerance_of(board.plan)
-        how = outputs.difference(own.output, other.output, tolerance, board.store, "its partner")
+        tolerance = checks.tolerance_of(machine.plan)
+        how = outputs.difference(own.output, other.output, tolerance, machine.store, "its partner")
     if how:
         return Sample(status="wrong_output", reason=how)
     if not (own.metrics["cpu_time"] and other.metrics["cpu_time"]):
         return Sample(status="crashed", reason="the kernel counted no CPU time.")
     return Sample(
         metrics={TURN_RATIO: own.metrics["cpu_time"] / other.metrics["cpu_time"]},
-        machine=board.name,
-        origin="emulated" if board.plan.target.emulator else "measured",
+        machine=machine.name,
+        origin="emulated" if machine.plan.target.emulator else "measured",
     )
 
 
-def _run(board: Board, pair: list[Subject]) -> list[Sample]:
-    seats = [_seat(board, number) for number in range(len(pair))]
-    layouts, runner = list(map(layout_of, seats, pair)), shlex.quote(board.runner)
-    here, limit = f"cd {shlex.quote(board.scratch)}", board.plan.program.timeout * len(pair)
+def _run(machine: Machine, pair: list[Subject]) -> list[Sample]:
+    seats = [_seat(machine, number) for number in range(len(pair))]
+    layouts, runner = list(map(layout_of, seats, pair)), shlex.quote(machine.runner)
+    here, limit = f"cd {shlex.quote(machine.scratch)}", machine.plan.program.timeout * len(pair)
     both = "".join(f"({_start(*each)}) &\n" for each in zip(seats, layouts, strict=True)) + "wait"
     folders = shlex.join(["run", *(f"{seat.scratch}/bin" for seat in seats)])
     # A file outside their folders is that of both.
     watch = pair[0].watch.model_copy(update={"outside": ()})
-    traced = f"{runner} trace {checks.words(board.plan, watch)}"
+    traced = f"{runner} trace {checks.words(machine.plan, watch)}"
     script = [
         f"{here}; : >whole; [ -d run ] && [ -d seat-0 ] || mkdir -p {folders}",
         *(f"{each.script}; {runner} lay {each.words}" for each in layouts),
-        f"{here}; ({supervised(board, both, limit, 'stdout', [_core(board)])})",
+        f"{here}; ({supervised(machine, both, limit, 'stdout', [_core(machine)])})",
         'read -r line <whole; echo "$line"',
         *(f"cd {shlex.quote(seat.scratch)}; {traced}" for seat in seats),
     ]
-    timing, _, traces = board.session.require("\n".join(script)).partition("\n")
+    timing, _, traces = machine.session.require("\n".join(script)).partition("\n")
     status = read_timings(timing)[0].status
     if status == "interrupted":
         raise LinkLost("the run was interrupted")
     if status != "0":
         reason = f"the two did not end within twice the `timeout` ({status})."
-        return [Sample(status="timeout", reason=reason, timeout=board.plan.program.timeout)] * 2
+        return [Sample(status="timeout", reason=reason, timeout=machine.plan.program.timeout)] * 2
     ended = zip(seats, pair, layouts, read_traces(traces), strict=True)
     return [runs.conclude(seat, own, laid.exports, trace) for seat, own, laid, trace in ended]
 
 
-def _seat(board: Board, number: int) -> Board:
+def _seat(machine: Machine, number: int) -> Machine:
     """The same board and connection, with a scratch folder of its own."""
-    seat = copy.copy(board)
-    seat.scratch = f"{board.scratch}/seat-{number}"
+    seat = copy.copy(machine)
+    seat.scratch = f"{machine.scratch}/seat-{number}"
     return seat
 
 
-def _core(board: Board) -> int:
+def _core(machine: Machine) -> int:
     """The last that we may use, as the first tends to serve the interrupts."""
-    return board.plan.target.cores[-1] if board.plan.target.cores else _last_core(board.session)
+    return (
+        machine.plan.target.cores[-1] if machine.plan.target.cores else _last_core(machine.session)
+    )
 
 
 @lru_cache(maxsize=64)
@@ -103,7 +105,7 @@ def _last_core(session: Session) -> int:
     return int(re.findall(r"\d+", session.require("grep Cpus_allowed_list /proc/self/status"))[-1])
 
 
-def _start(seat: Board, layout: Layout) -> str:
+def _start(seat: Machine, layout: Layout) -> str:
     timed = [seat.runner, "time", f"{seat.scratch}/whole", "sh", "-euc", seat.plan.program.run]
     return (
         f"cd {shlex.quote(seat.scratch)}; {layout.exports}; cd run; ulimit -f {_MOST_OUTPUT} || :\n"

@@ -8,15 +8,15 @@ from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from perfloom.commands import run_command
-from perfloom.errors import UserError
-from perfloom.measure.boards import Board
+from perfloom.core.errors import UserError
 from perfloom.measure.habitat import neutral_name, own_name
 from perfloom.measure.layout import layout_of, supervised
+from perfloom.measure.machines import Machine
 from perfloom.measure.samples import Subject
 from perfloom.measure.tools import compiled
-from perfloom.store import Store
-from perfloom.temporary import temporary_folder
+from perfloom.store.entries import Store
+from perfloom.system.commands import run_command
+from perfloom.system.temporary import temporary_folder
 
 _TOOL = Path(__file__).with_name("watch.c")
 # Seconds for watching the folders and summing the files.
@@ -44,32 +44,32 @@ def watch_here(
         return _parse(scratch / "report", done.message)
 
 
-def watch_run(board: Board, subject: Subject, folder: Path) -> Watched:
+def watch_run(machine: Machine, subject: Subject, folder: Path) -> Watched:
     """Runs a subject with this folder in place of its build's."""
-    program, name = board.plan.program, uuid.uuid4().hex
+    program, name = machine.plan.program, uuid.uuid4().hex
     subject = replace(subject, build=subject.build.model_copy(update={"tree": name}))
-    tool = board.compile([_TOOL], static=bool(board.host))
+    tool = machine.compile([_TOOL], static=bool(machine.host))
 
     def attempt() -> Watched:
         # The layout finds it there, and so does not look in the store.
-        board.put({".": folder}, name)
-        layout, there = layout_of(board, subject), f"{board.put({'watch': tool})}/watch"
-        command = _watching(there, Path(board.scratch), program.timeout, program.run)
-        message = board.session.require(
-            f"{layout.script}\n: >report; {shlex.quote(board.runner)} lay {layout.words}\n"
-            f"({layout.exports}\n{supervised(board, command, program.timeout + _GRACE, 'stdout')})"
+        machine.put({".": folder}, name)
+        layout, there = layout_of(machine, subject), f"{machine.put({'watch': tool})}/watch"
+        command = _watching(there, Path(machine.scratch), program.timeout, program.run)
+        message = machine.session.require(
+            f"{layout.script}\n: >report; {shlex.quote(machine.runner)} lay {layout.words}\n"
+            f"({layout.exports}\n{supervised(machine, command, program.timeout + _GRACE, 'stdout')})"
             "\ntail -c 500 stderr"
         )
         with temporary_folder() as scratch:
-            return _parse(board.session.get(f"{board.scratch}/report", scratch), message)
+            return _parse(machine.session.get(f"{machine.scratch}/report", scratch), message)
 
-    watched = board.retrying(attempt)
-    board.remove([name])
+    watched = machine.retrying(attempt)
+    machine.remove([name])
     if not subject.dataset.path:
         return watched
     # The dataset is laid out for each run anyway, perhaps in its place in the project.
-    tree = board.store.root / "trees" / name
-    own = subject.watch.named and own_name(board.plan, subject.dataset, tree)
+    tree = machine.store.root / "trees" / name
+    own = subject.watch.named and own_name(machine.plan, subject.dataset, tree)
     dataset = own or neutral_name(subject.dataset)
     read, listed = (
         {path for path in paths if not path.is_relative_to(dataset)}

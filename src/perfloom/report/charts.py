@@ -14,7 +14,7 @@ import numpy as np
 import pandas as pd
 
 from perfloom.analysis.phrases import unit_of
-from perfloom.records import StudyInfo
+from perfloom.core.records import StudyInfo
 
 # Okabe and Ito's colours, each with a symbol of its own, so that no series relies on hue alone.
 # charts.js has their counterparts for a dark page.

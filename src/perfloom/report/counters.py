@@ -7,7 +7,7 @@ import pandas as pd
 
 from perfloom.analysis import phrases
 from perfloom.analysis.summary import Summary
-from perfloom.records import StudyInfo
+from perfloom.core.records import StudyInfo
 from perfloom.report import charts
 from perfloom.report.charts import Chart
 from perfloom.report.event_words import WORDS

@@ -9,8 +9,8 @@ from pydantic import BaseModel
 
 from perfloom.analysis.gains import GAIN
 from perfloom.analysis.recipes import are_parts
-from perfloom.answers import Answer
-from perfloom.records import StudyInfo
+from perfloom.core.answers import Answer
+from perfloom.core.records import StudyInfo
 from perfloom.report import charts
 from perfloom.report.charts import Chart
 from perfloom.report.flag_points import BASIS, CONFIRMED, ESTIMATE, WINNERS

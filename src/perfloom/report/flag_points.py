@@ -8,11 +8,11 @@ from perfloom.analysis.costs import costs_of
 from perfloom.analysis.flags import checked_inputs, confirmed
 from perfloom.analysis.gains import GAIN
 from perfloom.analysis.summary import Summary
-from perfloom.answers import Answer
-from perfloom.records import BUILD_METRICS, Objective
+from perfloom.core.answers import Answer
+from perfloom.core.records import BUILD_METRICS, Objective
+from perfloom.core.tables import StudyData
 from perfloom.report.points import MARK, all_points, listed
 from perfloom.report.sections import Kind, Table
-from perfloom.tables import StudyData
 
 # The brackets keep these columns apart from a user's.
 CONFIRMED, ESTIMATE, BASIS = "(gain)", "(estimate)", "(basis)"

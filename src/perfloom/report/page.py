@@ -14,11 +14,11 @@ from plotly.offline import get_plotlyjs
 
 from perfloom import __version__
 from perfloom.analysis import spreadsheet
-from perfloom.files import write_text
+from perfloom.core.tables import read_info
 from perfloom.report.models import model_section
 from perfloom.report.sections import fit_tables, tables
 from perfloom.report.studies import study_section
-from perfloom.tables import read_info
+from perfloom.system.files import write_text
 
 LIBRARIES = ["snakemake", "pandas", "numpy", "scipy", "scikit-learn", "plotly"]
 # Lines of one answer. A bench study has one for each variant and dataset.

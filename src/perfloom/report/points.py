@@ -6,10 +6,10 @@ import pandas as pd
 
 from perfloom.analysis import phrases
 from perfloom.analysis.summary import Summary
-from perfloom.records import StudyInfo
+from perfloom.core.records import StudyInfo
+from perfloom.core.tables import StudyData
 from perfloom.report.charts import label, shorten
 from perfloom.report.sections import Kind, Table, tables
-from perfloom.tables import StudyData
 
 # The brackets keep these columns apart from a user's.
 MARK, COMMAND = "(mark)", "(command)"

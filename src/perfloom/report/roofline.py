@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 
 from perfloom.analysis.roofline import BANDWIDTHS, PEAKS
-from perfloom.records import StudyInfo
+from perfloom.core.records import StudyInfo
 from perfloom.report import charts
 from perfloom.report.points import hover_texts
 from perfloom.report.sections import Chart, Table, tables

@@ -9,8 +9,8 @@ import pandas as pd
 
 from perfloom.analysis import phrases
 from perfloom.analysis.summary import Summary
-from perfloom.answers import Answer
-from perfloom.records import StudyInfo
+from perfloom.core.answers import Answer
+from perfloom.core.records import StudyInfo
 from perfloom.report import charts
 from perfloom.report.charts import Chart
 from perfloom.report.points import hover_texts, numeric, split, varying

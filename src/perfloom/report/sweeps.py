@@ -6,8 +6,8 @@ from perfloom.analysis import phrases
 from perfloom.analysis.roofline import nearness
 from perfloom.analysis.summary import Summary
 from perfloom.analysis.sweeps import leading
-from perfloom.answers import Group
-from perfloom.records import StudyInfo
+from perfloom.core.answers import Group
+from perfloom.core.records import StudyInfo
 from perfloom.report import charts
 from perfloom.report.points import hover_texts, listed, plain_points, spans, varying, where_measured
 from perfloom.report.roofline import ceiling_tables, roofline_chart

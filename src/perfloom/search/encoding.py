@@ -6,7 +6,7 @@ from itertools import combinations
 
 import numpy as np
 
-from perfloom.records import Value
+from perfloom.core.records import Value
 from perfloom.search.space import Cell, Space
 from perfloom.search.surrogate import Encoding, Floats, Ints
 

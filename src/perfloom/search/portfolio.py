@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 import pulp
 
-from perfloom.errors import UserError
+from perfloom.core.errors import UserError
 from perfloom.search.flags.probe import Language, accepted_flags
 from perfloom.search.flags.words import split_flags
 

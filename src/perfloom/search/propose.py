@@ -8,7 +8,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from perfloom.config.search import Strategy
-from perfloom.records import Point, Value
+from perfloom.core.records import Point, Value
 from perfloom.search.encoding import encode
 from perfloom.search.space import Cell, Space
 from perfloom.search.surrogate import choose, leaders

@@ -10,8 +10,8 @@ from itertools import islice, product
 
 from simpleeval import EvalWithCompoundTypes, InvalidExpression
 
-from perfloom.errors import UserError, suggest
-from perfloom.records import Point, Value
+from perfloom.core.errors import UserError, suggest
+from perfloom.core.records import Point, Value
 
 # A point as the position of each parameter's value in its list.
 Cell = tuple[int, ...]

@@ -2,10 +2,10 @@
 
 from collections.abc import Collection, Iterable
 
-from perfloom.events import Event, emit
+from perfloom.core.events import Event, emit
+from perfloom.core.records import Notes, digest
 from perfloom.measure.reference import Reference
-from perfloom.records import Notes, digest
-from perfloom.study.bench import Bench
+from perfloom.study.workspace import Workspace
 
 _MOST_NAMES, _LONGEST = 8, 100
 
@@ -22,13 +22,13 @@ def _bounded(names: Iterable[str]) -> list[str]:
     return [*found[: _MOST_NAMES - 1], f"{len(found) - _MOST_NAMES + 1} more"]
 
 
-def warn(bench: Bench, references: Collection[Reference]) -> None:
+def warn(workspace: Workspace, references: Collection[Reference]) -> None:
     """Once for a study, each of whose steps comes here, and maybe in a process of its own."""
-    plan = bench.plan
+    plan = workspace.plan
     if plan.program.test or any(each.compared for each in references):
         return
-    key = digest(plan.model_dump(mode="json"), bench.prepared.source)
-    if bench.store.get("warned", key, Notes):
+    key = digest(plan.model_dump(mode="json"), workspace.prepared.source)
+    if workspace.store.get("warned", key, Notes):
         return
     why = (
         "its runs print and write nothing that is the same each time"
@@ -40,4 +40,4 @@ def warn(bench: Bench, references: Collection[Reference]) -> None:
         "Add the project's tests with `--test`, or `test` in a config."
     )
     emit(Event("warning", text))
-    bench.store.put("warned", key, Notes(warnings=[text]))
+    workspace.store.put("warned", key, Notes(warnings=[text]))

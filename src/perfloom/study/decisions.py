@@ -12,10 +12,10 @@ from typing import Any
 
 from perfloom.config.model import Plan
 from perfloom.config.studies import FlagsStudy
-from perfloom.records import digest, is_noisy
-from perfloom.store import Store, StoredTree
-from perfloom.study.bench import Prepared
+from perfloom.core.records import digest, is_noisy
+from perfloom.store.entries import Store, StoredTree
 from perfloom.study.rows import Round
+from perfloom.study.workspace import Prepared
 
 # Paths say where things are today, and `Prepared` holds their content.
 _PLACES: Any = {

@@ -6,38 +6,38 @@ from dataclasses import replace
 from pathlib import Path
 
 from perfloom.analysis.summary import summarise, write_summary
-from perfloom.answers import Answer
-from perfloom.commands import busy_machine, without_environment
-from perfloom.errors import UserError
+from perfloom.core.answers import Answer
+from perfloom.core.errors import UserError
+from perfloom.core.tables import StudyData, write_study
 from perfloom.importers.t4 import write_t4
 from perfloom.measure.sampler import Sampler
-from perfloom.study.bench import Bench
+from perfloom.roofline.limits import with_limits
 from perfloom.study.kinds.kind import Kind
-from perfloom.study.limits import with_limits
 from perfloom.study.rows import Round, Row, rows_of
 from perfloom.study.study_data import study_data
-from perfloom.tables import StudyData, write_study
+from perfloom.study.workspace import Workspace
+from perfloom.system.commands import busy_machine, without_environment
 
 
-def write_measured(bench: Bench, kind: Kind, rounds: list[Round]) -> None:
-    folder, measured = bench.plan.folder, rows_of(rounds)
-    data = study_data(kind, bench.prepared, rounds)
+def write_measured(workspace: Workspace, kind: Kind, rounds: list[Round]) -> None:
+    folder, measured = workspace.plan.folder, rows_of(rounds)
+    data = study_data(kind, workspace.prepared, rounds)
     if data.info.skipped:
         write(folder, data)
         return
     with busy_machine():
         answer = write(
-            folder, with_limits(bench.plan, measured, kind.finish(bench, measured, data))
+            folder, with_limits(workspace.plan, measured, kind.finish(workspace, measured, data))
         )
-    _copy_kept_files(bench, measured, folder / "files")
+    _copy_kept_files(workspace, measured, folder / "files")
     if answer.baseline:
-        bench.write_winner(next(row for row in measured if row.point == answer.point))
-    for host in bench.plan.target.ssh:
+        workspace.write_winner(next(row for row in measured if row.point == answer.point))
+    for host in workspace.plan.target.ssh:
         # A board that was switched off by now must not cost the study its answer.
-        target = bench.plan.target.model_copy(update={"ssh": [host], "retry": 0})
-        plan = bench.plan.model_copy(update={"target": target})
-        with suppress(UserError), Sampler(plan, bench.store) as sampler:
-            sampler.boards[0].remove(None)
+        target = workspace.plan.target.model_copy(update={"ssh": [host], "retry": 0})
+        plan = workspace.plan.model_copy(update={"target": target})
+        with suppress(UserError), Sampler(plan, workspace.store) as sampler:
+            sampler.machines[0].remove(None)
 
 
 def write(folder: Path, data: StudyData) -> Answer:
@@ -61,10 +61,14 @@ def _fit_to_pass_on(data: StudyData) -> StudyData:
     return replace(data, points=points, info=data.info.model_copy(update={"warnings": warnings}))
 
 
-def _copy_kept_files(bench: Bench, measured: list[Row], folder: Path) -> None:
-    names = [*(bench.plan.fleet or bench.plan.datasets)]
+def _copy_kept_files(workspace: Workspace, measured: list[Row], folder: Path) -> None:
+    names = [*(workspace.plan.fleet or workspace.plan.datasets)]
     several, numbers = len(names) > 1, {name: str(index) for index, name in enumerate(names, 1)}
     for row in measured:
-        if row.samples and row.samples[0].kept and (tree := bench.store.tree(row.samples[0].kept)):
+        if (
+            row.samples
+            and row.samples[0].kept
+            and (tree := workspace.store.tree(row.samples[0].kept))
+        ):
             place = folder / row.point / (numbers[row.dataset] if several else "")
             shutil.copytree(tree, place, dirs_exist_ok=True)

@@ -14,19 +14,20 @@ from contextlib import contextmanager
 from functools import partial
 from typing import NamedTuple
 
-from perfloom.answers import Answer
-from perfloom.commands import busy_machine
 from perfloom.config.model import Plan
-from perfloom.errors import MissingTool, UserError
-from perfloom.events import Event, emit
+from perfloom.core.answers import Answer
+from perfloom.core.errors import MissingTool, UserError
+from perfloom.core.events import Event, emit
+from perfloom.core.records import digest
 from perfloom.measure.runs import lacks_command
-from perfloom.records import digest
-from perfloom.study import budget, places, rows, standings
-from perfloom.study.bench import Bench
+from perfloom.study import drafts, rows, standings
 from perfloom.study.decisions import Decisions
 from perfloom.study.kinds import kind_of
 from perfloom.study.rows import Proposal, Round, Row
 from perfloom.study.trials import Trials
+from perfloom.study.workspace import Workspace
+from perfloom.system.commands import busy_machine
+from perfloom.tune import budget
 
 
 class Step(NamedTuple):
@@ -59,17 +60,17 @@ def _builds_ahead(plan: Plan, number: int) -> bool:
 
 
 class Study:
-    def __init__(self, bench: Bench) -> None:
-        self.bench, self.plan, self.kind = bench, bench.plan, kind_of(bench.plan)
-        self.decisions = Decisions(bench.store, bench.plan, bench.prepared)
+    def __init__(self, workspace: Workspace) -> None:
+        self.workspace, self.plan, self.kind = workspace, workspace.plan, kind_of(workspace.plan)
+        self.decisions = Decisions(workspace.store, workspace.plan, workspace.prepared)
         self._measured: list[Round] = []
 
     def build(self, number: int) -> None:
         proposals = self._proposed(number).proposals
         listed = rows.rows_of(self._rounds(min(number, 1)))
-        builds = self.kind.build(self.bench, proposals, listed) if proposals else []
+        builds = self.kind.build(self.workspace, proposals, listed) if proposals else []
         if not number and builds and all(build.error for build in builds):
-            self.bench.forget_failures(proposals)
+            self.workspace.forget_failures(proposals)
             raise UserError(f"no point builds:\n{builds[0].error}")
 
     def measure(self, number: int, retry: bool = False) -> Round:
@@ -99,10 +100,10 @@ class Study:
             # Loads pandas, which building and measuring do without.
             from perfloom.study.folder import write_measured
 
-            write_measured(self.bench, self.kind, rounds := self.all_rounds())
+            write_measured(self.workspace, self.kind, rounds := self.all_rounds())
             if all(each.settled for each in rounds):
                 self.decisions.keep(self.plan.folder)
-        places.enable_reproduction(self.bench)
+        drafts.enable_reproduction(self.workspace)
 
     def all_rounds(self) -> list[Round]:
         return [*self.rounds(), self.confirm()]
@@ -111,17 +112,17 @@ class Study:
         from perfloom.analysis.summary import summarise
         from perfloom.study.study_data import study_data
 
-        return summarise(study_data(self.kind, self.bench.prepared, rounds)).answer
+        return summarise(study_data(self.kind, self.workspace.prepared, rounds)).answer
 
     @contextmanager
     def trials(self, result: Round) -> Iterator[Trials]:
         """Connects to the target. Its machines and any notes go into `result`."""
-        with self.kind.connect(self.bench, result) as trials:
-            result.machines = [board.facts for board in trials.sampler.boards]
+        with self.kind.connect(self.workspace, result) as trials:
+            result.machines = [machine.facts for machine in trials.sampler.machines]
             yield trials
 
     def _rounds(self, count: int) -> list[Round]:
-        if skipped := self.bench.prepared.skipped:
+        if skipped := self.workspace.prepared.skipped:
             return [Round(skipped=skipped, settled=False)]
         while len(self._measured) < count:
             self._measured.append(self.measure(len(self._measured)))
@@ -138,19 +139,19 @@ class Study:
         history, kind = rows.rows_of(rounds), self.kind
         with busy_machine():
             if not number:
-                return kind.listed(self.bench)
+                return kind.listed(self.workspace)
             if self.plan.budget:
-                found = kind.propose_within(self.bench, history, self._seconds_left(rounds))
+                found = kind.propose_within(self.workspace, history, self._seconds_left(rounds))
             else:
                 underway = self._proposed(number - 1).proposals if len(rounds) < number else []
-                found = kind.propose_beside(self.bench, history, underway)
+                found = kind.propose_beside(self.workspace, history, underway)
         proposals = [each.model_copy(update={"round": number}) for each in found]
         # A larger budget goes on from where this one ended.
         return Round(proposals=proposals, settled=bool(found) or not self.plan.budget)
 
     def _seconds_left(self, rounds: list[Round]) -> float:
         spent = sum(each.seconds + self._proposed(n).seconds for n, each in enumerate(rounds))
-        return self.plan.budget - budget.OVERHEAD - self.bench.prepared.seconds - spent
+        return self.plan.budget - budget.OVERHEAD - self.workspace.prepared.seconds - spent
 
     def _measure(self, number: int, proposals: list[Proposal]) -> Round:
         history, result = rows.rows_of(self._rounds(number)), Round()

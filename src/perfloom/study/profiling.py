@@ -9,15 +9,15 @@ from pathlib import Path
 from perfloom.builds import bolt, compilers, profiles
 from perfloom.builds.builder import Builder
 from perfloom.builds.recipes import Recipe, recipe_of
-from perfloom.commands import run_variables, side_by_side
-from perfloom.errors import UserError
+from perfloom.core.errors import UserError
+from perfloom.core.records import Build, Input, digest
 from perfloom.measure import runs
 from perfloom.measure.sampler import Sampler
 from perfloom.measure.samples import Instrument, Reading, Sample
-from perfloom.records import Build, Input, digest
-from perfloom.store import StoredTree
+from perfloom.store.entries import StoredTree
 from perfloom.study.rows import Proposal
-from perfloom.temporary import temporary_folder
+from perfloom.system.commands import run_variables, side_by_side
+from perfloom.system.temporary import temporary_folder
 
 # How much longer a run may take while it counts.
 _SLOWDOWN = 20
@@ -136,7 +136,7 @@ class Trainer:
 
             def run(each: Build) -> Sample:
                 subject = sampler.subject({}, each, self.inputs()[0], Instrument(), "")
-                return runs.run(sampler.boards[0], subject)[0]
+                return runs.run(sampler.machines[0], subject)[0]
 
             if (whole := run(build)).status != "ok":
                 return f"after BOLT, {whole.reason}"
@@ -186,7 +186,7 @@ class Trainer:
             way = Instrument("train", script=script, read=keep, slowdown=_SLOWDOWN)
             for dataset in self.inputs():
                 (sample,) = runs.run(
-                    sampler.boards[0], sampler.subject({}, build, dataset, way, "")
+                    sampler.machines[0], sampler.subject({}, build, dataset, way, "")
                 )
                 if sample.status != "ok":
                     error = f'the training run on "{dataset.name}" failed: {sample.reason}'

@@ -6,8 +6,7 @@ from typing import Literal
 
 from pydantic import BaseModel
 
-from perfloom.measure.samples import Sample, failure
-from perfloom.records import (
+from perfloom.core.records import (
     Build,
     Notes,
     Phase,
@@ -15,6 +14,7 @@ from perfloom.records import (
     Value,
     point_id,
 )
+from perfloom.measure.samples import Sample, failure
 
 Role = Literal[
     "baseline", "listed", "learned", "lever", "proposed", "reduced", "without", "failure"

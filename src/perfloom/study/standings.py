@@ -8,9 +8,9 @@ import math
 import statistics
 from collections.abc import Iterable, Sequence
 
-from perfloom import estimator
-from perfloom.estimator import Ratio
-from perfloom.records import TURN_METRICS, TURN_RATIO, Objective, Value
+from perfloom.core import estimator
+from perfloom.core.estimator import Ratio
+from perfloom.core.records import TURN_METRICS, TURN_RATIO, Objective, Value
 from perfloom.study.rows import Row, baseline_of, by_point, values
 
 

@@ -7,13 +7,13 @@ from typing import Any
 import pandas as pd
 
 from perfloom.config.model import Plan
+from perfloom.core.records import UNITS, Origin, StudyInfo, Value, is_noisy
+from perfloom.core.tables import POINT_COLUMNS, SAMPLE_COLUMNS, StudyData
 from perfloom.measure.collectors.energy import breadth
 from perfloom.measure.samples import Sample
-from perfloom.records import UNITS, Origin, StudyInfo, Value, is_noisy
-from perfloom.study.bench import Prepared
 from perfloom.study.kinds.kind import Kind
 from perfloom.study.rows import Round, Row, rows_of
-from perfloom.tables import POINT_COLUMNS, SAMPLE_COLUMNS, StudyData
+from perfloom.study.workspace import Prepared
 
 # A run that takes less than this is mostly the start of a process.
 SHORTEST_RUN = 0.005

@@ -6,18 +6,18 @@ from dataclasses import dataclass, field, replace
 from functools import partial
 from typing import NamedTuple
 
-from perfloom import usage
-from perfloom.errors import UserError
+from perfloom.core.errors import UserError
+from perfloom.core.records import TURN_METRICS, Build, Input, Notes, Phase, Point, digest, is_noisy
 from perfloom.measure import checks, outputs
 from perfloom.measure.collectors.setups import Instruments
 from perfloom.measure.passes import Samples, Schedule, measure
 from perfloom.measure.reference import Reference, watch_for
 from perfloom.measure.sampler import Sampler
 from perfloom.measure.samples import Output, Sample, Subject
-from perfloom.records import TURN_METRICS, Build, Input, Notes, Phase, Point, digest, is_noisy
+from perfloom.store import usage
 from perfloom.study import coverage
-from perfloom.study.bench import Bench
 from perfloom.study.rows import Proposal, Row, row_of
+from perfloom.study.workspace import Workspace
 
 _UNSTABLE = (
     "so outputs cannot be compared. Set the program's `check` (`exit`, `files`, `tolerance` or "
@@ -50,7 +50,7 @@ class Run(NamedTuple):
 
 @dataclass
 class Trials:
-    bench: Bench
+    workspace: Workspace
     sampler: Sampler
     # The ways to run each point: one, except in a counters study.
     instruments: Instruments
@@ -68,11 +68,11 @@ class Trials:
 
     @property
     def is_noisy(self) -> bool:
-        return is_noisy(self.bench.plan.objectives)
+        return is_noisy(self.workspace.plan.objectives)
 
     def schedule(self, what: str, passes: int, series: str = "") -> Schedule:
         """Where only builds are compared, one run shows whether the output is right."""
-        plan, noisy = self.bench.plan, self.is_noisy
+        plan, noisy = self.workspace.plan, self.is_noisy
         return Schedule(what, plan.seed, passes if noisy else 1, series, noisy)
 
     def recall(self, rows: Sequence[Row]) -> None:
@@ -98,22 +98,22 @@ class Trials:
             reason = self._unlike_the_first(subject, sample, where)
         if not reason:
             return sample
-        usage.note(self.bench.store.root, *wrong_sample(sample))
+        usage.note(self.workspace.store.root, *wrong_sample(sample))
         return Sample(status="wrong_output", reason=reason, machine=sample.machine)
 
     def _unlike_the_first(self, subject: Subject, sample: Sample, where: str) -> str:
         owner, name, expected = self._references.setdefault(
             subject.group, (subject, self._names[subject], sample.output)
         )
-        tolerance = checks.tolerance_of(self.bench.plan)
-        how = outputs.difference(sample.output, expected, tolerance, self.bench.store, name)
+        tolerance = checks.tolerance_of(self.workspace.plan)
+        how = outputs.difference(sample.output, expected, tolerance, self.workspace.store, name)
         if how and (subject in self.sampler.baselines or subject == owner):
             raise UserError(f"the output of {name} differs between runs{where}, {_UNSTABLE}")
         hint = "" if self.sampler.baselines else " If it should, list what it depends on in `per`."
         return how and how + hint
 
     def _limit(self, proposal: Proposal, dataset: Input) -> float:
-        plan, seconds = self.bench.plan, self._seconds.get(dataset.name)
+        plan, seconds = self.workspace.plan, self._seconds.get(dataset.name)
         if not seconds or proposal.role == "baseline":
             return plan.program.timeout
         is_raced = (
@@ -137,14 +137,14 @@ class Trials:
 
     def must_run(self, baseline: Proposal) -> list[Subject]:
         """From now on its failure stops the study."""
-        (build,) = self.bench.build([baseline])
+        (build,) = self.workspace.build([baseline])
         subjects = [each for own in self.subjects(baseline, build).values() for each in own]
         self.add_baselines(subjects)
         return subjects
 
     def establish(self, baseline: Proposal) -> list[Subject]:
         """Shows that the baseline runs, and what its output is. Only a flags study's may vary."""
-        subjects, plan = self.must_run(baseline), self.bench.plan
+        subjects, plan = self.must_run(baseline), self.workspace.plan
         if plan.study.tunes_flags:
             for subject in subjects:
                 if subject.dataset.name not in self.sampler.watches:
@@ -154,7 +154,7 @@ class Trials:
                 own = self._baselines.setdefault(subject.group, Reference(self.sampler, subject))
                 self.sampler.faults_in_turns[subject.group] = partial(own.fault, in_turns=True)
         schedule = replace(self.schedule("baseline", 2, "reference"), passes=2, warm_up=False)
-        lead = self.bench.plan.objectives[0].metric
+        lead = self.workspace.plan.objectives[0].metric
         for subject, samples in measure(self.sampler, subjects, schedule, self.judge).items():
             self._seconds[subject.dataset.name] = max(each.seconds for each in samples)
             if all((subject.build.metrics | each.metrics).get(lead, 0) <= 0 for each in samples):
@@ -164,7 +164,7 @@ class Trials:
                     f"Choose another objective. {notes}".strip()
                 )
         if plan.study.tunes_flags:
-            coverage.warn(self.bench, [self._baselines[each.group] for each in subjects])
+            coverage.warn(self.workspace, [self._baselines[each.group] for each in subjects])
         return subjects
 
     def run(
@@ -211,7 +211,7 @@ class Trials:
             if (
                 phase == "confirm"
                 and run.proposal.role == "baseline"
-                and not self.bench.plan.budget
+                and not self.workspace.plan.budget
             ):
                 copies = [replace(each, key=digest(each.key, "copy")) for each in run.ways]
                 self.add_baselines(copies)
@@ -228,7 +228,7 @@ class Trials:
     def runs(self, proposals: Sequence[Proposal], phase: Phase = "search") -> list[Run]:
         return [
             Run(proposal, build, dataset, phase, ways)
-            for proposal, build in zip(proposals, self.bench.build(proposals), strict=True)
+            for proposal, build in zip(proposals, self.workspace.build(proposals), strict=True)
             for dataset, ways in self.subjects(proposal, build).items()
         ]
 

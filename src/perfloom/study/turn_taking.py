@@ -3,9 +3,9 @@
 from collections.abc import Sequence
 from dataclasses import replace
 
+from perfloom.core.records import BUILD_METRICS, TURN_METRICS, Phase
 from perfloom.measure import turns
 from perfloom.measure.samples import Instrument
-from perfloom.records import BUILD_METRICS, TURN_METRICS, Phase
 from perfloom.study import rows
 from perfloom.study.rows import Proposal, Row
 from perfloom.study.standings import took_turns
@@ -33,7 +33,7 @@ def obstacle(trials: Trials, searched: Sequence[Row]) -> str:
 
 def obstacle_for_all(trials: Trials, measured: Sequence[Row]) -> str:
     """Why turns would mislead about any of these points that work, or nothing."""
-    plan, working = trials.bench.plan, [row for row in measured if row.status == "ok"]
+    plan, working = trials.workspace.plan, [row for row in measured if row.status == "ok"]
     timed = {objective.metric for objective in plan.objectives} - set(BUILD_METRICS)
     printed = {name for each in (plan.program, *plan.fleet.values()) for name in each.metrics}
     if not timed or timed - TURN_METRICS or TURN_METRICS & printed:
@@ -65,7 +65,7 @@ def _unfit_runs(trials: Trials, own: list[Row]) -> str:
     if any(max(blocks.values()) < SHORTEST_RUN for blocks in times.values()):
         return f"a run takes under {SHORTEST_RUN * 1000:g} ms"
     most = max(max(blocks.values()) for blocks in memory.values())
-    if most > SHARE_OF_MEMORY * turns.memory(trials.sampler.boards[0]):
+    if most > SHARE_OF_MEMORY * turns.memory(trials.sampler.machines[0]):
         return "the program takes over an eighth of the machine's memory"
     return ""
 

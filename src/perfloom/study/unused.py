@@ -6,19 +6,19 @@ from collections import defaultdict
 from pathlib import Path
 
 from perfloom.config.counters import SPREAD
-from perfloom.study.bench import Bench
 from perfloom.study.rows import Row
+from perfloom.study.workspace import Workspace
 
 # Larger files are data.
 _MOST_BYTES = 64 * 2**20
 
 
-def unused_parameters(bench: Bench, measured: list[Row]) -> list[str]:
+def unused_parameters(workspace: Workspace, measured: list[Row]) -> list[str]:
     """Every parameter is in the run's environment, so only those that nothing names count.
 
     A name in capitals, such as OMP_SCHEDULE, may be read by a library that we cannot see.
     """
-    plan, built = bench.plan, [row for row in measured if not row.build.error]
+    plan, built = workspace.plan, [row for row in measured if not row.build.error]
     commands = f"{plan.program.run} {plan.check} {getattr(plan.study, 'launcher', '')}"
     names = [
         name
@@ -29,7 +29,7 @@ def unused_parameters(bench: Bench, measured: list[Row]) -> list[str]:
     if not (names and built):
         return []
     files = [Path(each) for each in map(_file, re.findall(r"[\w/.+-]+", commands)) if each]
-    for path in (*files, *(bench.store.root / "trees" / built[0].build.tree).rglob("*")):
+    for path in (*files, *(workspace.store.root / "trees" / built[0].build.tree).rglob("*")):
         if path.is_file() and path.stat().st_size < _MOST_BYTES:
             content = path.read_bytes()
             if not content.startswith(b"\x7fELF"):

@@ -5,9 +5,9 @@ import pandas as pd
 import pytest
 
 from perfloom.config.models import Model
+from perfloom.core.records import StudyInfo
+from perfloom.core.tables import StudyData, write_study
 from perfloom.engine.train import train_model
-from perfloom.records import StudyInfo
-from perfloom.tables import StudyData, write_study
 
 
 @pytest.fixture

@@ -6,7 +6,7 @@ from perfloom.analysis.models.columns import expand, find, quantity
 from perfloom.analysis.models.problem import pose
 from perfloom.analysis.models.table import gather
 from perfloom.config.models import Model
-from perfloom.errors import UserError
+from perfloom.core.errors import UserError
 
 
 def posed(response, *studies, **config):

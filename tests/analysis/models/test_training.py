@@ -7,7 +7,7 @@ import pytest
 import skops.io
 
 from perfloom.analysis.models.saved import FORMAT, load
-from perfloom.errors import UserError
+from perfloom.core.errors import UserError
 
 QUICK = {"families": ["scaling", "ridge"]}
 

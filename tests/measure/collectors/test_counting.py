@@ -5,7 +5,7 @@ from pathlib import Path
 
 import pytest
 
-from perfloom.errors import MissingTool, UserError
+from perfloom.core.errors import MissingTool, UserError
 from perfloom.measure.collectors import perf
 
 WALK = {"c": "walk.c", "run": "$PROGRAM $steps $stride", "flags": "-O1"}

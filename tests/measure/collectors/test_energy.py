@@ -5,7 +5,7 @@ import pandas as pd
 import pytest
 
 from perfloom.config.counters import Sensor
-from perfloom.errors import MissingTool
+from perfloom.core.errors import MissingTool
 from perfloom.measure.collectors.energy import Channel, read_energy
 
 RANGE = 8_000_000

@@ -4,7 +4,7 @@ import re
 import pandas as pd
 import pytest
 
-from perfloom.errors import MissingTool, UserError
+from perfloom.core.errors import MissingTool, UserError
 
 CPUS = sorted(os.sched_getaffinity(0))
 needs_two_cpus = pytest.mark.skipif(len(CPUS) < 2, reason="needs two CPUs")

@@ -5,7 +5,7 @@ import numpy as np
 import pytest
 
 from perfloom.config.search import FlagChoices
-from perfloom.records import Objective
+from perfloom.core.records import Objective
 from perfloom.search.flags import prior
 from perfloom.search.flags.head_start import belief_for
 from perfloom.search.flags.propose import FlagTrial, propose_flags

@@ -3,8 +3,8 @@ import subprocess
 import pytest
 
 from perfloom.config.search import FlagChoices
-from perfloom.errors import UserError
-from perfloom.records import Objective
+from perfloom.core.errors import UserError
+from perfloom.core.records import Objective
 from perfloom.search.flags.probe import CompilerFlags, probe_flags
 from perfloom.search.flags.propose import propose_flags
 from perfloom.search.flags.space import FlagSpace

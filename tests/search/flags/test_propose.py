@@ -8,7 +8,7 @@ import pytest
 from pydantic import ValidationError
 
 from perfloom.config.search import FlagChoices
-from perfloom.records import Objective, digest
+from perfloom.core.records import Objective, digest
 from perfloom.search.flags.probe import CompilerFlags
 from perfloom.search.flags.propose import FlagTrial, propose_flags
 from perfloom.search.flags.space import FlagSpace, choice_warnings, permitted_flags
@@ -138,7 +138,7 @@ def test_random_sets_do_not_depend_on_results(tune):
 def test_other_processes_propose_the_same(probed):
     code = """
 import sys
-from perfloom.search.flags.propose import *
+
 objectives = [Objective(metric="time"), Objective(metric="code_size")]
 study = CompilerFlags.model_validate_json(sys.argv[1]), FlagChoices(), "-O3", objectives
 sets = propose_flags(*study, [], 20, 1, "model")

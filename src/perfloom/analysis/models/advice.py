@@ -12,8 +12,8 @@ from perfloom.analysis.models.saved import Predictor
 from perfloom.analysis.models.table import Table
 from perfloom.analysis.models.wording import Caution, figure
 from perfloom.config.models import Model
-from perfloom.errors import UserError
-from perfloom.records import Value
+from perfloom.core.errors import UserError
+from perfloom.core.records import Value
 
 # Lists the valid points of a space, given its values and its `where`.
 ListSpace = Callable[[dict[str, list[Value]], str | None], list[dict[str, Value]]]

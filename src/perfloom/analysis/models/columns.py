@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterable
 
-from perfloom.errors import UserError, suggest
+from perfloom.core.errors import UserError, suggest
 
 _WORDS = {
     "time": "time runtime walltime duration elapsed latency second sec ms",

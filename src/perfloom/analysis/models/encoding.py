@@ -9,7 +9,7 @@ import pandas as pd
 
 from perfloom.analysis.models.columns import matches
 from perfloom.analysis.models.fitting import Array
-from perfloom.errors import UserError
+from perfloom.core.errors import UserError
 
 _FLAG = re.compile(r"(?:--param|-mllvm|-Xlinker|-Xclang)\s+\S+|\S+")
 

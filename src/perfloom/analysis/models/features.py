@@ -8,7 +8,7 @@ from perfloom.analysis.models.fitting import Array
 from perfloom.analysis.models.linear import PER_CYCLE_LIMIT
 from perfloom.analysis.models.table import Table
 from perfloom.config.models import Model
-from perfloom.errors import UserError
+from perfloom.core.errors import UserError
 
 # What is measured beside a response, and is a factor or a consequence of it.
 _OUTCOMES = ("time", "speed", "power", "energy", "current", "temperature")

@@ -17,7 +17,7 @@ from perfloom.analysis.models.features import (
 from perfloom.analysis.models.fitting import Array, Layout
 from perfloom.analysis.models.table import Table
 from perfloom.config.models import Model
-from perfloom.errors import UserError, suggest
+from perfloom.core.errors import UserError, suggest
 
 MOST_ROWS = 200_000
 MOST_COLUMNS = 1_000

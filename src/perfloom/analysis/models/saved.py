@@ -14,8 +14,8 @@ from perfloom.analysis.models.auto import FAMILIES
 from perfloom.analysis.models.choice import Choice
 from perfloom.analysis.models.encoding import Encoder, Feature
 from perfloom.analysis.models.fitting import Array, Layout
-from perfloom.errors import UserError
-from perfloom.files import replacing
+from perfloom.core.errors import UserError
+from perfloom.system.files import replacing
 
 FILE_NAME = "model.skops"
 # Raise this whenever a saved class gains, loses or changes an attribute.

@@ -5,8 +5,8 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
-from perfloom.records import TURN_METRICS, TURN_RATIO, UNITS, StudyInfo
-from perfloom.tables import StudyData
+from perfloom.core.records import TURN_METRICS, TURN_RATIO, UNITS, StudyInfo
+from perfloom.core.tables import StudyData
 
 _KEY = ["point", "dataset"]
 

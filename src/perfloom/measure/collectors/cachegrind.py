@@ -4,8 +4,8 @@ import re
 from collections.abc import Sequence
 
 from perfloom.config.counters import Caches
-from perfloom.measure.boards import Board
 from perfloom.measure.collectors.collector import Collector, Tally, locate
+from perfloom.measure.machines import Machine
 
 # Each preset is the sum of these. There is no model of time, so there are no cycles.
 _SUMS = {
@@ -34,12 +34,12 @@ _SUMS = {
 }
 
 
-def cachegrind(board: Board, caches: Caches) -> Collector:
+def cachegrind(machine: Machine, caches: Caches) -> Collector:
     # Left to itself, it takes these from the host, and no two machines' rows would compare.
     levels = {"I1": caches.instruction, "D1": caches.data, "LL": caches.last}
     options = " ".join(f"--{name}={c.size},{c.ways},{c.line}" for name, c in levels.items())
     return Collector(
-        "cachegrind", _SUMS.get, parse, options=options, path=locate(board, "valgrind")
+        "cachegrind", _SUMS.get, parse, options=options, path=locate(machine, "valgrind")
     )
 
 

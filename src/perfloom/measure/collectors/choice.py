@@ -5,15 +5,15 @@ from dataclasses import dataclass, field
 
 from perfloom.config.counters import CounterOptions
 from perfloom.config.event_names import CYCLES, GENERIC, NATIVE, PRESETS, SOFTWARE
-from perfloom.errors import MissingTool, UserError, suggest
+from perfloom.core.errors import MissingTool, UserError, suggest
 from perfloom.importers.presets import our_name
-from perfloom.measure.boards import Board
 from perfloom.measure.collectors.cachegrind import cachegrind
 from perfloom.measure.collectors.collector import UNKNOWN, Collector, Tally, trial
 from perfloom.measure.collectors.packing import Group, natives_of, pack
 from perfloom.measure.collectors.papi import papi
 from perfloom.measure.collectors.perf import perf
 from perfloom.measure.collectors.sysfs import ask
+from perfloom.measure.machines import Machine
 
 _NO_PMU = "no hardware counter works here, as is usual in a virtual machine"
 # How perf and PAPI say so.
@@ -47,17 +47,17 @@ class Survey:
         return [event for event in self.working if event not in SOFTWARE]
 
 
-def choose(board: Board, options: CounterOptions) -> Choice:
+def choose(machine: Machine, options: CounterOptions) -> Choice:
     events = list(dict.fromkeys(map(our_name, options.events)))
     if not events:
         return Choice(None, "the study names no events")
-    if board.plan.target.emulator:
+    if machine.plan.target.emulator:
         why = "under an emulator, the events would be the emulator's"
         return Choice(None, why, missing=dict.fromkeys(events, why))
     makers: dict[str, Callable[[], Collector]] = {
-        "perf": lambda: perf(board),
-        "papi": lambda: papi(board),
-        "cachegrind": lambda: cachegrind(board, options.caches),
+        "perf": lambda: perf(machine),
+        "papi": lambda: papi(machine),
+        "cachegrind": lambda: cachegrind(machine, options.caches),
     }
     named = "papi" if options.regions else options.collector
     surveys: list[Survey] = []
@@ -67,27 +67,27 @@ def choose(board: Board, options: CounterOptions) -> Choice:
         if any(s.working == events or (name == "cachegrind" and s.hardware) for s in surveys):
             break
         try:
-            surveys.append(_survey(board, makers[name](), events))
+            surveys.append(_survey(machine, makers[name](), events))
             findings.append(_finding(surveys[-1]))
         except MissingTool as error:
             if named != "auto":
                 raise MissingTool(f"the {name} collector cannot run: {error}.") from None
             findings.append(str(error))
-    _refuse_unknown(board, surveys, events, strict=named != "auto")
+    _refuse_unknown(machine, surveys, events, strict=named != "auto")
     why = "; ".join(findings)
     best = max(surveys, key=lambda s: (len(s.hardware), len(s.working)), default=None)
     if best is None or not best.working:
         return Choice(None, why, missing=dict.fromkeys(events, why))
     missing = {e: tally.reason for e, tally in best.tallies.items() if tally.value is None}
-    return Choice(best.collector, why, _groups(board, best, options.registers), missing)
+    return Choice(best.collector, why, _groups(machine, best, options.registers), missing)
 
 
-def _survey(board: Board, collector: Collector, events: Sequence[str]) -> Survey:
+def _survey(machine: Machine, collector: Collector, events: Sequence[str]) -> Survey:
     spelt = [event for event in dict.fromkeys([CYCLES, *events]) if collector.spell(event)]
     if collector.options:
-        tried = trial(board, collector, spelt) if spelt else {}
+        tried = trial(machine, collector, spelt) if spelt else {}
     else:
-        tried = {event: trial(board, collector, [event])[event] for event in spelt}
+        tried = {event: trial(machine, collector, [event])[event] for event in spelt}
         # Some hypervisors let a counter be opened and then never move it.
         is_dead = tried[CYCLES].value == 0
         if is_dead or tried[CYCLES].reason in _ABSENT:
@@ -107,7 +107,9 @@ def _finding(survey: Survey) -> str:
     return f"{text} ({max(reasons, key=reasons.count)})" if is_blocked else text
 
 
-def _refuse_unknown(board: Board, surveys: list[Survey], events: list[str], strict: bool) -> None:
+def _refuse_unknown(
+    machine: Machine, surveys: list[Survey], events: list[str], strict: bool
+) -> None:
     """Without counters the tools know no native names, so then `auto` only leaves them empty."""
     if not (strict or any(survey.cycles.value for survey in surveys)):
         return
@@ -115,16 +117,16 @@ def _refuse_unknown(board: Board, surveys: list[Survey], events: list[str], stri
         asked = [survey for survey in surveys if survey.collector.spell(event)]
         is_native = event not in (*PRESETS, *GENERIC, *SOFTWARE)
         if is_native and asked and all(s.tallies[event].reason == UNKNOWN for s in asked):
-            listings = (ask(board, f"{s.collector.listing} 2>/dev/null")[1] for s in asked)
+            listings = (ask(machine, f"{s.collector.listing} 2>/dev/null")[1] for s in asked)
             known = {name for listing in listings for name in listing.split()}
             name = event.removeprefix(NATIVE)
             raise UserError(
-                f'`events`: {board.name} has no event named "{name}". '
+                f'`events`: {machine.name} has no event named "{name}". '
                 f"{suggest(name, known, 'events')}"
             )
 
 
-def _groups(board: Board, survey: Survey, registers: int | None) -> list[list[str]]:
+def _groups(machine: Machine, survey: Survey, registers: int | None) -> list[list[str]]:
     if survey.collector.options:
         return [survey.working]
     cycles = [CYCLES] if survey.cycles.value else []
@@ -138,7 +140,7 @@ def _groups(board: Board, survey: Survey, registers: int | None) -> list[list[st
     def fits(group: Group) -> bool:
         if registers:
             return len(natives_of(group, natives)) + len(cycles) <= registers
-        tallies = trial(board, survey.collector, [*cycles, *sorted(group)])
+        tallies = trial(machine, survey.collector, [*cycles, *sorted(group)])
         # PAPI accepts a set that the kernel then never has room for, and reads it as zeros.
         moved = all(tallies[event].value for event in cycles)
         return moved and all(t.value is not None and t.coverage > 0.99 for t in tallies.values())

@@ -5,10 +5,10 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from perfloom.errors import MissingTool
-from perfloom.measure.boards import Board
+from perfloom.core.errors import MissingTool
 from perfloom.measure.collectors import TOOLS
 from perfloom.measure.collectors.sysfs import ask
+from perfloom.measure.machines import Machine
 
 # The reason for an event whose name the tool rejects.
 UNKNOWN = "unknown name"
@@ -53,25 +53,25 @@ class Collector:
         return {"PERFLOOM_EVENTS": words, "PERFLOOM_COLLECTOR": self.path}
 
 
-def locate(board: Board, tool: str) -> str:
-    status, path = ask(board, f"command -v {tool}")
+def locate(machine: Machine, tool: str) -> str:
+    status, path = ask(machine, f"command -v {tool}")
     if status:
         raise MissingTool(f"{tool} is not on the PATH")
     return path
 
 
-def trial(board: Board, collector: Collector, events: Sequence[str]) -> dict[str, Tally]:
+def trial(machine: Machine, collector: Collector, events: Sequence[str]) -> dict[str, Tally]:
     """Counts the events together in a command that does nothing."""
-    files, cores = collector.tools, ",".join(map(str, board.plan.target.cores))
+    files, cores = collector.tools, ",".join(map(str, machine.plan.target.cores))
     if cores:
         # Each kind of core of a hybrid CPU has its own events and its own number of registers.
-        files["perfloom-pin"] = board.compile([TOOLS / "pin.c"], static=bool(board.host))
-    tools = shlex.quote(board.retrying(lambda: board.put(files)))
+        files["perfloom-pin"] = machine.compile([TOOLS / "pin.c"], static=bool(machine.host))
+    tools = shlex.quote(machine.retrying(lambda: machine.put(files)))
     pin = f"{tools}/perfloom-pin {cores} " if cores else ""
     values = shlex.join(f"{name}={value}" for name, value in collector.variables(events).items())
     _, text = ask(
-        board,
-        f"cd {shlex.quote(board.scratch)}; rm -f trial.*\n"
+        machine,
+        f"cd {shlex.quote(machine.scratch)}; rm -f trial.*\n"
         f'export PERFLOOM_TOOLS={tools} PERFLOOM_RANK_FILE="$PWD/trial" {values}\n'
         f"{pin}{tools}/perfloom-count {collector.name} true >trial.said 2>&1 "
         f"&& cat trial*.{collector.name} 2>/dev/null || cat trial.said",

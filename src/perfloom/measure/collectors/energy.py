@@ -8,12 +8,12 @@ from functools import partial
 from pathlib import Path, PurePosixPath
 
 from perfloom.config.counters import Sensor
-from perfloom.errors import MissingTool
-from perfloom.measure.boards import Board
+from perfloom.core.errors import MissingTool
+from perfloom.core.records import digest
 from perfloom.measure.collectors import TOOLS
 from perfloom.measure.collectors.sysfs import ask, read_sysfs
+from perfloom.measure.machines import Machine
 from perfloom.measure.samples import Instrument, Reading
-from perfloom.records import digest
 
 _CRAY = {"sys": "energy", "cpu": "cpu_energy", "mem": "memory_energy"}
 _CRAY_TICK = 0.1
@@ -38,16 +38,16 @@ class Channel:
     tick: float
 
 
-def energy_instrument(board: Board) -> Instrument:
+def energy_instrument(machine: Machine) -> Instrument:
     """Measures `energy` and `power` in any kind of study, or raises MissingTool with the remedy."""
-    target = board.plan.target
+    target = machine.plan.target
     if target.emulator:
         raise MissingTool("energy is not measured under an emulator: it would be the emulator's.")
     if target.sensors:
-        channels = [_user_channel(board, *named) for named in target.sensors.items()]
+        channels = [_user_channel(machine, *named) for named in target.sensors.items()]
     else:
-        channels = _builtin_channels(board)
-    meter = board.compile([TOOLS / "meter.c"], "-pthread", static=bool(board.host))
+        channels = _builtin_channels(machine)
+    meter = machine.compile([TOOLS / "meter.c"], "-pthread", static=bool(machine.host))
     return Instrument(
         # A sensor's name and scale apply after the run, yet samples that differ in them differ.
         name="energy " + digest([(each.name, each.sensor.model_dump()) for each in channels])[:12],
@@ -63,34 +63,34 @@ def _describe(sensor: Sensor) -> str:
     return f"{kind} {sensor.reads} {sensor.wraps_at or 0} {sensor.interval} {source}"
 
 
-def _user_channel(board: Board, name: str, sensor: Sensor) -> Channel:
+def _user_channel(machine: Machine, name: str, sensor: Sensor) -> Channel:
     reader = f"head -c 200 {shlex.quote(sensor.file)}" if sensor.file else str(sensor.command)
-    limit = "timeout -s KILL 5" if board.has("timeout") else ""
+    limit = "timeout -s KILL 5" if machine.has("timeout") else ""
     trial = f"cd /; {limit} sh -c {shlex.quote(reader)}"
-    status, text = ask(board, f"{trial} 2>/dev/null")
+    status, text = ask(machine, f"{trial} 2>/dev/null")
     if status or not re.match(r"[-+]?\.?\d[\d.]*(?![\d.,])", text):
-        _, said = ask(board, trial)
+        _, said = ask(machine, trial)
         raise MissingTool(
-            f'the sensor "{name}" gives no reading on {board.name}: "{said[:200]}". Its text must '
+            f'the sensor "{name}" gives no reading on {machine.name}: "{said[:200]}". Its text must '
             "come within 5 s and start with a number, with a decimal point if any."
         )
     return Channel(name, sensor, sensor.interval if sensor.reads == "watts" else 0)
 
 
-def _builtin_channels(board: Board) -> list[Channel]:
-    files = read_sysfs(board, "cray/pm_counters/*energy")
+def _builtin_channels(machine: Machine) -> list[Channel]:
+    files = read_sysfs(machine, "cray/pm_counters/*energy")
     cray = [
         Channel(name, Sensor(file=entry.path, reads="joules", interval=1), _CRAY_TICK)
         for name, file in _CRAY.items()
         if (entry := files.get(f"cray/pm_counters/{file}")) and entry.text
     ]
-    return cray or _rapl_channels(board)
+    return cray or _rapl_channels(machine)
 
 
-def _rapl_channels(board: Board) -> list[Channel]:
+def _rapl_channels(machine: Machine) -> list[Channel]:
     folders = ("class/powercap/intel-rapl*:*", "class/powercap/intel-rapl*:*/intel-rapl*:*")
     wanted = ("name", "energy_uj", "max_energy_range_uj")
-    files = read_sysfs(board, *(f"{folder}/{file}" for folder in folders for file in wanted))
+    files = read_sysfs(machine, *(f"{folder}/{file}" for folder in folders for file in wanted))
     zones = {PurePosixPath(path).parent.name: str(PurePosixPath(path).parent) for path in files}
     names = {zone: files[f"{folder}/name"].text for zone, folder in zones.items()}
     channels: dict[tuple[str, str], Channel] = {}
@@ -104,13 +104,13 @@ def _rapl_channels(board: Board) -> list[Channel]:
             continue
         if not counter.text:
             raise MissingTool(
-                f"{counter.path} on {board.name} is readable only by root. Its readings can give "
+                f"{counter.path} on {machine.name} is readable only by root. Its readings can give "
                 "away secret keys, so have an administrator open it to a group of trusted users "
                 "alone, as docs/counters.md shows, or give the target `sensors`."
             )
         limit = int(files[f"{zones[zone]}/max_energy_range_uj"].text)
         first = next((at for key, at in folders_of.items() if _is_sibling(key, role, package)), "")
-        if first and _mirrors(board, first, zones[zone], limit):
+        if first and _mirrors(machine, first, zones[zone], limit):
             continue
         folders_of[role, package] = zones[zone]
         interval = min(1, max(0.001, limit * 1e-6 / _MOST_WATTS))
@@ -120,7 +120,7 @@ def _rapl_channels(board: Board) -> list[Channel]:
         channels[role, package] = Channel(role, sensor, _RAPL_TICK)
     if not channels:
         raise MissingTool(
-            f"{board.name} shows neither RAPL nor Cray's pm_counters, as is usual in a virtual "
+            f"{machine.name} shows neither RAPL nor Cray's pm_counters, as is usual in a virtual "
             "machine. To measure energy with a meter, give the target `sensors`."
         )
     return list(channels.values())
@@ -131,13 +131,13 @@ def _is_sibling(known: tuple[str, str], role: str, package: str) -> bool:
     return known[0] == role and known[1].split("-die-")[0] == package.split("-die-")[0]
 
 
-def _mirrors(board: Board, zone: str, other: str, limit: int) -> bool:
+def _mirrors(machine: Machine, zone: str, other: str, limit: int) -> bool:
     """Intel's dies count on their own, while AMD's all show their package's one counter.
 
     Only the same counter reads between two readings of the first.
     """
     paths = [f"{folder}/energy_uj" for folder in (zone, other, zone)]
-    before, between, after = (int(read_sysfs(board, path)[path].text) for path in paths)
+    before, between, after = (int(read_sysfs(machine, path)[path].text) for path in paths)
     return (between - before) % limit <= (after - before) % limit
 
 

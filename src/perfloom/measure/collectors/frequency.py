@@ -5,14 +5,14 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 from perfloom.config.counters import reserved_mistake
-from perfloom.errors import MissingTool, UserError
-from perfloom.measure.boards import Board
+from perfloom.core.errors import MissingTool, UserError
+from perfloom.core.records import Value
 from perfloom.measure.collectors import TOOLS
 from perfloom.measure.collectors.launch import Launcher, Layout
 from perfloom.measure.collectors.ranks import Start
 from perfloom.measure.collectors.sysfs import cpu_list, read_sysfs
+from perfloom.measure.machines import Machine
 from perfloom.measure.samples import Instrument
-from perfloom.records import Value
 
 _POLICIES = "devices/system/cpu/cpufreq"
 _SCRIPT = {"perfloom-frequency": TOOLS / "frequency.sh"}
@@ -35,12 +35,12 @@ def kilohertz_of(gigahertz: Value) -> int:
     return round(float(gigahertz) * 1e6)
 
 
-def settable_policies(board: Board, launcher: Launcher) -> list[Policy]:
+def settable_policies(machine: Machine, launcher: Launcher) -> list[Policy]:
     """Those of the CPUs in use. Slurm sets the frequency itself, so there we need none."""
     if launcher.kind == "srun":
         return []
     wanted = ("related_cpus", "cpuinfo_m??_freq", "scaling_m??_freq", "scaling_available_freq*")
-    files = read_sysfs(board, *(f"{_POLICIES}/policy*/{name}" for name in wanted))
+    files = read_sysfs(machine, *(f"{_POLICIES}/policy*/{name}" for name in wanted))
     policies = []
     for path, related in files.items():
         folder, _, name = path.rpartition("/")
@@ -48,7 +48,7 @@ def settable_policies(board: Board, launcher: Launcher) -> list[Policy]:
             continue
         if not all(files[f"{folder}/scaling_{end}_freq"].writable for end in ("min", "max")):
             raise MissingTool(
-                f"this user may not set the CPU frequency of {board.name}. Run `sudo chown $USER "
+                f"this user may not set the CPU frequency of {machine.name}. Run `sudo chown $USER "
                 f"/sys/{_POLICIES}/policy*/scaling_m??_freq` there, or leave `frequency` out."
             )
         lowest, highest = (
@@ -59,7 +59,7 @@ def settable_policies(board: Board, launcher: Launcher) -> list[Policy]:
         policies.append(Policy(folder.rpartition("/")[2], lowest, highest, listed))
     if not policies:
         raise MissingTool(
-            f"the CPU frequency of {board.name} cannot be set: it has no cpufreq driver, as is "
+            f"the CPU frequency of {machine.name} cannot be set: it has no cpufreq driver, as is "
             "usual in a virtual machine. Leave `frequency` out of the space."
         )
     return policies

@@ -6,12 +6,12 @@ from collections.abc import Mapping
 from dataclasses import dataclass, replace
 
 from perfloom.config.counters import SPREAD, CounterOptions, reserved_mistake
-from perfloom.errors import MissingTool, UserError
-from perfloom.measure.boards import Board
+from perfloom.core.errors import MissingTool, UserError
+from perfloom.core.records import Value
 from perfloom.measure.collectors import TOOLS
 from perfloom.measure.collectors.sysfs import ask, cpu_list, read_sysfs
+from perfloom.measure.machines import Machine
 from perfloom.measure.samples import Instrument
-from perfloom.records import Value
 
 # Open MPI gives ranks on other nodes only the variables that it is told to.
 _FORWARDED = ("PATH", "PERFLOOM_OUT", "PERFLOOM_TOOLS")
@@ -71,24 +71,24 @@ def names_launcher(command: str) -> bool:
     return bool(re.search(r"\b(mpirun|mpiexec|srun|aprun)\b", command))
 
 
-def slurm_nodes(board: Board) -> int | None:
+def slurm_nodes(machine: Machine) -> int | None:
     """The nodes of the Slurm job, or None outside one."""
-    _, count = ask(board, 'echo "${SLURM_JOB_ID:+${SLURM_JOB_NUM_NODES:-1}}"')
+    _, count = ask(machine, 'echo "${SLURM_JOB_ID:+${SLURM_JOB_NUM_NODES:-1}}"')
     return int(count) if count else None
 
 
-def find_launcher(board: Board, options: CounterOptions, has_ranks: bool) -> Launcher:
-    _, allowed = ask(board, "sed -n 's/^Cpus_allowed_list://p' /proc/self/status")
-    cpus = board.plan.target.cores or cpu_list(allowed)
+def find_launcher(machine: Machine, options: CounterOptions, has_ranks: bool) -> Launcher:
+    _, allowed = ask(machine, "sed -n 's/^Cpus_allowed_list://p' /proc/self/status")
+    cpus = machine.plan.target.cores or cpu_list(allowed)
     pattern = "devices/system/cpu/cpu{}/topology/thread_siblings_list"
-    siblings = read_sysfs(board, pattern.format("[0-9]*"))
+    siblings = read_sysfs(machine, pattern.format("[0-9]*"))
     cores = {entry.text if (entry := siblings.get(pattern.format(cpu))) else cpu for cpu in cpus}
-    job = slurm_nodes(board)
+    job = slurm_nodes(machine)
     name = options.launcher.strip()
     if name == "auto":
         name = "none" if not has_ranks else "srun" if job else "mpirun"
-    kind, arguments = _identify(board, name, options)
-    if kind != "none" and names_launcher(board.plan.program.run):
+    kind, arguments = _identify(machine, name, options)
+    if kind != "none" and names_launcher(machine.plan.program.run):
         raise UserError(
             "the program's `run` starts a launcher, and `$PROGRAM` holds one already. Write just "
             "`$PROGRAM` there, and choose the launcher with the study's `launcher`."
@@ -96,25 +96,27 @@ def find_launcher(board: Board, options: CounterOptions, has_ranks: bool) -> Lau
     return Launcher(kind, options, cpus, len(cores), job, arguments)
 
 
-def _identify(board: Board, name: str, options: CounterOptions) -> tuple[str, tuple[str, ...]]:
+def _identify(machine: Machine, name: str, options: CounterOptions) -> tuple[str, tuple[str, ...]]:
     if name == "none":
         return name, ()
     if name not in ("mpirun", "mpiexec", "srun"):
         return "command", ("sh", "-euc", f'{name} "$@"', "sh", *options.launcher_options)
-    if not board.has(name):
+    if not machine.has(name):
         raise MissingTool(
-            f'"{name}" is not on the PATH of {board.name}. Install it, load its module, or set '
+            f'"{name}" is not on the PATH of {machine.name}. Install it, load its module, or set '
             "the study's `launcher`."
         )
     if name != "srun":
         # Else a launcher that refuses, as Open MPI does for root, is stored as each point's crash.
-        status, said = ask(board, shlex.join([name, *options.launcher_options, "-n", "1", "true"]))
+        status, said = ask(
+            machine, shlex.join([name, *options.launcher_options, "-n", "1", "true"])
+        )
         if status:
-            raise MissingTool(f"{name} cannot start a program on {board.name}:\n{said[:1500]}")
-        is_open_mpi = re.search("Open ?MPI|OpenRTE", ask(board, f"{name} --version")[1])
+            raise MissingTool(f"{name} cannot start a program on {machine.name}:\n{said[:1500]}")
+        is_open_mpi = re.search("Open ?MPI|OpenRTE", ask(machine, f"{name} --version")[1])
         return "openmpi" if is_open_mpi else "hydra", (name, *options.launcher_options)
     # Without a process manager, each rank would start as a whole program of its own.
-    _, text = ask(board, "scontrol show config | grep MpiDefault; srun --mpi=list")
+    _, text = ask(machine, "scontrol show config | grep MpiDefault; srun --mpi=list")
     needs_pmix = "pmix" in text and not re.search(r"MpiDefault\s*= *(?!none)\w", text)
     return name, (name, *["--mpi=pmix"] * needs_pmix, *options.launcher_options)
 
@@ -143,7 +145,7 @@ def pinning(launcher: Launcher, layout: Layout) -> str | None:
     return "cores" if layout.node_cpus <= launcher.cores else "threads"
 
 
-def launched(board: Board, launcher: Launcher, layout: Layout, each: Instrument) -> Instrument:
+def launched(machine: Machine, launcher: Launcher, layout: Layout, each: Instrument) -> Instrument:
     """Runs `each` in every rank: its `outer` words around the rank's timer, its `inner` within."""
     variables = dict(each.variables)
     if layout.stated:
@@ -157,11 +159,13 @@ def launched(board: Board, launcher: Launcher, layout: Layout, each: Instrument)
     if layout.node_cpus > len(launcher.cpus):
         # A rank or thread that spins would hold the CPU that its partner waits for.
         variables |= {"OMP_WAIT_POLICY": "passive", "OMPI_MCA_mpi_yield_when_idle": "1"}
-    tools = {"perfloom-rank": board.compile([TOOLS / "rank.c"], static=bool(board.host))}
+    tools = {"perfloom-rank": machine.compile([TOOLS / "rank.c"], static=bool(machine.host))}
     # A library built here may not load on a board, or under an emulator.
-    if layout.ranks > 1 and each.timed and not (board.host or board.plan.target.emulator):
-        tools["perfloom-world.so"] = board.compile([TOOLS / "world.c"], "-shared", "-fPIC", "-ldl")
-    forwarded = [*_FORWARDED, *["CUDA_DEVICE_ORDER"] * board.plan.needs_gpu, *variables]
+    if layout.ranks > 1 and each.timed and not (machine.host or machine.plan.target.emulator):
+        tools["perfloom-world.so"] = machine.compile(
+            [TOOLS / "world.c"], "-shared", "-fPIC", "-ldl"
+        )
+    forwarded = [*_FORWARDED, *["CUDA_DEVICE_ORDER"] * machine.plan.needs_gpu, *variables]
     words = _words(launcher, layout, forwarded)
     return replace(
         each,

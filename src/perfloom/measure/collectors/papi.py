@@ -5,23 +5,23 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from perfloom.config.event_names import GENERIC, NATIVE, SOFTWARE
-from perfloom.errors import MissingTool
+from perfloom.core.errors import MissingTool
 from perfloom.importers.papi import parse_papi, totals
 from perfloom.importers.source import read_text
-from perfloom.measure.boards import Board
 from perfloom.measure.collectors import TOOLS
 from perfloom.measure.collectors.collector import IN_KERNEL, Collector, Tally
+from perfloom.measure.machines import Machine
 
 _NANOSECONDS = ("task-clock", "cpu-clock")
 
 
-def papi(board: Board) -> Collector:
+def papi(machine: Machine) -> Collector:
     words = ["-shared", "-fPIC", "-pthread", "-lpapi", "-ldl"]
     # The variable that PAPI's own documents and most sites' modules use.
     if root := os.environ.get("PAPI_DIR"):
         words += [f"-I{root}/include", f"-L{root}/lib", f"-Wl,-rpath,{root}/lib"]
     try:
-        library = board.compile([TOOLS / "papi.c"], *words)
+        library = machine.compile([TOOLS / "papi.c"], *words)
     except MissingTool:
         raise MissingTool(
             "PAPI's header or library is not found (Debian: libpapi-dev; elsewhere set PAPI_DIR)"

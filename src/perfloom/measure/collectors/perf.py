@@ -4,17 +4,17 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from perfloom.config.event_names import GENERIC, NATIVE, PRESETS
-from perfloom.errors import UserError
+from perfloom.core.errors import UserError
 from perfloom.importers.perf import parse_perf
 from perfloom.importers.presets import PERF_EVENTS
-from perfloom.measure.boards import Board
 from perfloom.measure.collectors.collector import IN_KERNEL, UNKNOWN, Collector, Tally, locate
+from perfloom.measure.machines import Machine
 
 _FORBIDDEN = "this user may not count it; `sudo sysctl kernel.perf_event_paranoid=2` allows that"
 
 
-def perf(board: Board) -> Collector:
-    return Collector("perf", spell, parse, "perf list --raw-dump", path=locate(board, "perf"))
+def perf(machine: Machine) -> Collector:
+    return Collector("perf", spell, parse, "perf list --raw-dump", path=locate(machine, "perf"))
 
 
 def spell(event: str) -> str | None:

@@ -2,73 +2,73 @@
 
 from collections.abc import Callable, Sequence
 
-from perfloom.commands import busy_machine
 from perfloom.config.counters import CounterOptions
 from perfloom.config.studies import CountersStudy
-from perfloom.errors import MissingTool
-from perfloom.events import Event, emit
-from perfloom.measure.boards import Board
+from perfloom.core.errors import MissingTool
+from perfloom.core.events import Event, emit
+from perfloom.core.records import Notes, Point
 from perfloom.measure.collectors import frequency, launch
 from perfloom.measure.collectors.choice import Choice, choose
 from perfloom.measure.collectors.energy import energy_instrument
 from perfloom.measure.collectors.instruments import counting, timing
+from perfloom.measure.machines import Machine
 from perfloom.measure.samples import Instrument
-from perfloom.records import Notes, Point
+from perfloom.system.commands import busy_machine
 
 Instruments = Callable[[Point], Sequence[Instrument]]
 
 
-def for_timing(board: Board) -> Instruments:
+def for_timing(machine: Machine) -> Instruments:
     """A point's first instrument times it. A pool's boards are alike, so one stands for all."""
-    plan = board.plan
+    plan = machine.plan
     names = {*plan.program.defaults, *plan.study.choices}
     wanted = {objective.metric for objective in plan.objectives} - set(plan.program.metrics)
     meter = Instrument()
     if plan.target.sensors or wanted & {"energy", "power"}:
-        meter = energy_instrument(board)
+        meter = energy_instrument(machine)
     # Away from a cluster, `nodes` without `ranks` may as well be those of a graph.
-    spreads = "ranks" in names or ("nodes" in names and launch.slurm_nodes(board))
+    spreads = "ranks" in names or ("nodes" in names and launch.slurm_nodes(machine))
     if not spreads or launch.names_launcher(plan.program.run):
         return lambda point: [meter]
-    launcher = launch.find_launcher(board, CounterOptions(oversubscribe=True), has_ranks=True)
+    launcher = launch.find_launcher(machine, CounterOptions(oversubscribe=True), has_ranks=True)
 
     def with_ranks(point: Point) -> list[Instrument]:
         layout = launch.layout_of(plan.parameters(point))
-        launch.check_room(launcher, layout, board.name)
+        launch.check_room(launcher, layout, machine.name)
         timed = timing(meter, layout, bool(launch.pinning(launcher, layout)))
-        return [launch.launched(board, launcher, layout, timed)]
+        return [launch.launched(machine, launcher, layout, timed)]
 
     return with_ranks
 
 
-def for_counters(board: Board, study: CountersStudy, result: Notes) -> Instruments:
-    names = {*board.plan.program.defaults, *study.choices}
-    launcher = launch.find_launcher(board, study, bool(names & {"ranks", "nodes"}))
-    policies = frequency.settable_policies(board, launcher) if "frequency" in names else []
+def for_counters(machine: Machine, study: CountersStudy, result: Notes) -> Instruments:
+    names = {*machine.plan.program.defaults, *study.choices}
+    launcher = launch.find_launcher(machine, study, bool(names & {"ranks", "nodes"}))
+    policies = frequency.settable_policies(machine, launcher) if "frequency" in names else []
     with busy_machine():
-        choice = choose(board, study)
+        choice = choose(machine, study)
     _record(choice, study, result)
     emit(Event("note", result.details["collector_reason"]))
     result.details |= {"launcher": " ".join(launcher.arguments) or "none", "pinning": {}}
     try:
-        meter = energy_instrument(board)
+        meter = energy_instrument(machine)
     except MissingTool as error:
-        if board.plan.target.sensors:
+        if machine.plan.target.sensors:
             raise
         meter = Instrument()
         result.warnings.append(f"Energy is empty: {error}")
 
     def instruments(point: Point) -> list[Instrument]:
-        given = board.plan.parameters(point)
+        given = machine.plan.parameters(point)
         layout = launch.layout_of(given)
-        launch.check_room(launcher, layout, board.name)
+        launch.check_room(launcher, layout, machine.name)
         unit = launch.pinning(launcher, layout)
         result.details["pinning"][str(layout)] = unit or "none"
         kilohertz = frequency.kilohertz_of(given["frequency"]) if "frequency" in given else 0
         runs = [timing(meter, layout, bool(unit), kilohertz, places=True)]
         if choice.collector:
             runs += [counting(choice.collector, g, layout, study.regions) for g in choice.groups]
-        runs = [launch.launched(board, launcher, layout, run) for run in runs]
+        runs = [launch.launched(machine, launcher, layout, run) for run in runs]
         if kilohertz:
             return [frequency.at_frequency(run, kilohertz, policies, layout) for run in runs]
         return runs

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from perfloom.measure.boards import Board
+from perfloom.measure.machines import Machine
 
 _LIST = """
 cd "${{PERFLOOM_SYSFS:-/sys}}" || exit 0
@@ -24,13 +24,13 @@ class Entry:
     text: str
 
 
-def ask(board: Board, script: str) -> tuple[int, str]:
-    return board.retrying(lambda: board.session.shell(script))
+def ask(machine: Machine, script: str) -> tuple[int, str]:
+    return machine.retrying(lambda: machine.session.shell(script))
 
 
-def read_sysfs(board: Board, *patterns: str) -> dict[str, Entry]:
+def read_sysfs(machine: Machine, *patterns: str) -> dict[str, Entry]:
     """The files that match, by their paths under the root."""
-    _, listing = ask(board, _LIST.format(patterns=" ".join(patterns)))
+    _, listing = ask(machine, _LIST.format(patterns=" ".join(patterns)))
     rows = ([*line.split("\t"), ""] for line in listing.splitlines() if line.startswith("file\t"))
     return {row[1]: Entry(row[2], row[3] == "w", row[4]) for row in rows}
 

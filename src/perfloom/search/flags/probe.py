@@ -13,10 +13,10 @@ from typing import Literal
 
 from pydantic import BaseModel
 
-from perfloom.errors import UserError
+from perfloom.core.errors import UserError
 from perfloom.search.flags import catalog
 from perfloom.search.flags.words import LEVEL, knob, settings, split_flags
-from perfloom.temporary import temporary_folder
+from perfloom.system.temporary import temporary_folder
 
 Language = Literal["c", "c++", "fortran"]
 # Part of a stored probe's key: raise it when the catalog or the probing changes.

@@ -9,7 +9,7 @@ from itertools import accumulate
 import numpy as np
 
 from perfloom.config.search import FlagChoices, Strategy
-from perfloom.records import EXACT_METRICS, Objective
+from perfloom.core.records import EXACT_METRICS, Objective
 from perfloom.search.flags import catalog
 from perfloom.search.flags.head_start import belief_for, promising_sets
 from perfloom.search.flags.prior import Lesson

@@ -4,8 +4,8 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
 from perfloom.config.search import FlagChoices
-from perfloom.errors import suggest
-from perfloom.records import EXACT_METRICS, Objective
+from perfloom.core.errors import suggest
+from perfloom.core.records import EXACT_METRICS, Objective
 from perfloom.search.flags import catalog
 from perfloom.search.flags.catalog import Goal, Tier
 from perfloom.search.flags.probe import CompilerFlags

@@ -2,11 +2,11 @@
 
 from perfloom.config.model import Plan
 from perfloom.study.kinds.counters import Counters
-from perfloom.study.kinds.flags import Flags
-from perfloom.study.kinds.fleet import Fleet
 from perfloom.study.kinds.kind import Kind
 from perfloom.study.kinds.sweep import Sweep
 from perfloom.study.kinds.variants import Variants
+from perfloom.tune.fleet import Fleet
+from perfloom.tune.tuner import Flags
 
 _KINDS: dict[str, type[Kind]] = {
     "flags": Flags,

@@ -3,15 +3,15 @@
 from typing import TYPE_CHECKING
 
 from perfloom.config.studies import CountersStudy
-from perfloom.measure.boards import Board
+from perfloom.core.records import Notes
 from perfloom.measure.collectors.setups import Instruments, for_counters
-from perfloom.records import Notes
-from perfloom.study.bench import Bench
+from perfloom.measure.machines import Machine
 from perfloom.study.kinds.kind import Kind
 from perfloom.study.rows import Row
+from perfloom.study.workspace import Workspace
 
 if TYPE_CHECKING:
-    from perfloom.tables import StudyData
+    from perfloom.core.tables import StudyData
 
 
 class Counters(Kind):
@@ -20,10 +20,12 @@ class Counters(Kind):
     # collectors find all of theirs in the store.
     is_final = False
 
-    def instruments(self, board: Board, notes: Notes) -> Instruments:
-        return for_counters(board, self.study, notes)
+    def instruments(self, machine: Machine, notes: Notes) -> Instruments:
+        return for_counters(machine, self.study, notes)
 
-    def finish(self, bench: Bench, measured: list[Row], data: "StudyData") -> "StudyData":
+    def finish(self, workspace: Workspace, measured: list[Row], data: "StudyData") -> "StudyData":
         from perfloom.measure.collectors import results
 
-        return results.finish(self.plan, super().finish(bench, measured, data), self.plan.folder)
+        return results.finish(
+            self.plan, super().finish(workspace, measured, data), self.plan.folder
+        )

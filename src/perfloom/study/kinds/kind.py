@@ -5,20 +5,20 @@ from contextlib import contextmanager
 from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
-from perfloom.answers import Answer
 from perfloom.config.model import Plan
-from perfloom.measure.boards import Board
+from perfloom.core.answers import Answer
+from perfloom.core.records import Build, Notes, Point, digest
 from perfloom.measure.collectors.setups import Instruments, for_timing
-from perfloom.records import Build, Notes, Point, digest
+from perfloom.measure.machines import Machine
+from perfloom.roofline.ceilings import note_ceilings
 from perfloom.search.space import Space
-from perfloom.study.bench import Bench
-from perfloom.study.ceilings import note_ceilings
 from perfloom.study.rows import Proposal, Round, Row
 from perfloom.study.trials import Trials
 from perfloom.study.unused import unused_parameters, unused_warning
+from perfloom.study.workspace import Workspace
 
 if TYPE_CHECKING:
-    from perfloom.tables import StudyData
+    from perfloom.core.tables import StudyData
 
 # Gets a round's rows so far, after each pass.
 Tell = Callable[[list[Row]], None]
@@ -54,22 +54,24 @@ class Kind:
     def mistakes(self) -> Iterable[str]:
         return []
 
-    def listed(self, bench: Bench) -> Round:
+    def listed(self, workspace: Workspace) -> Round:
         """The proposals of round 0."""
         return Round(proposals=[Proposal(parameters=point) for point in self.space.grid()])
 
-    def propose(self, bench: Bench, history: list[Row], count: int) -> list[Point]:
+    def propose(self, workspace: Workspace, history: list[Row], count: int) -> list[Point]:
         return []
 
     def propose_beside(
-        self, bench: Bench, history: list[Row], underway: list[Proposal]
+        self, workspace: Workspace, history: list[Row], underway: list[Proposal]
     ) -> list[Proposal]:
         """A round of a search, with none of the points that a board is still measuring."""
         pending, count = [each.parameters for each in underway], self.plan.round_size
-        points = [p for p in self.propose(bench, history, count + len(pending)) if p not in pending]
+        points = [
+            p for p in self.propose(workspace, history, count + len(pending)) if p not in pending
+        ]
         return [Proposal(parameters=dict(point), role="proposed") for point in points[:count]]
 
-    def could_propose(self, bench: Bench, point: Point) -> bool:
+    def could_propose(self, workspace: Workspace, point: Point) -> bool:
         return self.space.cell(point) is not None and self.space.allows(point)
 
     def proposal_of(self, row: Mapping[str, Any]) -> Proposal:
@@ -84,20 +86,24 @@ class Kind:
         """Equal for runs that solve one problem, so that their outputs can be compared."""
         return digest(dataset, {name: point[name] for name in self.parameters})
 
-    def instruments(self, board: Board, notes: Notes) -> Instruments:
-        return for_timing(board)
+    def instruments(self, machine: Machine, notes: Notes) -> Instruments:
+        return for_timing(machine)
 
-    def build(self, bench: Bench, proposals: list[Proposal], listed: list[Row]) -> list[Build]:
+    def build(
+        self, workspace: Workspace, proposals: list[Proposal], listed: list[Row]
+    ) -> list[Build]:
         """What a round is sure to need. `listed` has the rows of round 0, once there are any."""
-        return bench.build(proposals)
+        return workspace.build(proposals)
 
     @contextmanager
-    def connect(self, bench: Bench, notes: Notes) -> Iterator[Trials]:
-        with bench.connect() as sampler:
-            instruments = self.instruments(sampler.boards[0], notes)
-            yield Trials(bench, sampler, instruments, self.group, notes, bench.datasets)
+    def connect(self, workspace: Workspace, notes: Notes) -> Iterator[Trials]:
+        with workspace.connect() as sampler:
+            instruments = self.instruments(sampler.machines[0], notes)
+            yield Trials(workspace, sampler, instruments, self.group, notes, workspace.datasets)
 
-    def propose_within(self, bench: Bench, history: list[Row], seconds: float) -> list[Proposal]:
+    def propose_within(
+        self, workspace: Workspace, history: list[Row], seconds: float
+    ) -> list[Proposal]:
         """For a study on a budget: the next round, or none if the time left is for the ending."""
         return []
 
@@ -122,7 +128,7 @@ class Kind:
             return []
 
         measured = trials.run(proposals, schedule, race=after_pass)
-        note_ceilings(trials.bench, history + measured, trials.notes)
+        note_ceilings(trials.workspace, history + measured, trials.notes)
         return measured
 
     def confirm(
@@ -135,8 +141,8 @@ class Kind:
         """The rows that the answer rests on. `judge` gives the answer if these were all."""
         return []
 
-    def finish(self, bench: Bench, measured: list[Row], data: "StudyData") -> "StudyData":
+    def finish(self, workspace: Workspace, measured: list[Row], data: "StudyData") -> "StudyData":
         """Completes the tables, and writes any files of its own."""
-        data.info.unused = unused_parameters(bench, measured)
+        data.info.unused = unused_parameters(workspace, measured)
         data.info.warnings += map(unused_warning, data.info.unused)
         return data

@@ -4,13 +4,13 @@ from collections.abc import Iterator
 
 from perfloom.config.model import Plan
 from perfloom.config.studies import SweepStudy
-from perfloom.errors import suggest
-from perfloom.records import Point, digest
+from perfloom.core.errors import suggest
+from perfloom.core.records import Point, digest
 from perfloom.search.propose import Trial, propose
 from perfloom.study import rows, standings
-from perfloom.study.bench import Bench
 from perfloom.study.kinds.kind import Kind
 from perfloom.study.rows import Round, Row
+from perfloom.study.workspace import Workspace
 
 
 class Sweep(Kind):
@@ -29,10 +29,10 @@ class Sweep(Kind):
         if self.study.search and not self.study.search.rounds:
             yield "search.rounds: a sweep needs at least 1. Remove `search` for the whole grid."
 
-    def listed(self, bench: Bench) -> Round:
-        return Round() if self.study.search else super().listed(bench)
+    def listed(self, workspace: Workspace) -> Round:
+        return Round() if self.study.search else super().listed(workspace)
 
-    def propose(self, bench: Bench, history: list[Row], count: int) -> list[Point]:
+    def propose(self, workspace: Workspace, history: list[Row], count: int) -> list[Point]:
         assert self.study.search
         trials = [
             Trial(own[0].parameters, standings.costs(own, self.plan.objectives, [], False))

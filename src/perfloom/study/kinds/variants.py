@@ -9,18 +9,18 @@ from typing import TYPE_CHECKING, Any
 from perfloom.analysis import verdicts
 from perfloom.config.model import Plan
 from perfloom.config.variants import BenchStudy
-from perfloom.errors import UserError
-from perfloom.events import Event, emit
+from perfloom.core.errors import UserError
+from perfloom.core.events import Event, emit
+from perfloom.core.records import TURN_RATIO, Point
 from perfloom.measure.runs import lacks_command
-from perfloom.records import TURN_RATIO, Point
 from perfloom.study import rows, turn_taking
-from perfloom.study.bench import Bench
 from perfloom.study.kinds.kind import Kind, Tell
 from perfloom.study.rows import Proposal, Round, Row
 from perfloom.study.trials import Race, Trials
+from perfloom.study.workspace import Workspace
 
 if TYPE_CHECKING:
-    from perfloom.tables import StudyData
+    from perfloom.core.tables import StudyData
 
 # Fewer give no useful interval, so these are taken whatever the budget.
 FEWEST_PASSES = 3
@@ -54,7 +54,7 @@ class Variants(Kind):
         if self.plan.objectives[0].metric == "compile_time":
             yield "minimize: each variant is built only once. To time a build, make it the `run`."
 
-    def listed(self, bench: Bench) -> Round:
+    def listed(self, workspace: Workspace) -> Round:
         return Round(proposals=self.points)
 
     def proposal_of(self, row: Mapping[str, Any]) -> Proposal:
@@ -124,7 +124,7 @@ class Variants(Kind):
             )
             if passes >= FEWEST_PASSES and end > began + study.budget:
                 return everyone
-            since = range(passes - len(trials.sampler.boards) + 1, passes + 1)
+            since = range(passes - len(trials.sampler.machines) + 1, passes + 1)
             reference, threshold = rows.baseline_of(taken), study.threshold / 100
             if not any(look in since for look in verdicts.LOOKS):
                 return {row.point for row in taken if row.status != "ok"}
@@ -138,8 +138,8 @@ class Variants(Kind):
 
         return race
 
-    def finish(self, bench: Bench, measured: list[Row], data: "StudyData") -> "StudyData":
-        for name, prepared in bench.prepared.variants.items():
+    def finish(self, workspace: Workspace, measured: list[Row], data: "StudyData") -> "StudyData":
+        for name, prepared in workspace.prepared.variants.items():
             built = {"source": prepared.source_version, "compiler": prepared.compiler_version}
             data.info.details["variants"][name] |= {k: v for k, v in built.items() if v}
         return data

@@ -1,0 +1,1 @@
+"""The vocabulary that every layer shares: records, answers, tables, errors and events."""

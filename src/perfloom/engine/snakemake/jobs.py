@@ -1,0 +1,69 @@
+"""A step as a Snakemake job: plain error messages, and an end when the run is gone."""
+
+import json
+import os
+import socket
+import sys
+import threading
+import time
+from pathlib import Path
+
+from perfloom.config.load import load
+from perfloom.core.errors import UserError
+from perfloom.engine import run
+from perfloom.engine.snakemake import slurm
+from perfloom.study.loop import Step
+from perfloom.system.temporary import is_running
+
+RUN_VARIABLE = "PERFLOOM_RUN"
+# Python takes any value. This one tells that it is not the user's.
+_SAFE_PATH, _OURS = "PYTHONSAFEPATH", "perfloom"
+
+
+def shield_python_path() -> None:
+    """A cluster's jobs start as `python -m snakemake`, which imports from the project's folder."""
+    os.environ[_SAFE_PATH] = os.environ.get(_SAFE_PATH) or _OURS
+
+
+def restore_python_path() -> None:
+    """The user's own scripts must still find their neighbours."""
+    if os.environ.get(_SAFE_PATH) == _OURS:
+        del os.environ[_SAFE_PATH]
+
+
+def job(written: object, step: Step, log: str, jobs: int) -> None:
+    """`written` is Snakemake's config. The run repeats the log when it fails."""
+    host, _, pid = os.environ.get(RUN_VARIABLE, "").rpartition(":")
+    if host == socket.gethostname():
+        exit_with(int(pid))
+    Path(log).write_text("")
+    slurm.restore_allocation()
+    restore_python_path()
+    try:
+        raw = json.loads(json.dumps(written, default=str))
+        config, mistakes = load(raw)
+        if mistakes:
+            raise UserError(" ".join(mistakes))
+        run.perform(config, raw, step, jobs)
+    except KeyboardInterrupt:
+        os._exit(130)
+    except (UserError, OSError) as error:
+        key = run.subject(step)
+        message = f"{key}: {str(error).removeprefix(f'{key}: ')}\n"
+        sys.stderr.write(message)
+        try:
+            Path(log).write_text(message, encoding="utf-8")
+        finally:
+            # Threads that still wait for a board must not hold the job up.
+            os._exit(1)
+
+
+def exit_with(pid: int) -> None:
+    """After a kill of one process alone, those that it started would race the next run."""
+
+    def watch() -> None:
+        while is_running(pid):
+            time.sleep(0.25)
+        os._exit(1)
+
+    threading.Thread(target=watch, daemon=True).start()

@@ -1,0 +1,164 @@
+"""What the rules need to know of a config: each job's inputs, parameters and resources."""
+
+import json
+import re
+import shutil
+from collections.abc import Iterable
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+
+from perfloom.builds import bolt, compilers, folders, sources
+from perfloom.config.imports import ImportStudy
+from perfloom.config.model import Config
+from perfloom.core.records import digest
+from perfloom.engine import run
+from perfloom.measure.habitat import locale_of
+from perfloom.study.loop import Step
+from perfloom.system.commands import exported_flags, thread_settings
+
+# Lost with Snakemake's record of each job's parameters, so that all is then looked at again.
+MEMORY = ".snakemake/perfloom"
+# Their arrival may turn a skipped study, or an empty column, into a measured one.
+_OPTIONAL_TOOLS = ("nvidia-smi", "perf", "papi_avail", "valgrind", "mpirun", "ssh", "llvm-profdata")
+
+
+@dataclass
+class Wiring:
+    config: Config
+
+    @cached_property
+    def results(self) -> str:
+        """Snakemake cannot escape a brace in a path, so it reaches such a folder through a link."""
+        folder = Path(self.config.results)
+        if not {"{", "}"} & set(str(folder)):
+            return str(folder)
+        link = Path(".snakemake", f"results-{digest(str(folder.absolute()))[:12]}")
+        link.parent.mkdir(exist_ok=True)
+        if not link.is_symlink():
+            link.symlink_to(folder.absolute())
+        return str(link)
+
+    @cached_property
+    def _steps(self) -> dict[Step, list[Step]]:
+        return run.steps(self.config)
+
+    @cached_property
+    def _toolchains(self) -> dict[object, str]:
+        used = {each for plan in self.config.plans.values() for each in plan.toolchains.values()}
+        return {toolchain: compilers.fingerprint(toolchain) for toolchain in used}
+
+    def names(self, imported: bool) -> str:
+        """A wildcard constraint for the imported studies, or for the others."""
+        chosen = (
+            name for name in self.config.studies if (name not in self.config.plans) == imported
+        )
+        return "|".join(map(re.escape, chosen)) or "(?!)"
+
+    def output(self, step: Step) -> str:
+        return f"{self.results}/{run.output(step)}"
+
+    def inputs(self, step: Step) -> list[str]:
+        files = [self.output(each) for each in self._steps[step]]
+        # A study's tables can change under the same answer.
+        studies = [file.removesuffix("best.json") for file in files if file.endswith("/best.json")]
+        return files + [
+            at + table for at in studies for table in ("points.csv", "raw/samples.parquet")
+        ]
+
+    def settings(self, name: str, final: bool) -> str:
+        """Only the last jobs count the rounds, so that more rounds redo no old one."""
+        plan = self.config.plans[name].model_dump(mode="json", exclude_unset=True)
+        if plan["study"].get("search") and not final:
+            plan["study"]["search"].pop("rounds", None)
+        return json.dumps(plan)
+
+    def stamp(self, name: str) -> str:
+        """Changes with any file or tool that a study reads. The store then sees what to redo.
+
+        Unlike declared inputs, this notices a file that was removed or replaced by an older one.
+        """
+        study = self.config.studies[name]
+        if isinstance(study, ImportStudy):
+            return self.files_stamp([study.path])
+        plan = self.config.plans[name]
+        programs, results = [*plan.fleet.values()] or [plan.program], Path(self.config.results)
+        origins = [p.source for p in (*programs, *(v.program for v in plan.variants.values()))]
+        own = [each.path for program in programs for each in folders.local_files(program, results)]
+        paths = [each.path for p in programs for each in p.datasets.values() if each.path]
+        required = [tool for program in programs for tool in program.requires]
+        paths += [
+            each for each in getattr(study, "learn_from", []) if each not in self.config.studies
+        ]
+        emulator = (plan.target.emulator or "").split()[:1]
+        return digest(
+            self.files_stamp(paths),
+            _states([*own, Path(self.config.results, "work", name, run.RETRIED)]),
+            plan.training is not None and bolt.find(),
+            [sources.revision(each) for each in origins if each and sources.is_local(each)],
+            [*map(self._toolchains.get, plan.toolchains.values()), thread_settings()],
+            [exported_flags(), locale_of(plan)],
+            [shutil.which(tool) for tool in (*required, *emulator, *_OPTIONAL_TOOLS)],
+        )
+
+    def notice_damage(self) -> None:
+        """Snakemake takes any file for done. If one is cut short, all is looked at again."""
+        results = Path(self.config.results)
+        written = [results / run.output(step) for step in self._steps]
+        written += [self.config.folder(name) / "study.json" for name in self.config.studies]
+        if any(path.suffix == ".json" and _is_damaged(path) for path in written):
+            forget()
+
+    def files_stamp(self, paths: Iterable[str]) -> str:
+        found = (each for path in map(Path, paths) for each in (path, *sorted(path.rglob("*"))))
+        # Snakemake does not notice a change to the library.
+        return digest(run.code_version(), _states(found))
+
+    @cached_property
+    def hosts(self) -> dict[str, str]:
+        """Each board, by the name of the resource that stands for it."""
+        hosts = sorted({host for plan in self.config.plans.values() for host in plan.target.ssh})
+        return {f"board_{index}": host for index, host in enumerate(hosts)}
+
+    def claims(self, name: str, host: str) -> int:
+        """A local timing claims every board, to keep the jobs that drive them off this machine."""
+        pool = self.config.plans[name].target.ssh
+        return int(host in pool or not pool)
+
+    def allocation(self, name: str) -> dict[str, int | str]:
+        """What a cluster is asked for to measure a study."""
+        plan = self.config.plans[name]
+        here = not plan.target.ssh
+        tasks = max(plan.most("ranks"), plan.most("nodes")) if here else 1
+        return {
+            "tasks": tasks,
+            # The nodes are exclusive, so the tasks' threads have all their cores in any case.
+            "cpus_per_task": 1,
+            "nodes": plan.most("nodes") if here else 1,
+            "gpu": int(plan.needs_gpu and here),
+            # `gpu` counts for the whole job, and `gres` for each of its nodes.
+            "gres": "gpu:1" if plan.needs_gpu and here else "",
+            # Else the plugin asks for all the tasks once for each GPU.
+            "tasks_per_gpu": 0,
+            # With this key, even empty, the job runs in the batch step and sees its whole nodes.
+            "mpi": "srun" if tasks > 1 else "",
+        }
+
+
+def forget() -> None:
+    """Makes Snakemake look at every step again. It would not miss MEMORY for a file as target."""
+    if Path(MEMORY).exists():
+        run.mark_done(Path(MEMORY))
+
+
+def _is_damaged(path: Path) -> bool:
+    try:
+        json.loads(path.read_bytes())
+    except (FileNotFoundError, ValueError) as error:
+        return isinstance(error, ValueError)
+    return False
+
+
+def _states(paths: Iterable[Path]) -> list[object]:
+    found = ((path, path.stat()) for path in paths if path.is_file())
+    return [[str(path), s.st_size, s.st_mtime_ns, s.st_ctime_ns] for path, s in found]

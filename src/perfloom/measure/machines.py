@@ -1,0 +1,200 @@
+"""One machine of a target, made ready to run programs, and reconnected when its link drops."""
+
+import shlex
+import shutil
+import time
+import uuid
+from collections.abc import Callable, Collection, Mapping, Sequence
+from contextlib import closing
+from pathlib import Path
+from typing import TypeVar
+
+from elftools.elf.elffile import ELFFile
+from pydantic import BaseModel
+
+from perfloom.config.machines import Target
+from perfloom.config.model import Plan
+from perfloom.core.errors import MissingTool, UserError
+from perfloom.core.events import Event, emit
+from perfloom.core.records import Value, digest
+from perfloom.measure.inspection import OLD_DRIVER, describe, machine_key
+from perfloom.measure.session import LinkLost, Session
+from perfloom.measure.tools import RUNNER, compiled
+from perfloom.store.entries import Store, tree_digest
+from perfloom.system import temporary
+from perfloom.system.commands import local_cpu
+
+T = TypeVar("T")
+
+
+class Seen(BaseModel):
+    """A machine as it was when it last answered."""
+
+    key: str
+    facts: dict[str, Value]
+
+
+def seen_as(host: str | None, target: Target, facts: dict[str, Value]) -> Seen:
+    return Seen(key=machine_key([host, *target.ssh_options] if host else [], facts), facts=facts)
+
+
+def last_seen(target: Target, store: Store) -> list[Seen]:
+    """All of a target's boards, or none."""
+    hosts = dict.fromkeys(target.ssh)
+    found = [store.get("boards", digest(host, target.ssh_options), Seen) for host in hosts]
+    return [each for each in found if each] if all(found) else []
+
+
+def answers(host: str, target: Target) -> bool:
+    """Tries once."""
+    if not shutil.which("ssh"):
+        return False
+    with closing(Session(host, target.ssh_options)) as session:
+        try:
+            session.shell("true")
+        except LinkLost:
+            return False
+    return True
+
+
+class Machine:
+    """Also stands for the local machine, whose `host` is None."""
+
+    session: Session
+    facts: dict[str, Value]
+    # This job's scratch folder on the board.
+    scratch: str
+    runner: str
+
+    def __init__(self, plan: Plan, store: Store, host: str | None) -> None:
+        self.plan, self.store, self.host = plan, store, host
+        self._connected = self._closed = False
+        self._copied: set[str] = set()
+        try:
+            self.retrying(lambda: None)
+        except BaseException:
+            self.close()
+            raise
+        seen = seen_as(host, plan.target, self.facts)
+        self.key, self.name = seen.key, str(self.facts["name"])
+        if host:
+            store.put("boards", digest(host, plan.target.ssh_options), seen)
+
+    def retrying(self, action: Callable[[], T]) -> T:
+        """Does something on the board, again from its start if the link drops."""
+        deadline = None
+        while True:
+            if self._closed:
+                # A thread that outlives an interrupted step must not connect again and go on.
+                raise KeyboardInterrupt
+            try:
+                if not self._connected:
+                    self._connect()
+                return action()
+            except LinkLost as error:
+                self._disconnect()
+                patience = self.plan.target.retry if self.host else 0
+                if deadline is None:
+                    deadline = time.monotonic() + patience
+                    if patience:
+                        emit(
+                            Event("warning", f"{self.host}: {error}. Retrying for {patience:g} s.")
+                        )
+                if time.monotonic() >= deadline:
+                    raise UserError(
+                        f"{self.host or 'the local shell'} cannot be reached: {error}\n"
+                        "Finished samples are kept, and the same command resumes."
+                    ) from None
+                time.sleep(1)
+
+    def _connect(self) -> None:
+        target = self.plan.target
+        if self.host and not shutil.which("ssh"):
+            raise MissingTool('"ssh" is not on the PATH. Install the OpenSSH client.')
+        self.session = Session(self.host, target.ssh_options)
+        self._connected = True
+        self._copied.clear()
+        self.session.shell("true")  # Takes whatever the login printed.
+        self.facts = describe(self.session)
+        if self.plan.needs_gpu and OLD_DRIVER in self.facts:
+            raise MissingTool(
+                f"{self.facts['name']} has NVIDIA's driver {self.facts[OLD_DRIVER]}, which does "
+                "not tell a GPU's architecture. Install driver 520 or newer, as for CUDA 11.8."
+            )
+        base = shlex.quote(target.workdir) if target.workdir else '"${TMPDIR:-/tmp}"'
+        if not (self.host or target.workdir) and self.plan.most("nodes") > 1:
+            # The other nodes see only shared file systems, and the store is on one.
+            base = shlex.quote(str(self.store.root / "staging"))
+        # A board keeps a study's files from job to job. Elsewhere copies are cheap.
+        study = digest(str(self.store.root), self.plan.name, self.host)
+        name = f"perfloom-{study[:16]}" if self.host else temporary.prefix() + uuid.uuid4().hex[:8]
+        self._home = self.session.require(
+            f"mkdir -p {base}; cd {base}; mkdir -p -m 700 {name}; chmod 700 {name}; cd {name}; pwd"
+        )
+        self.scratch = f"{self._home}/job-{uuid.uuid4().hex[:8]}"
+        self.session.remove_at_exit(self.scratch if self.host else self._home)
+        self.session.require(f"mkdir -p {shlex.quote(self.scratch)}/bin")
+        self.runner = self._install_runner()
+
+    def _install_runner(self) -> str:
+        binary = self.compile([RUNNER], static=bool(self.host))
+        runner = f"{self.put({'runner': binary})}/runner"
+        status, text = self.session.shell(shlex.quote(runner))
+        if status and "Permission denied" in text:
+            raise UserError(
+                f"{self.facts['name']} does not let programs run from {self._home}. "
+                "Set the target's `workdir` to a folder that is not mounted noexec."
+            )
+        if status:
+            with binary.open("rb") as file:
+                raise UserError(self.wrong_architecture(ELFFile(file).get_machine_arch()))
+        return runner
+
+    def wrong_architecture(self, built_for: str | None) -> str:
+        return (
+            f"the binary is for the wrong architecture: it is built for {built_for}, and "
+            f"{self.facts['name']} is {self.facts['architecture']}. Give the study a `toolchain` "
+            "for that machine, or its target an `emulator`."
+        )
+
+    def compile(self, sources: Sequence[Path], *words: str, static: bool = False) -> Path:
+        """Builds a C tool of ours that runs on the board itself, outside any emulator."""
+        toolchain = self.plan.toolchain
+        alike = local_cpu().split()[0] == self.facts["architecture"]
+        compiler = "cc" if alike and shutil.which("cc") else f"{toolchain.cc} {toolchain.flags}"
+        return compiled(compiler, self.store, sources, *words, static=static)
+
+    def put(
+        self, files: Mapping[str, Path], content: str | None = None, follow: bool = False
+    ) -> str:
+        """The board's folder with these files, which are copied once for each content."""
+        content = content or digest({name: tree_digest(path) for name, path in files.items()})
+        folder = f"{self._home}/{content[:32]}"
+        if folder not in self._copied:
+            if self.session.shell(f"test -d {shlex.quote(folder)}")[0]:
+                self.session.put(files, folder, follow)
+                if self.host:
+                    # Else the board writes them to its card during a timing, or never, if it
+                    # loses power.
+                    self.session.shell("sync")
+            self._copied.add(folder)
+        return folder
+
+    def has(self, tool: str) -> bool:
+        return not self.retrying(lambda: self.session.shell(f"command -v {shlex.quote(tool)}"))[0]
+
+    def remove(self, contents: Collection[str] | None) -> None:
+        """Removes what `put` copied of these contents, or with None all of the study's files."""
+        folders = [f"{self._home}/{content[:32]}" for content in contents or ()]
+        self._copied.difference_update(folders)
+        doomed = shlex.join([self._home] if contents is None else folders)
+        self.retrying(lambda: self.session.shell(f"rm -rf {doomed}"))
+
+    def close(self) -> None:
+        self._closed = True
+        self._disconnect()
+
+    def _disconnect(self) -> None:
+        if self._connected:
+            self._connected = False
+            self.session.close()

@@ -1,0 +1,1 @@
+"""A target's ceilings, and how near each point comes to them."""

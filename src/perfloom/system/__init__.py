@@ -1,0 +1,1 @@
+"""Files, folders, archives and commands on the machine of the job itself."""

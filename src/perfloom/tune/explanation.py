@@ -1,0 +1,124 @@
+"""What an answer says besides its gain: what each part is worth, and what failed."""
+
+import math
+from dataclasses import dataclass
+
+from perfloom.config.model import AS_BUILT
+from perfloom.config.studies import FlagsStudy
+from perfloom.search.reduce import without
+from perfloom.study import rows, standings, turn_taking
+from perfloom.study.rows import Proposal, Row, flag_set
+from perfloom.study.trials import Trials
+from perfloom.tune import cpus, levers, reduction
+from perfloom.tune.finalists import leaders_of
+
+EFFECT_PASSES, LEVER_PASSES, NATIVE_PASSES = 8, 6, 8
+# A timeout is not reduced, as each step would wait for it again.
+REDUCED_FAILURES = ("build_failed", "crashed", "wrong_output")
+
+
+@dataclass(frozen=True)
+class Explanation:
+    trials: Trials
+    study: FlagsStudy
+    searched: list[Row]
+
+    @property
+    def in_turns(self) -> bool:
+        return standings.took_turns(self.searched)
+
+    def failures(self) -> list[Row]:
+        """One small bug report for each kind of failure."""
+        found: list[Row] = []
+        plain = [row for row in self.searched if not row.levers]
+        for status in REDUCED_FAILURES:
+            if failed := [row for row in plain if row.status == status]:
+                shortest = min(failed, key=lambda row: len(reduction.words_of(row)))
+                found += reduction.shrink_failure(self.trials, self.study, shortest)
+        return found
+
+    def effects(self, winner: Proposal) -> list[Row]:
+        flags, fixed = reduction.words_of(winner), reduction.fixed_words(self.study)
+        parts = [
+            flag_set(reduction.spelled(without(flags, [flag]), flags, fixed), "without", flag)
+            for flag in dict.fromkeys(flags)
+            if flag not in fixed
+        ]
+        what = "each flag's effect"
+        return turn_taking.compare(
+            self.trials, winner, parts, what, EFFECT_PASSES, self.in_turns, "effect"
+        )
+
+    def shares(self, winner: Proposal) -> list[Row]:
+        """Sets the winner against the steps towards it, and the best that are easier to ship."""
+        steps = levers.ladder(
+            levers.Levers(self.trials.workspace, self.study), winner, self.searched
+        )
+        ranked = [row for _, row in leaders_of(self.trials, self.searched, self.in_turns)]
+
+        def cpu_of(point: Proposal) -> str:
+            return " ".join(cpus.flags_in(point.parameters["flags"], self.study.baseline))
+
+        def best(cpu: bool, profile: bool) -> Proposal | None:
+            fitting = (
+                point
+                for point in (winner, *ranked)
+                if cpu or not cpu_of(point)
+                if profile or not point.levers.keys() & {"profile", "bolt"}
+            )
+            # The baseline in place of one that was never tried would say that nothing can be had.
+            return next(fitting, None)
+
+        ways = {"a profile": (True, False)}
+        if cpu := cpu_of(winner):
+            ways = {cpu: (False, True), **ways, "both": (False, False)}
+        others = {name: found for name, way in ways.items() if (found := best(*way))}
+        self.trials.notes.details["ladder"] = [[label, point.point] for label, point in steps]
+        self.trials.notes.details["without"] = {name: p.point for name, p in others.items()}
+        points = {
+            p.point: p
+            for p in (*(p for _, p in steps), *others.values())
+            if p.point != winner.point
+        }
+        what = "each lever's share"
+        return turn_taking.compare(
+            self.trials, winner, [*points.values()], what, LEVER_PASSES, self.in_turns, "effect"
+        )
+
+    def note_native(self, leader: Proposal) -> None:
+        """Notes what this machine's own instructions would add. Such a build is no point.
+
+        Both are built without a profile, which would cost a build and a training run more.
+        """
+        workspace, flags = self.trials.workspace, str(leader.parameters["flags"])
+        if not may_ask_for_native(self.trials, self.study) or cpus.flags_in(flags):
+            return
+        toolchain = {k: v for k, v in leader.levers.items() if k == "toolchain"}
+        if not (flag := cpus.flag_for(workspace, cpus.NATIVE, toolchain.get("toolchain"))):
+            return
+        plain = Proposal(parameters={"flags": flags, **toolchain})
+        native, what = plain.with_flags(f"{flags} {flag}", "listed"), f"trying {flag}"
+        taken = turn_taking.compare(
+            self.trials, plain, [native], what, NATIVE_PASSES, self.in_turns
+        )
+        own, lead = rows.by_point(taken), self.study.objectives[0]
+        ratio = standings.ratio(
+            own[native.point], own[plain.point], lead, standings.took_turns(taken)
+        )
+        if any(row.status == "wrong_output" for row in own[native.point]):
+            self.trials.notes.details["native"] = {"changes_output": True}
+        elif ratio and ratio.n > 1:
+            ends = (0, -ratio.margin(), ratio.margin())
+            gains = [math.exp(min(end - ratio.centre, 700)) for end in ends]
+            names = ["gain", "gain_low", "gain_high"]
+            self.trials.notes.details["native"] = dict(zip(names, gains, strict=True))
+        elif ratio:
+            self.trials.notes.details["native"] = {"gain": math.exp(-ratio.centre)}
+
+
+def may_ask_for_native(trials: Trials, study: FlagsStudy) -> bool:
+    """A study of listed flags alone would do nothing with it, and a size has nothing to gain."""
+    plan = trials.workspace.plan
+    is_here = not (plan.target.ssh or plan.target.emulator)
+    chooses = plan.searches or study.has_recipes
+    return study.cpu == AS_BUILT and is_here and chooses and trials.is_noisy
