@@ -25,8 +25,8 @@ from perfloom.analysis.models.table import gather
 from perfloom.analysis.models.training import train
 from perfloom.config.imports import ImportStudy
 from perfloom.config.models import Model
-from perfloom.core.tables import StudyData
 from perfloom.importers.read import read_import
+from perfloom.store.tables import StudyData
 
 FILES = {
     "powmon": ("csv", "power/powmon-a15.csv"),

@@ -19,8 +19,8 @@ import pandas as pd
 from perfloom.analysis.aggregate import aggregate
 from perfloom.analysis.summary import summarise, write_summary
 from perfloom.core.records import Objective, StudyInfo
-from perfloom.core.tables import StudyData, read_study, write_study
 from perfloom.report.page import write_report
+from perfloom.store.tables import StudyData, read_study, write_study
 
 PASSES = 10
 Kind = Literal["sweep", "flags"]

@@ -121,7 +121,7 @@ def simulate(
     plan = checked_config(config).plan("s")
     study = Study(SimulatedWorkspace(SimulatedSampler(plan, gains, seed, weather)))
     study.kind = ListedSearch(plan)
-    return study.answer(study.all_rounds())
+    return study.answer(study.confirm())
 
 
 def main() -> None:

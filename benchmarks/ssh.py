@@ -8,10 +8,10 @@ import time
 from collections.abc import Callable
 from pathlib import Path
 
+from perfloom.engine.kinds import study_of
 from perfloom.engine.preflight import checked_config
 from perfloom.measure.samples import Instrument
 from perfloom.study.rows import Proposal
-from perfloom.study.workspace import Workspace, prepare
 
 
 def milliseconds(action: Callable[[int], float], count: int) -> float:
@@ -37,7 +37,7 @@ def sample_overhead(host: str, options: list[str], scratch: Path, count: int) ->
         "studies": {"s": {"kind": "sweep", "program": "p", "target": "board"}},
     }
     plan = checked_config(config).plan("s")
-    workspace = Workspace(plan, prepare(plan))
+    workspace = study_of(plan).workspace
     with workspace.connect() as sampler:
         (build,) = workspace.build([Proposal(parameters={})])
         subject = sampler.subject({}, build, workspace.datasets[0], Instrument(), "")

@@ -12,11 +12,10 @@ from pathlib import Path
 import yaml
 
 from perfloom.core.records import TURN_RATIO
+from perfloom.engine.kinds import study_of
 from perfloom.engine.preflight import checked_config
 from perfloom.measure import runs, turns
-from perfloom.study.loop import Study
 from perfloom.study.rows import Round
-from perfloom.study.workspace import Workspace, prepare
 
 
 def main() -> None:
@@ -28,7 +27,7 @@ def main() -> None:
     whole, in_turns = [], []
     with tempfile.TemporaryDirectory() as scratch:
         plan = checked_config(raw | {"results": scratch}).plan(next(iter(raw["studies"])))
-        study = Study(Workspace(plan, prepare(plan)))
+        study = study_of(plan)
         assert study.kind.baseline
         with study.trials(Round()) as trials:
             subject = trials.establish(study.kind.baseline)[0]

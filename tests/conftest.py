@@ -14,13 +14,13 @@ from hypothesis import settings
 from perfloom import ROOT
 from perfloom.cli import perfloom
 from perfloom.engine.driver import drive
+from perfloom.engine.kinds import study_of
 from perfloom.engine.preflight import checked_config
 from perfloom.measure import passes
 from perfloom.measure.machines import Machine
 from perfloom.study import turn_taking
-from perfloom.study.loop import Step, Study
+from perfloom.study.loop import Step
 from perfloom.study.rows import Round, flag_set
-from perfloom.study.workspace import Workspace, prepare
 from perfloom.tune import flag_search
 
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=50, database=None)
@@ -121,7 +121,7 @@ def begin(tmp_path, monkeypatch):
 
         def start(raw, *sets):
             plan = checked_config(raw).plan("s")
-            trials = stack.enter_context(Study(Workspace(plan, prepare(plan), 2)).trials(Round()))
+            trials = stack.enter_context(study_of(plan, jobs=2).trials(Round()))
             baseline = flag_set(plan.study.baseline, "baseline")
             points = [baseline, *(flag_set(flags, "listed") for flags in sets)]
             return trials, trials.run(points, trials.schedule("", 2), trials.establish(baseline))

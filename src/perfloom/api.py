@@ -15,8 +15,8 @@ from perfloom.core.answers import Answer, read_answer
 from perfloom.core.errors import UserError
 from perfloom.core.events import Event
 from perfloom.core.records import StudyInfo
-from perfloom.core.tables import read_info
 from perfloom.engine import driver, outcome
+from perfloom.store.tables import read_info
 
 if TYPE_CHECKING:
     from perfloom.analysis.models.saved import Predictor

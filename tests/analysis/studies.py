@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 
 from perfloom.core.records import Objective, StudyInfo
-from perfloom.core.tables import SAMPLE_COLUMNS, StudyData
+from perfloom.store.tables import SAMPLE_COLUMNS, StudyData
 
 TIME = Objective(metric="time")
 SIZE = Objective(metric="code_size")

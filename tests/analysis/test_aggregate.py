@@ -2,7 +2,7 @@ import pandas as pd
 
 from perfloom.analysis.aggregate import COLUMNS, aggregate
 from perfloom.core.records import StudyInfo
-from perfloom.core.tables import StudyData, write_study
+from perfloom.store.tables import StudyData, write_study
 
 from .studies import flags_study, loose, study
 

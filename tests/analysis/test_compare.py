@@ -5,7 +5,7 @@ from perfloom.compare import main
 
 from perfloom.analysis.summary import summarise, write_summary
 from perfloom.core.records import Objective
-from perfloom.core.tables import write_study
+from perfloom.store.tables import write_study
 
 from .studies import SIZE, flags_study, loose, passes, study
 

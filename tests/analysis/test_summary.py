@@ -4,7 +4,7 @@ import pytest
 
 from perfloom.analysis.summary import read_summary, summarise, write_summary
 from perfloom.core.records import Objective, StudyInfo
-from perfloom.core.tables import StudyData
+from perfloom.store.tables import StudyData
 
 from .studies import SIZE, TIME, flags_study, loose, passes, study
 

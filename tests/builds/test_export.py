@@ -13,9 +13,9 @@ from elftools.elf.elffile import ELFFile
 
 from perfloom.builds.export.scripts import export
 from perfloom.core.errors import UserError
+from perfloom.engine.kinds import study_of
 from perfloom.engine.preflight import checked_config
 from perfloom.study.rows import Proposal
-from perfloom.study.workspace import Workspace, prepare
 
 needs = pytest.mark.needs
 needs_bolt, needs_clang = needs("llvm-bolt-19"), needs("clang", "llvm-profdata")
@@ -86,7 +86,7 @@ class Tuned:
             study |= {"baseline": "as-built", "train": True}
         plan = checked_config({"programs": {"p": own}, "studies": {"s": study}}).plan("s")
         point = Proposal(parameters={"flags": "-O2"} | point, role="lever")
-        Workspace(plan, prepare(plan), 2).write_winner(point)
+        study_of(plan, jobs=2).workspace.write_winner(point)
         self.study, self.binary, self.system = plan.folder, own["binary"], system
         self.winner = self.study / "winner" / self.binary
 

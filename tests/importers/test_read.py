@@ -3,7 +3,7 @@ from pydantic import ValidationError
 
 from perfloom.config.imports import ImportStudy
 from perfloom.core.errors import UserError
-from perfloom.core.tables import SAMPLE_COLUMNS, read_study, write_study
+from perfloom.store.tables import SAMPLE_COLUMNS, read_study, write_study
 
 FLAGS = "Flags,time\n-O2,2.5\n-O3,2.25\n-O3 -flto,1.5\n-Os,\n"
 

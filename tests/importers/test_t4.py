@@ -6,8 +6,8 @@ import numpy as np
 import pytest
 
 from perfloom.core.errors import UserError
-from perfloom.core.tables import StudyData
 from perfloom.importers.t4 import write_t4
+from perfloom.store.tables import StudyData
 
 
 def result(block, invalidity="correct", **more):

@@ -4,11 +4,11 @@ import subprocess
 
 import pytest
 
+from perfloom.engine.kinds import study_of
 from perfloom.engine.preflight import checked_config
 from perfloom.measure import runs
 from perfloom.measure.samples import Instrument
 from perfloom.study.rows import Proposal
-from perfloom.study.workspace import Workspace, prepare
 
 
 @pytest.fixture
@@ -19,7 +19,7 @@ def repeat(tmp_path, monkeypatch):
     def take(count, **program):
         study = {"kind": "sweep", "program": "p"}
         plan = checked_config({"programs": {"p": program}, "studies": {"s": study}}).plan("s")
-        workspace = Workspace(plan, prepare(plan))
+        workspace = study_of(plan).workspace
         (build,) = workspace.build([Proposal(parameters={})])
         with workspace.connect() as sampler:
             subject = sampler.subject({}, build, workspace.datasets[0], Instrument(), "")

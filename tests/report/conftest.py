@@ -5,8 +5,8 @@ import pytest
 from selenium import webdriver
 
 from perfloom.analysis.summary import summarise, write_summary
-from perfloom.core.tables import write_study
 from perfloom.report.page import write_report
+from perfloom.store.tables import write_study
 
 SWITCHES = [
     "--headless",

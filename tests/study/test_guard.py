@@ -8,10 +8,10 @@ import pytest
 
 from perfloom.core.errors import UserError
 from perfloom.core.records import Build
+from perfloom.engine.kinds import study_of
 from perfloom.engine.preflight import checked_config
 from perfloom.measure.samples import Sample
 from perfloom.study.rows import Row, flag_set
-from perfloom.study.workspace import Workspace, prepare
 from perfloom.tune import flag_search
 from perfloom.tune.guard import Guard
 from perfloom.tune.levers import Levers
@@ -63,7 +63,7 @@ def outcome(folder):
 
 def workspace_of(raw):
     plan = checked_config(raw).plan("s")
-    return Workspace(plan, prepare(plan), 2)
+    return study_of(plan, jobs=2).workspace
 
 
 @pytest.mark.parametrize(

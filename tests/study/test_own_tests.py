@@ -3,9 +3,9 @@ from pathlib import Path
 import pytest
 
 from perfloom.core.errors import UserError
+from perfloom.engine.kinds import study_of
 from perfloom.engine.preflight import checked_config
 from perfloom.study.rows import flag_set
-from perfloom.study.workspace import Workspace, prepare
 
 BASELINE, SMALL = flag_set("as-built", "baseline"), flag_set("as-built -Os", "listed")
 # Fails where it is compiled for size.
@@ -21,7 +21,7 @@ def bench(toy, tmp_path, monkeypatch):
         study = {"kind": "flags", "program": "p", "baseline": "as-built"}
         raw = {"programs": {"p": toy | program}, "studies": {"s": study}}
         plan = checked_config(raw).plan("s")
-        return Workspace(plan, prepare(plan))
+        return study_of(plan).workspace
 
     return make
 

@@ -7,12 +7,12 @@ from pathlib import Path
 
 import pytest
 
+from perfloom.engine.kinds import study_of
 from perfloom.engine.preflight import checked_config
 from perfloom.engine.reproduction import reproduce
 from perfloom.measure import runs
 from perfloom.measure.samples import Instrument
 from perfloom.study.rows import Proposal, flag_set
-from perfloom.study.workspace import Workspace, prepare
 
 BASELINE = flag_set("as-built", "baseline")
 MAIN = """#include <dirent.h>
@@ -51,7 +51,7 @@ class Project:
 
     def bench(self):
         plan = checked_config(self.raw).plan("s")
-        return Workspace(plan, prepare(plan))
+        return study_of(plan).workspace
 
     def build(self, proposal=BASELINE):
         return self.workspace().build([proposal])[0]

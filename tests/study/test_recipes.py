@@ -14,10 +14,10 @@ from perfloom.builds import bolt, profiles
 from perfloom.builds.binaries import inspect
 from perfloom.core.errors import UserError
 from perfloom.core.events import read_by
+from perfloom.engine.kinds import study_of
 from perfloom.engine.preflight import checked_config
 from perfloom.engine.reproduction import reproduce
 from perfloom.study.rows import Proposal
-from perfloom.study.workspace import Workspace, prepare
 from perfloom.tune import budget
 from perfloom.tune.learning import learned_points
 
@@ -70,7 +70,7 @@ def config(tmp_path, monkeypatch):
 
 def workspace_of(raw):
     plan = checked_config(raw).plan("s")
-    return Workspace(plan, prepare(plan), 2)
+    return study_of(plan, jobs=2).workspace
 
 
 def lever(flags="-O2", **levers):

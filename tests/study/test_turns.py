@@ -6,7 +6,7 @@ import pytest
 
 from perfloom.analysis.models.table import gather
 from perfloom.core.records import TURN_RATIO
-from perfloom.core.tables import read_study
+from perfloom.store.tables import read_study
 from perfloom.study import turn_taking as turns
 from perfloom.study.rows import flag_set
 from perfloom.study.standings import took_turns

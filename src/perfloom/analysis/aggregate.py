@@ -8,7 +8,7 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from perfloom.analysis.phrases import unit_of
-from perfloom.core.tables import KEYS, point_rows, read_info
+from perfloom.store.tables import KEYS, point_rows, read_info
 from perfloom.system.files import replacing
 
 COLUMNS = "study point dataset round machine metric value unit status origin phase block"

@@ -15,7 +15,7 @@ from perfloom.analysis.verdicts import verdict_of
 from perfloom.core.answers import CHANGES
 from perfloom.core.errors import UserError
 from perfloom.core.records import Objective, digest
-from perfloom.core.tables import StudyData, read_info, read_study
+from perfloom.store.tables import StudyData, read_info, read_study
 
 REGRESSIONS = ("now_fails", "worse")
 COLUMNS = ["study", "metric", "point", "setting", "dataset", "origin", "a", "b"]

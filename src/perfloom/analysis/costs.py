@@ -7,7 +7,7 @@ import pandas as pd
 
 from perfloom.analysis import statistics
 from perfloom.core.records import EXACT_METRICS, Objective
-from perfloom.core.tables import StudyData, point_rows
+from perfloom.store.tables import StudyData, point_rows
 
 
 @dataclass(frozen=True)

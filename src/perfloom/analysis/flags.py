@@ -10,7 +10,7 @@ from perfloom.analysis.gains import GAIN
 from perfloom.analysis.versus import relative_costs
 from perfloom.core.answers import Answer, Checks, DatasetGain, Finalist, FlagSet, Gain
 from perfloom.core.records import EXACT_METRICS, Objective
-from perfloom.core.tables import StudyData
+from perfloom.store.tables import StudyData
 
 NO_GAIN: dict[str, Any] = dict.fromkeys(GAIN, 1.0)
 MOST_LISTED = 10

@@ -8,7 +8,7 @@ import pandas as pd
 from perfloom.analysis import statistics
 from perfloom.analysis.costs import Costs
 from perfloom.core.records import TURN_METRICS, TURN_RATIO
-from perfloom.core.tables import KEYS, StudyData
+from perfloom.store.tables import KEYS, StudyData
 
 GAIN = ["gain", "gain_low", "gain_high"]
 SECOND_COPY = "second copy"

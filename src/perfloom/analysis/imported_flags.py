@@ -19,7 +19,7 @@ from perfloom.analysis.gains import GAIN
 from perfloom.analysis.ranking import ENOUGH_SAMPLES, best_by_group
 from perfloom.analysis.sweeps import describe_groups
 from perfloom.core.answers import Answer, FlagSet, Group, Verdict
-from perfloom.core.tables import StudyData
+from perfloom.store.tables import StudyData
 
 
 def imported_flags_answer(rows: StudyData) -> Answer:

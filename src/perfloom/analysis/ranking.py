@@ -10,7 +10,7 @@ from perfloom.analysis.costs import Costs, costs_of
 from perfloom.analysis.phrases import records
 from perfloom.core.answers import Group, GroupVerdict
 from perfloom.core.estimator import ALPHA
-from perfloom.core.tables import StudyData, point_rows
+from perfloom.store.tables import StudyData, point_rows
 
 # Below this, a tie says more about the samples than about the points.
 ENOUGH_SAMPLES = 5

@@ -9,7 +9,7 @@ import pandas as pd
 from perfloom.analysis import gains, phrases, statistics
 from perfloom.analysis.costs import Costs
 from perfloom.core.answers import Alternative, Answer, Lever, Recipe
-from perfloom.core.tables import StudyData
+from perfloom.store.tables import StudyData
 
 MOST_HELD_OUT = 3
 

@@ -8,7 +8,7 @@ import pandas as pd
 from perfloom.analysis import phrases
 from perfloom.core.answers import Answer, Checks
 from perfloom.core.events import duration
-from perfloom.core.tables import StudyData
+from perfloom.store.tables import StudyData
 
 
 def describe(data: StudyData, best: Answer) -> Iterator[str]:

@@ -15,7 +15,7 @@ from perfloom.analysis.spreadsheet import write_csv
 from perfloom.analysis.sweeps import sweep_answer
 from perfloom.core.answers import Answer, read_answer
 from perfloom.core.records import TURN_RATIO
-from perfloom.core.tables import (
+from perfloom.store.tables import (
     KEYS,
     POINT_COLUMNS,
     SAMPLE_COLUMNS,

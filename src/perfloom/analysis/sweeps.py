@@ -7,7 +7,7 @@ from perfloom.analysis.ranking import ENOUGH_SAMPLES, best_by_group
 from perfloom.analysis.roofline import Limit, described, nearness
 from perfloom.core.answers import Answer, Group, GroupVerdict
 from perfloom.core.records import Objective
-from perfloom.core.tables import StudyData
+from perfloom.store.tables import StudyData
 
 # With no more groups than this, each gets a line of its own.
 MOST_DESCRIBED = 8

@@ -11,7 +11,7 @@ from perfloom.analysis import phrases, verdicts
 from perfloom.analysis.costs import costs_of
 from perfloom.core.answers import CHANGES, Answer, Comparison
 from perfloom.core.records import TURN_RATIO
-from perfloom.core.tables import KEYS, StudyData
+from perfloom.store.tables import KEYS, StudyData
 
 
 def bench_answer(data: StudyData, table: pd.DataFrame) -> Answer:

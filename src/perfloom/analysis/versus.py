@@ -6,7 +6,7 @@ import pandas as pd
 from perfloom.analysis import gains, statistics
 from perfloom.analysis.costs import Costs
 from perfloom.core.records import TURN_METRICS
-from perfloom.core.tables import StudyData
+from perfloom.store.tables import StudyData
 
 
 def relative_costs(data: StudyData, costs: Costs, baseline: str) -> pd.DataFrame:

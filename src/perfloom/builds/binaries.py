@@ -10,7 +10,7 @@ from elftools.elf.dynamic import DynamicSegment
 from elftools.elf.elffile import ELFFile
 from elftools.elf.sections import SymbolTableSection
 
-from perfloom.store.entries import file_digest
+from perfloom.system.files import file_digest
 
 # DF_1_PIE
 _PIE = 0x8000000

@@ -80,7 +80,7 @@ def counting(builder: Builder, tool: str, build: Build) -> tuple[Build, str]:
 
 
 def laid_out(builder: Builder, tool: str, build: Build, counts: str) -> Build:
-    command = script(tool, files_of(builder, build), builder.store.root / "trees" / counts)
+    command = script(tool, files_of(builder, build), builder.store.path(counts))
     return _rewritten(builder, tool, build, command, counts)
 
 
@@ -89,7 +89,7 @@ def stripped(builder: Builder, build: Build, original: Build) -> Iterator[tuple[
     store, files = builder.store, [f"./{name}" for name in files_of(builder, build)]
 
     def strip(tool: str, tree: str, folder: Path) -> Finished:
-        shutil.copytree(store.root / "trees" / tree, folder, symlinks=True, dirs_exist_ok=True)
+        shutil.copytree(store.path(tree), folder, symlinks=True, dirs_exist_ok=True)
         command = f"chmod u+w {shlex.join(files)}; {shlex.join([tool, *files])}"
         return run_command(command, folder, {}, builder.plan.program.build_timeout)
 

@@ -211,7 +211,7 @@ class Builder:
     @contextmanager
     def _workshop(self, recipe: Recipe, configured: _Configured) -> Iterator[Workshop]:
         procedure = self.procedure(recipe)
-        with scratch_of(self.store.root / "trees" / configured.tree) as scratch:
+        with scratch_of(self.store.path(configured.tree)) as scratch:
             if configured.root:
                 scratch.take_over(configured.root)
             folders.lay(self.withheld, scratch.folder)
@@ -232,7 +232,7 @@ class Builder:
         return build
 
     def _leaves_data(self, folder: Path, build: Build) -> bool:
-        program, tree = self.plan.program, self.store.root / "trees" / build.tree
+        program, tree = self.plan.program, self.store.path(build.tree)
         left = [name for name in data.leaves(folder) if not (tree / name).exists()]
         if data.may_be_data(left, program):
             return True
@@ -286,7 +286,7 @@ class Builder:
         )
 
     def describe(self, tree: str, libraries: list[str], metrics: dict[str, float]) -> Build:
-        program, folder = self.plan.program, self.store.root / "trees" / tree
+        program, folder = self.plan.program, self.store.path(tree)
         if not program.runs_binary:
             return Build(tree=tree, binary=tree)
         if not (folder / program.binary_name).is_file():
@@ -309,13 +309,13 @@ class Builder:
         )
 
     def _profile_of(self, recipe: Recipe) -> Path | None:
-        return self.store.root / "trees" / recipe.profile if recipe.profile else None
+        return self.store.path(recipe.profile) if recipe.profile else None
 
     def write_winner(self, recipe: Recipe, build: Build, folder: Path, bolt: str = "") -> None:
         """The build, ready to run, with what makes it again: build.sh, and an export's input."""
         if build.error:
             raise UserError(f"the winner no longer builds:\n{build.error}")
-        tree, binary = self.store.root / "trees" / build.tree, self.plan.program.binary
+        tree, binary = self.store.path(build.tree), self.plan.program.binary
         procedure = self.procedure(recipe).model_copy(update={"bolt": bolt})
         winner.write_winner(tree, build, binary, procedure, folder)
         if profile := self._profile_of(recipe):

@@ -42,4 +42,4 @@ def _generated(
                 raise UserError(f'the command of the dataset "{name}" failed:\n{done.message}')
             known = StoredTree(tree=store.add_tree(staged))
         store.put("datasets", key, known)
-    return store.root / "trees" / known.tree / "dataset"
+    return store.path(known.tree) / "dataset"

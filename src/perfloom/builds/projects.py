@@ -71,7 +71,7 @@ def survey(folder: Path, setup: str | None, build: str) -> Project:
     program = Program(source=Source(folder=str(folder)), setup=setup, build=build)
     with temporary_folder() as results:
         store = Store(Path(results, "store"))
-        tree = store.root / "trees" / sources.fetch(program, store).tree
+        tree = store.path(sources.fetch(program, store).tree)
         with scratch_of(tree) as scratch:
             # Programs of an earlier build would pass for up to date.
             for name in _programs(scratch.folder):

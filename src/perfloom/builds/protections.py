@@ -79,7 +79,7 @@ def of_build(build: Build, binary: str, store: Store) -> dict[str, Protections]:
     for name in [binary, *build.libraries] if build.tree else []:
         key = digest(build.tree, name)
         if not (known := store.get("protections", key, Protections)):
-            known = protections_of(store.root / "trees" / build.tree / name)
+            known = protections_of(store.path(build.tree) / name)
             store.put("protections", key, known)
         found[name] = known
     if build.other_libraries and (notes := store.tree(build.other_libraries)):

@@ -13,9 +13,10 @@ from perfloom.builds import debian, folders
 from perfloom.config.programs import Program, Source
 from perfloom.core.errors import UserError
 from perfloom.core.records import digest
-from perfloom.store.entries import Store, StoredTree, file_digest
+from perfloom.store.entries import Store, StoredTree
 from perfloom.system.archives import unpack
 from perfloom.system.commands import run_tool
+from perfloom.system.files import file_digest
 from perfloom.system.temporary import prefix, temporary_folder
 
 
@@ -82,8 +83,8 @@ def add_tree(staged: Path, store: Store) -> str:
     modes = {path: (staged / path).stat().st_mode for path in times}
     name = store.add_tree(staged)
     for path, time in times.items():
-        os.utime(store.root / "trees" / name / path, ns=(time, time))
-        (store.root / "trees" / name / path).chmod(modes[path])
+        os.utime(store.path(name) / path, ns=(time, time))
+        (store.path(name) / path).chmod(modes[path])
     return name
 
 

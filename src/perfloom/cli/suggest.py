@@ -88,9 +88,9 @@ def _from_build(
     from perfloom.builds.projects import study_name
     from perfloom.config.model import AS_BUILT
     from perfloom.config.studies import FlagsStudy
+    from perfloom.engine.kinds import study_of
     from perfloom.engine.preflight import checked_config
     from perfloom.study.rows import flag_set
-    from perfloom.study.workspace import Workspace, prepare
     from perfloom.system.temporary import temporary_folder
     from perfloom.tune.learning import learned_points
 
@@ -103,7 +103,7 @@ def _from_build(
         raw = {"results": str(results), "programs": {name: program}}
         plan = checked_config(raw | {"studies": {name: study | keys}}).plan(name)
         assert isinstance(plan.study, FlagsStudy)
-        workspace = Workspace(plan, prepare(plan), cores())
+        workspace = study_of(plan, jobs=cores()).workspace
         workspace.build([flag_set(AS_BUILT, "baseline")])
         points, found = learned_points(workspace, plan.study)
     sets = (str(point["flags"]).removeprefix(AS_BUILT).strip() for point in points)

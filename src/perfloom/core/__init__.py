@@ -1,1 +1,1 @@
-"""The vocabulary that every layer shares: records, answers, tables, errors and events."""
+"""The vocabulary that every layer shares: records, answers, errors and events."""

@@ -8,12 +8,12 @@ from perfloom.config.model import Plan
 from perfloom.core.events import Event, emit
 from perfloom.core.records import StudyInfo
 from perfloom.engine import migration
+from perfloom.engine.kinds import prepared_for, study_of
 from perfloom.measure import machines
 from perfloom.measure.sampler import Sampler
 from perfloom.store.entries import Store
 from perfloom.study import drafts
-from perfloom.study.loop import Study
-from perfloom.study.workspace import Prepared, Workspace, prepare
+from perfloom.study.workspace import Prepared, Workspace
 
 
 class _NeedsBoards(Exception):
@@ -30,13 +30,13 @@ def prepare_without_boards(plan: Plan) -> Prepared | None:
     known = machines.last_seen(plan.target, Store(Path(plan.results, "store"))) or _reported(plan)
     if not known or all(machines.answers(host, plan.target) for host in plan.target.ssh):
         return None
-    prepared = prepare(plan, known).model_copy(update={"boards_are_off": True})
+    prepared = prepared_for(plan, known).model_copy(update={"boards_are_off": True})
     try:
         with drafts.on_a_copy(plan) as copy:
-            migration.adopt(Study(_Unconnected(copy, prepared)))
-        study = Study(_Unconnected(plan, prepared))
+            migration.adopt(study_of(copy, prepared, workspace=_Unconnected))
+        study = study_of(plan, prepared, workspace=_Unconnected)
         if not study.decisions.is_finished:
-            study.all_rounds()
+            study.confirm()
     except _NeedsBoards:
         return None
     emit(Event("note", "A board does not answer. The study is finished, and keeps its results."))

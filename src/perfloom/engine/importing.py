@@ -5,11 +5,11 @@ from typing import Any
 
 from perfloom.analysis.aggregate import aggregate
 from perfloom.core.errors import UserError
-from perfloom.core.tables import read_info
 from perfloom.engine import announce, outcome, run
 from perfloom.engine.preflight import checked_config
 from perfloom.engine.snakemake.wiring import forget
 from perfloom.report.page import write_report
+from perfloom.store.tables import read_info
 from perfloom.study.loop import Step
 from perfloom.system.commands import busy_machine
 

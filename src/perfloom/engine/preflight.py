@@ -15,9 +15,9 @@ from perfloom.config.names import missing
 from perfloom.config.studies import Spaced
 from perfloom.core.errors import UserError, suggest
 from perfloom.core.records import UNITS
+from perfloom.engine.kinds import kind_of
 from perfloom.roofline import workload
 from perfloom.search.space import Space
-from perfloom.study.kinds import kind_of
 
 _ALWAYS_MEASURED = [name for name in UNITS if name != "mlups"]
 

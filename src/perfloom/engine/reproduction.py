@@ -14,10 +14,9 @@ from perfloom.config.model import Plan
 from perfloom.config.programs import Dataset, Program
 from perfloom.core.errors import UserError
 from perfloom.core.records import EXACT_METRICS
+from perfloom.engine.kinds import kind_of, study_of
 from perfloom.store.entries import Store
-from perfloom.study.kinds import kind_of
 from perfloom.study.kinds.kind import Kind
-from perfloom.study.loop import Study
 from perfloom.study.profiling import Counts
 from perfloom.study.rows import Proposal, Round
 from perfloom.study.study_data import study_data
@@ -101,7 +100,7 @@ def _reference(
 
 
 def _measure(plan: Plan, prepared: Prepared, proposals: list[Proposal], samples: int) -> Round:
-    result, study = Round(), Study(Workspace(plan, prepared, 2))
+    result, study = Round(), study_of(plan, prepared, 2)
     with study.trials(result) as trials:
         if study.kind.baseline:
             trials.establish(study.kind.baseline)

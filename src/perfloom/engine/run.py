@@ -17,16 +17,17 @@ from perfloom.core.events import Event, Reader, emit
 from perfloom.core.records import digest
 from perfloom.engine import migration
 from perfloom.engine.boards_off import prepare_without_boards
+from perfloom.engine.kinds import prepared_for, study_of
 from perfloom.engine.readers import reading
 from perfloom.store import usage
-from perfloom.store.entries import file_digest, tree_digest
+from perfloom.store.entries import tree_digest
 from perfloom.store.owned import STUDY, Owned
 from perfloom.study import drafts, loop
-from perfloom.study.loop import Step, Study
-from perfloom.study.workspace import Prepared, Workspace, prepare
+from perfloom.study.loop import Step
+from perfloom.study.workspace import Prepared
 from perfloom.system import temporary
 from perfloom.system.commands import busy_machine
-from perfloom.system.files import write_json, write_text
+from perfloom.system.files import file_digest, write_json, write_text
 
 # In a study's work folder. It changes when failures are forgotten, so that Snakemake looks again.
 RETRIED = "retried.json"
@@ -107,7 +108,7 @@ def perform(
 def _of_study(plan: Plan, step: Step, jobs: int, journal: usage.Journal) -> None:
     prepared = None if step.rule == "prepare" else _read_prepared(plan)
     prepared = prepared or _prepare(plan, jobs)
-    study = Study(Workspace(plan, prepared, jobs))
+    study = study_of(plan, prepared, jobs)
     # A study that is skipped today may run again tomorrow, and keeps what it used before.
     if not prepared.skipped:
         journal.belongs_to(plan.name, study.decisions.search)
@@ -115,7 +116,7 @@ def _of_study(plan: Plan, step: Step, jobs: int, journal: usage.Journal) -> None
         return
     if step.rule == "summarise":
         with drafts.rewriting(plan) as drafted:
-            Study(Workspace(drafted, prepared, jobs)).summarise()
+            study_of(drafted, prepared, jobs).summarise()
         emit(Event("ended"))
         return
     if not study.decisions.is_finished:
@@ -123,7 +124,7 @@ def _of_study(plan: Plan, step: Step, jobs: int, journal: usage.Journal) -> None
             case "build":
                 study.build(step.round)
             case "measure" if plan.budget:
-                study.rounds()
+                study.measure()
             case "measure":
                 study.measure(step.round, retry=not prepared.boards_are_off)
             case "confirm":
@@ -146,9 +147,9 @@ def _read_prepared(plan: Plan) -> Prepared | None:
 
 def _prepare(plan: Plan, jobs: int) -> Prepared:
     try:
-        prepared = prepare_without_boards(plan) or prepare(plan)
+        prepared = prepare_without_boards(plan) or prepared_for(plan)
         with drafts.on_a_copy(plan) as copy:
-            migration.adopt(Study(Workspace(copy, prepared, jobs)))
+            migration.adopt(study_of(copy, prepared, jobs))
     except MissingTool as error:
         if not plan.study.optional:
             raise

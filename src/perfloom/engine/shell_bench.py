@@ -44,9 +44,8 @@ def bench(request: Request, reader: Reader) -> Answer:
         # Each takes some tenths of a second. A failure to compile recurs, and is told, below.
         with ThreadPoolExecutor(1) as pool:
             pool.submit(compiled, "cc", Store(scratch / "store"), [RUNNER])
+            from perfloom.engine.kinds import study_of
             from perfloom.engine.preflight import checked_config
-            from perfloom.study.loop import Study
-            from perfloom.study.workspace import Workspace, prepare
         places = _copies(request, scratch) or [Path.cwd()] * len(request.commands)
         commands = [*request.commands] * max(1, len(request.revs))
         names = _told_apart(request.revs or commands)
@@ -65,8 +64,8 @@ def bench(request: Request, reader: Reader) -> Answer:
         raw = {"programs": {"sh": program}, "studies": {"bench": study | keys}}
         plan = checked_config(raw | {"results": str(scratch)}).plans["bench"]
         try:
-            running = Study(Workspace(plan, prepare(plan)))
-            found = running.answer(running.all_rounds())
+            running = study_of(plan)
+            found = running.answer(running.confirm())
         except UserError as error:
             raise UserError(_reworded(str(error), names[0], request)) from None
     warnings = [without_environment(_reworded(each, names[0], request)) for each in found.warnings]
@@ -91,7 +90,7 @@ def _copies(request: Request, scratch: Path) -> list[Path]:
     store, places = Store(scratch / "store"), []
     for number, rev in enumerate(request.revs):
         source = Source(folder=".") if rev == WORKING_TREE else Source(git=".", rev=rev)
-        tree = store.root / "trees" / sources.fetch(Program(source=source), store).tree
+        tree = store.path(sources.fetch(Program(source=source), store).tree)
         places.append(shutil.copytree(tree, scratch / f"rev-{number:03}", symlinks=True))
     for rev, place in zip(request.revs, places, strict=True):
         if request.build:

@@ -8,10 +8,10 @@ from perfloom.analysis.models.training import train
 from perfloom.config.models import Model
 from perfloom.core.errors import UserError
 from perfloom.core.records import Value
-from perfloom.core.tables import read_study
 from perfloom.importers.delimited import read_table
 from perfloom.search.space import MAX_GRID_POINTS, Space
 from perfloom.store.owned import MODEL, Owned
+from perfloom.store.tables import read_study
 
 _SAMPLED_POINTS = 20_000
 

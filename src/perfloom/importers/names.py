@@ -5,7 +5,7 @@ from collections.abc import Iterable, Mapping
 
 from perfloom.core.errors import UserError, suggest
 from perfloom.core.records import Value
-from perfloom.core.tables import POINT_COLUMNS
+from perfloom.store.tables import POINT_COLUMNS
 
 SET_ASIDE = "_imported"
 

@@ -14,7 +14,6 @@ import pandas as pd
 from perfloom.config.imports import Format, ImportStudy
 from perfloom.core.errors import UserError
 from perfloom.core.records import UNITS, Objective, StudyInfo, Value
-from perfloom.core.tables import POINT_COLUMNS, SAMPLE_COLUMNS, StudyData
 from perfloom.importers.ck import read_ck
 from perfloom.importers.counter_runs import read_papi_runs, read_perf_runs
 from perfloom.importers.csv_study import read_csv_study
@@ -32,6 +31,7 @@ from perfloom.importers.reframe import read_reframe
 from perfloom.importers.rows import Imported
 from perfloom.importers.source import is_json, read_text
 from perfloom.importers.t4 import read_t4
+from perfloom.store.tables import POINT_COLUMNS, SAMPLE_COLUMNS, StudyData
 
 _READERS: dict[str, Callable[[Path, ImportStudy], Imported]] = {
     "csv": read_csv_study,

@@ -13,10 +13,10 @@ from pydantic_core import to_json
 
 from perfloom.config.imports import ImportStudy
 from perfloom.core.records import Objective, Status, StudyInfo
-from perfloom.core.tables import StudyData, point_rows
 from perfloom.importers.rows import Imported, Row, tabulate
 from perfloom.importers.source import expecting, finite, read_json
 from perfloom.importers.tuning import configuration, is_figure, objectives
+from perfloom.store.tables import StudyData, point_rows
 from perfloom.system.files import replacing
 
 _BATCH = 20_000

@@ -26,7 +26,7 @@ class Layout(NamedTuple):
 
 def layout_of(machine: Machine, subject: Subject) -> Layout:
     plan, instrument, dataset = machine.plan, subject.instrument, subject.dataset
-    build = machine.store.root / "trees" / subject.build.tree
+    build = machine.store.path(subject.build.tree)
     files = machine.put({".": build}, subject.build.tree)
     tools = machine.put(instrument.tools) if instrument.tools else f"{machine.scratch}/bin"
     words = [

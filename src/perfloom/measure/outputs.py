@@ -159,7 +159,7 @@ def _beyond_tolerance(
     if output.numbers == expected.numbers:
         return ""
     assert tolerance
-    ours, theirs = (store.root / "trees" / each.numbers / "numbers" for each in (output, expected))
+    ours, theirs = (store.path(each.numbers) / "numbers" for each in (output, expected))
     with ours.open("rb") as first, theirs.open("rb") as second:
         while chunk := first.read(_CHUNK):
             for got, wanted in zip(

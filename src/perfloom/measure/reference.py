@@ -138,7 +138,7 @@ def watch_for(
     runs where they can. `judge` raises the error for a baseline that fails.
     """
     plan, store = sampler.plan, sampler.store
-    name = habitat.own_name(plan, subject.dataset, store.root / "trees" / subject.build.tree)
+    name = habitat.own_name(plan, subject.dataset, store.path(subject.build.tree))
     if not (name or plan.compares_output):
         return Watch()
     is_wide = checks.compares_written(plan)

@@ -85,7 +85,7 @@ class Sampler:
         """A sample that looked at less, or had the dataset by another name, is not one of this."""
         if watch.is_plain:
             return replace(subject, watch=watch)
-        tree = self.store.root / "trees" / subject.build.tree
+        tree = self.store.path(subject.build.tree)
         name = own_name(self.plan, subject.dataset, tree) if watch.named else ""
         key = digest(subject.key, checks.words(self.plan, watch), watch.logs, name)
         return replace(subject, key=key, watch=watch)

@@ -30,4 +30,4 @@ def compiled(
                 raise MissingTool(f"{compiler} cannot build {sources[0].name}:\n{done.message}")
             known = StoredTree(tree=store.add_tree(staged))
         store.put("tools", key, known)
-    return store.root / "trees" / known.tree / "tool"
+    return store.path(known.tree) / "tool"

@@ -68,7 +68,7 @@ def watch_run(machine: Machine, subject: Subject, folder: Path) -> Watched:
     if not subject.dataset.path:
         return watched
     # The dataset is laid out for each run anyway, perhaps in its place in the project.
-    tree = machine.store.root / "trees" / name
+    tree = machine.store.path(name)
     own = subject.watch.named and own_name(machine.plan, subject.dataset, tree)
     dataset = own or neutral_name(subject.dataset)
     read, listed = (

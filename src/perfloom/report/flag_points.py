@@ -10,9 +10,9 @@ from perfloom.analysis.gains import GAIN
 from perfloom.analysis.summary import Summary
 from perfloom.core.answers import Answer
 from perfloom.core.records import BUILD_METRICS, Objective
-from perfloom.core.tables import StudyData
 from perfloom.report.points import MARK, all_points, listed
 from perfloom.report.sections import Kind, Table
+from perfloom.store.tables import StudyData
 
 # The brackets keep these columns apart from a user's.
 CONFIRMED, ESTIMATE, BASIS = "(gain)", "(estimate)", "(basis)"

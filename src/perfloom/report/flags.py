@@ -13,11 +13,11 @@ from perfloom.analysis.summary import Summary, usable
 from perfloom.config.model import AS_BUILT
 from perfloom.core.answers import Answer, DatasetGain
 from perfloom.core.records import StudyInfo
-from perfloom.core.tables import StudyData, read_study
 from perfloom.report.flag_charts import flag_charts, frame
 from perfloom.report.flag_points import flag_points, point_figures
 from perfloom.report.points import listed, measured_inputs, where_measured
 from perfloom.report.sections import Body, Kind, Opening, Table, tables
+from perfloom.store.tables import StudyData, read_study
 
 
 def flags_body(folder: Path, summary: Summary) -> Body:

@@ -14,10 +14,10 @@ from plotly.offline import get_plotlyjs
 
 from perfloom import __version__
 from perfloom.analysis import spreadsheet
-from perfloom.core.tables import read_info
 from perfloom.report.models import model_section
 from perfloom.report.sections import fit_tables, tables
 from perfloom.report.studies import study_section
+from perfloom.store.tables import read_info
 from perfloom.system.files import write_text
 
 LIBRARIES = ["snakemake", "pandas", "numpy", "scipy", "scikit-learn", "plotly"]

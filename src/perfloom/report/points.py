@@ -7,9 +7,9 @@ import pandas as pd
 from perfloom.analysis import phrases
 from perfloom.analysis.summary import Summary
 from perfloom.core.records import StudyInfo
-from perfloom.core.tables import StudyData
 from perfloom.report.charts import label, shorten
 from perfloom.report.sections import Kind, Table, tables
+from perfloom.store.tables import StudyData
 
 # The brackets keep these columns apart from a user's.
 MARK, COMMAND = "(mark)", "(command)"

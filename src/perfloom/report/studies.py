@@ -7,7 +7,6 @@ import yaml
 
 from perfloom.analysis.summary import Summary, read_summary
 from perfloom.core.records import StudyInfo
-from perfloom.core.tables import read_info
 from perfloom.report.counters import counters_body
 from perfloom.report.flags import flags_body
 from perfloom.report.flow import flow_charts
@@ -15,6 +14,7 @@ from perfloom.report.points import all_origins, failed_points, plain_points
 from perfloom.report.sections import Body, Opening, Section
 from perfloom.report.sweeps import sweep_body
 from perfloom.report.variants import variants_body
+from perfloom.store.tables import read_info
 
 KINDS = {"flags": "Compiler flags", "sweep": "Sweep", "counters": "Counters", "bench": "Workspace"}
 # Details that are for perfloom's own use.

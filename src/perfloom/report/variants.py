@@ -10,11 +10,11 @@ from perfloom.analysis.summary import Summary, usable
 from perfloom.analysis.variants import named, pairs
 from perfloom.core.answers import CHANGES, Answer, Comparison
 from perfloom.core.records import StudyInfo
-from perfloom.core.tables import StudyData, read_study
 from perfloom.report import charts
 from perfloom.report.charts import Chart
 from perfloom.report.points import MARK, all_points, listed, measured_inputs, where_measured
 from perfloom.report.sections import Body, Opening, Table, tables
+from perfloom.store.tables import StudyData, read_study
 
 MOST_DRAWN = 30
 MARKS = {

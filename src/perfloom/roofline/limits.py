@@ -8,8 +8,8 @@ import pandas as pd
 from perfloom.analysis import roofline
 from perfloom.config.model import Plan
 from perfloom.core.errors import UserError
-from perfloom.core.tables import KEYS, SAMPLE_COLUMNS, StudyData
 from perfloom.roofline.workload import work_of
+from perfloom.store.tables import KEYS, SAMPLE_COLUMNS, StudyData
 from perfloom.study.rows import Row
 
 _UNITS = {"operations_per_second": "GFLOP/s", "bytes_per_second": "GB/s"}

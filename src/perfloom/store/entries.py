@@ -1,6 +1,5 @@
 """The content-addressed store: immutable entries, each written by one atomic rename."""
 
-import hashlib
 import json
 import os
 import shutil
@@ -14,7 +13,7 @@ from pydantic import BaseModel
 from perfloom.core.errors import UserError
 from perfloom.core.records import digest
 from perfloom.store import usage
-from perfloom.system.files import write_text
+from perfloom.system.files import file_digest, write_text
 from perfloom.system.temporary import temporary_folder
 
 FORMAT = 1
@@ -26,11 +25,6 @@ class StoredTree(BaseModel):
     tree: str
     # What a moving name, such as a branch or a package, stood for.
     version: str = ""
-
-
-def file_digest(path: Path) -> str:
-    with path.open("rb") as file:
-        return hashlib.file_digest(file, "sha256").hexdigest()
 
 
 def tree_digest(root: Path, follow: bool = False) -> str:
@@ -84,6 +78,10 @@ class Store:
 
     def discard(self, shelf: str, key: str) -> None:
         self._path(shelf, key).unlink(missing_ok=True)
+
+    def path(self, tree: str) -> Path:
+        """Where a stored folder is, with no look at whether it is whole."""
+        return self.root / "trees" / tree
 
     def tree(self, name: str) -> Path | None:
         """The stored folder with this digest."""

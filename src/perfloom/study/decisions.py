@@ -5,7 +5,6 @@ neither measures a finished study again nor changes its answer.
 """
 
 import shutil
-import time
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any
@@ -15,7 +14,7 @@ from perfloom.config.studies import FlagsStudy
 from perfloom.core.records import digest, is_noisy
 from perfloom.store.entries import Store, StoredTree
 from perfloom.study.rows import Round
-from perfloom.study.workspace import Prepared
+from perfloom.study.workspace import Prepared, Workspace
 
 # Paths say where things are today, and `Prepared` holds their content.
 _PLACES: Any = {
@@ -46,8 +45,9 @@ def question(plan: Plan, prepared: Prepared) -> dict[str, Any]:
 
 
 class Decisions:
-    def __init__(self, store: Store, plan: Plan, prepared: Prepared) -> None:
-        self._store, self._known = store, dict[str, Round]()
+    def __init__(self, workspace: Workspace) -> None:
+        plan, prepared = workspace.plan, workspace.prepared
+        self._store, self._clock = workspace.store, workspace.clock
         whole: dict[str, Any] = question(plan, prepared) | {"surroundings": prepared.surroundings}
         ending = _ENDING | dict.fromkeys(["learn_from", *["budget"] * bool(plan.budget)], True)
         study = plan.study.model_dump(mode="json", exclude=ending, exclude_defaults=True)
@@ -68,13 +68,12 @@ class Decisions:
     def once(self, name: list[object], decide: Callable[[], Round], retry: bool = False) -> Round:
         """The stored decision of this name, or a new one. `retry` passes over an unsettled one."""
         key = digest(self.search, name)
-        found = self._known.get(key) or self._store.get("decisions", key, Round)
+        found = self._store.get("decisions", key, Round)
         spent = found.seconds if found and found.details == _REOPENED else None
         if found is None or spent is not None or (retry and not found.settled):
-            began, found = time.monotonic(), decide()
-            found.seconds = spent or round(time.monotonic() - began, 3)
+            began, found = self._clock(), decide()
+            found.seconds = spent or round(self._clock() - began, 3)
             self._store.put("decisions", key, found)
-        self._known[key] = found
         return found
 
     @property

@@ -8,10 +8,9 @@ from pathlib import Path
 from perfloom.analysis.summary import summarise, write_summary
 from perfloom.core.answers import Answer
 from perfloom.core.errors import UserError
-from perfloom.core.tables import StudyData, write_study
 from perfloom.importers.t4 import write_t4
 from perfloom.measure.sampler import Sampler
-from perfloom.roofline.limits import with_limits
+from perfloom.store.tables import StudyData, write_study
 from perfloom.study.kinds.kind import Kind
 from perfloom.study.rows import Round, Row, rows_of
 from perfloom.study.study_data import study_data
@@ -26,9 +25,7 @@ def write_measured(workspace: Workspace, kind: Kind, rounds: list[Round]) -> Non
         write(folder, data)
         return
     with busy_machine():
-        answer = write(
-            folder, with_limits(workspace.plan, measured, kind.finish(workspace, measured, data))
-        )
+        answer = write(folder, kind.finish(workspace, measured, data))
     _copy_kept_files(workspace, measured, folder / "files")
     if answer.baseline:
         workspace.write_winner(next(row for row in measured if row.point == answer.point))

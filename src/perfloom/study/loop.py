@@ -4,9 +4,9 @@
                  ▲         │
                  └─ round ─┘
 
-`steps` lists the steps, and `Study` has a method for each after `bench.prepare`. A step asks for
-the decisions of those before it, which come from the store. So any process can do any step: a
-Snakemake job on a cluster's node, or `perfloom.run`.
+`steps` lists the steps, and `Study` has a method for each after `prepare`. A step first catches up
+with those before it, whose decisions it finds in the store. So any process can do any step: a
+Snakemake job on a cluster's node, `perfloom.run`, or the same command after a kill.
 """
 
 from collections.abc import Iterator
@@ -22,12 +22,11 @@ from perfloom.core.records import digest
 from perfloom.measure.runs import lacks_command
 from perfloom.study import drafts, rows, standings
 from perfloom.study.decisions import Decisions
-from perfloom.study.kinds import kind_of
+from perfloom.study.kinds.kind import Kind, Position
 from perfloom.study.rows import Proposal, Round, Row
 from perfloom.study.trials import Trials
 from perfloom.study.workspace import Workspace
 from perfloom.system.commands import busy_machine
-from perfloom.tune import budget
 
 
 class Step(NamedTuple):
@@ -49,7 +48,7 @@ def steps(plan: Plan) -> dict[Step, list[Step]]:
         build, measure = Step("build", plan.name, number), Step("measure", plan.name, number)
         needs[build] = needs[last] if _builds_ahead(plan, number) else [last]
         needs[measure], last = [build, last], measure
-    if kind_of(plan).baseline:
+    if plan.study.tunes_flags:
         needs[Step("confirm", plan.name)], last = [last], Step("confirm", plan.name)
     return needs | {Step("summarise", plan.name): [last]}
 
@@ -60,39 +59,45 @@ def _builds_ahead(plan: Plan, number: int) -> bool:
 
 
 class Study:
-    def __init__(self, workspace: Workspace) -> None:
-        self.workspace, self.plan, self.kind = workspace, workspace.plan, kind_of(workspace.plan)
-        self.decisions = Decisions(workspace.store, workspace.plan, workspace.prepared)
-        self._measured: list[Round] = []
+    def __init__(self, workspace: Workspace, kind: Kind) -> None:
+        self.workspace, self.plan, self.kind = workspace, workspace.plan, kind
+        self.decisions = Decisions(workspace)
+        skipped = workspace.prepared.skipped
+        # What each round proposed and what it measured, as far as the steps have come.
+        self._proposed: list[Round] = []
+        self.rounds = [Round(skipped=skipped, settled=False)] if skipped else []
 
     def build(self, number: int) -> None:
-        proposals = self._proposed(number).proposals
-        listed = rows.rows_of(self._rounds(min(number, 1)))
-        builds = self.kind.build(self.workspace, proposals, listed) if proposals else []
-        if not number and builds and all(build.error for build in builds):
+        self.measure(number - 1 - _builds_ahead(self.plan, number))
+        if self._is_skipped or not (proposals := self._propose(number)):
+            return
+        builds = self.kind.build(self.workspace, proposals, rows.rows_of(self.rounds[:1]))
+        if not number and all(build.error for build in builds):
             self.workspace.forget_failures(proposals)
             raise UserError(f"no point builds:\n{builds[0].error}")
 
-    def measure(self, number: int, retry: bool = False) -> Round:
-        batch = self._proposed(number)
-        if not batch.proposals:
-            return batch
-        name: list[object] = ["measured", number, [each.point for each in batch.proposals]]
-        return self.decisions.once(name, lambda: self._measure(number, batch.proposals), retry)
+    def measure(self, last: int | None = None, retry: bool = False) -> None:
+        """The rounds up to `last`, or all. `retry` measures that one again if it is unsettled."""
+        if last is None and not self.plan.budget:
+            last = self.plan.rounds
+        while not self._is_skipped and (last is None or len(self.rounds) <= last):
+            number = len(self.rounds)
+            if proposals := self._propose(number):
+                name: list[object] = ["measured", number, [each.point for each in proposals]]
+                take = partial(self._measure, proposals)
+                self.rounds.append(self.decisions.once(name, take, retry and number == last))
+            elif self.plan.budget:
+                return
+            else:
+                self.rounds.append(self._proposed[number])
 
-    def rounds(self) -> list[Round]:
-        count = self.plan.rounds + 1
-        while self.plan.budget and self._proposed(count).proposals:
-            count += 1
-        return self._rounds(count)
-
-    def confirm(self) -> Round:
-        """Fresh samples of the few best points, as the best of many noisy ones flatters."""
-        rounds = self.rounds()
-        if not self.kind.baseline or any(each.skipped for each in rounds):
-            return Round()
-        name: list[object] = [self.decisions.ending, digest([each.model_dump() for each in rounds])]
-        return self.decisions.once(name, lambda: self._confirm(rounds))
+    def confirm(self) -> list[Round]:
+        """All the rounds, and then fresh samples of the few best points if there is a baseline."""
+        self.measure()
+        if self._is_skipped or not self.kind.baseline:
+            return self.rounds
+        searched = digest([each.model_dump() for each in self.rounds])
+        return [*self.rounds, self.decisions.once([self.decisions.ending, searched], self._confirm)]
 
     def summarise(self) -> None:
         """Writes the study's folder, and records it."""
@@ -100,13 +105,10 @@ class Study:
             # Loads pandas, which building and measuring do without.
             from perfloom.study.folder import write_measured
 
-            write_measured(self.workspace, self.kind, rounds := self.all_rounds())
+            write_measured(self.workspace, self.kind, rounds := self.confirm())
             if all(each.settled for each in rounds):
                 self.decisions.keep(self.plan.folder)
         drafts.enable_reproduction(self.workspace)
-
-    def all_rounds(self) -> list[Round]:
-        return [*self.rounds(), self.confirm()]
 
     def answer(self, rounds: list[Round]) -> Answer:
         from perfloom.analysis.summary import summarise
@@ -121,44 +123,39 @@ class Study:
             result.machines = [machine.facts for machine in trials.sampler.machines]
             yield trials
 
-    def _rounds(self, count: int) -> list[Round]:
-        if skipped := self.workspace.prepared.skipped:
-            return [Round(skipped=skipped, settled=False)]
-        while len(self._measured) < count:
-            self._measured.append(self.measure(len(self._measured)))
-        return self._measured[:count]
+    @property
+    def _is_skipped(self) -> bool:
+        return any(each.skipped for each in self.rounds)
 
-    def _proposed(self, number: int) -> Round:
-        rounds = self._rounds(number - _builds_ahead(self.plan, number))
-        if skipped := next((each for each in rounds if each.skipped), None):
-            return skipped
-        propose = partial(self._propose, number, rounds)
-        return self.decisions.once(["proposed", number], propose, retry=True)
+    @property
+    def _seconds_left(self) -> float:
+        """Only the time of finished steps counts, so a kill or a cluster's queue costs none."""
+        done = [*self._proposed[: len(self.rounds)], *self.rounds]
+        return self.plan.budget - self.workspace.prepared.seconds - sum(e.seconds for e in done)
 
-    def _propose(self, number: int, rounds: list[Round]) -> Round:
-        history, kind = rows.rows_of(rounds), self.kind
+    def _propose(self, last: int) -> list[Proposal]:
+        for number in range(len(self._proposed), last + 1):
+            decide = partial(self._next_round, number)
+            self._proposed.append(self.decisions.once(["proposed", number], decide, retry=True))
+        return self._proposed[last].proposals
+
+    def _next_round(self, number: int) -> Round:
+        is_ahead = _builds_ahead(self.plan, number)
+        history = rows.rows_of(self.rounds[: number - is_ahead])
+        underway = self._proposed[number - 1].proposals if is_ahead else []
         with busy_machine():
-            if not number:
-                return kind.listed(self.workspace)
-            if self.plan.budget:
-                found = kind.propose_within(self.workspace, history, self._seconds_left(rounds))
-            else:
-                underway = self._proposed(number - 1).proposals if len(rounds) < number else []
-                found = kind.propose_beside(self.workspace, history, underway)
+            position = Position(number, history, underway, self._seconds_left)
+            found = self.kind.next_round(self.workspace, position)
         proposals = [each.model_copy(update={"round": number}) for each in found]
         # A larger budget goes on from where this one ended.
         return Round(proposals=proposals, settled=bool(found) or not self.plan.budget)
 
-    def _seconds_left(self, rounds: list[Round]) -> float:
-        spent = sum(each.seconds + self._proposed(n).seconds for n, each in enumerate(rounds))
-        return self.plan.budget - budget.OVERHEAD - self.workspace.prepared.seconds - spent
-
-    def _measure(self, number: int, proposals: list[Proposal]) -> Round:
-        history, result = rows.rows_of(self._rounds(number)), Round()
+    def _measure(self, proposals: list[Proposal]) -> Round:
+        history, result = rows.rows_of(self.rounds), Round()
 
         def tell(new: list[Row]) -> None:
             best = standings.leaders(history + new, self.plan.objectives, self.kind.per)
-            emit(Event("leader", round=number, best=best))
+            emit(Event("leader", round=len(self.rounds), best=best))
 
         try:
             with self.trials(result) as trials:
@@ -173,16 +170,14 @@ class Study:
         result.settled = self.kind.is_final and not may_mend
         return result
 
-    def _confirm(self, rounds: list[Round]) -> Round:
-        assert self.kind.baseline
+    def _confirm(self) -> Round:
         with self.trials(result := Round()) as trials:
 
             def judge(new: list[Row]) -> Answer:
-                return self.answer([*rounds, Round(rows=new, details=result.details)])
+                return self.answer([*self.rounds, Round(rows=new, details=result.details)])
 
-            trials.establish(self.kind.baseline)
-            seconds = self._seconds_left(rounds)
-            result.rows = self.kind.confirm(trials, rows.rows_of(rounds), judge, seconds)
+            position = Position(len(self.rounds), rows.rows_of(self.rounds), [], self._seconds_left)
+            result.rows = self.kind.confirm(trials, position, judge)
         for row in result.rows:
-            row.round = len(rounds)
+            row.round = len(self.rounds)
         return result

@@ -93,7 +93,7 @@ class Trainer:
         return replace(recipe, machine_flags=shared)
 
     def _counting(self, recipe: Recipe) -> Recipe:
-        threads = profiles.has_threads(self.builder.store.root / "trees" / self._baseline().tree)
+        threads = profiles.has_threads(self.builder.store.path(self._baseline().tree))
         counts = "atomic" if threads or "openmp" in recipe.flags else "plain"
         recipe = replace(
             recipe, flags=profiles.shaping(recipe.flags), counts=counts, is_laid_out=False

@@ -8,9 +8,9 @@ import pandas as pd
 
 from perfloom.config.model import Plan
 from perfloom.core.records import UNITS, Origin, StudyInfo, Value, is_noisy
-from perfloom.core.tables import POINT_COLUMNS, SAMPLE_COLUMNS, StudyData
 from perfloom.measure.collectors.energy import breadth
 from perfloom.measure.samples import Sample
+from perfloom.store.tables import POINT_COLUMNS, SAMPLE_COLUMNS, StudyData
 from perfloom.study.kinds.kind import Kind
 from perfloom.study.rows import Round, Row, rows_of
 from perfloom.study.workspace import Prepared

@@ -29,7 +29,7 @@ def unused_parameters(workspace: Workspace, measured: list[Row]) -> list[str]:
     if not (names and built):
         return []
     files = [Path(each) for each in map(_file, re.findall(r"[\w/.+-]+", commands)) if each]
-    for path in (*files, *(workspace.store.root / "trees" / built[0].build.tree).rglob("*")):
+    for path in (*files, *(workspace.store.path(built[0].build.tree)).rglob("*")):
         if path.is_file() and path.stat().st_size < _MOST_BYTES:
             content = path.read_bytes()
             if not content.startswith(b"\x7fELF"):

@@ -4,7 +4,7 @@ import copy
 import platform
 import shutil
 import time
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import replace
 from functools import cache, cached_property
 from pathlib import Path
@@ -32,6 +32,7 @@ from perfloom.study.inputs import sifting
 from perfloom.study.inputs.needs import needs_of, points_of, telling
 from perfloom.study.inputs.rehearsal import Needs, is_called_for
 from perfloom.study.inputs.sifting import Sifted
+from perfloom.study.levers import Lever
 from perfloom.study.profiling import Made, Trainer
 from perfloom.study.rows import Proposal
 from perfloom.system.commands import exported_flags, identity, local_cpu, thread_settings
@@ -68,8 +69,16 @@ class Prepared(BaseModel):
 
 
 class Workspace:
-    def __init__(self, plan: Plan, prepared: Prepared, jobs: int = 1) -> None:
+    def __init__(
+        self,
+        plan: Plan,
+        prepared: Prepared,
+        jobs: int = 1,
+        levers: Sequence[Lever] = (),
+        clock: Callable[[], float] = time.monotonic,
+    ) -> None:
         self.plan, self.prepared, self.jobs = plan, prepared, jobs
+        self.levers, self.clock = levers, clock
         self.store = Store(Path(plan.results) / "store")
         # The points whose builds were asked for.
         self.asked: set[str] = set()
@@ -83,7 +92,7 @@ class Workspace:
         tree = self.store.tree(self.prepared.source)
         if tree is None and self.fetch().tree != self.prepared.source:
             raise UserError("the source changed during the run. Run the same command again.")
-        return self.store.root / "trees" / self.prepared.source
+        return self.store.path(self.prepared.source)
 
     def fetch(self) -> StoredTree:
         return sifting.fetch(self.plan.program, self.prepared.sifted, self.store)
@@ -118,7 +127,10 @@ class Workspace:
     def members(self) -> dict[str, "Workspace"]:
         """One for each program of a fleet."""
         found = self.prepared.members.items()
-        return {name: Workspace(self.plan.members[name], own, self.jobs) for name, own in found}
+        return {
+            name: Workspace(self.plan.members[name], own, self.jobs, self.levers)
+            for name, own in found
+        }
 
     def of_members(self, names: Iterable[str]) -> "Workspace":
         """The fleet's bench, as if it had only these programs."""
@@ -215,14 +227,14 @@ class Workspace:
     def _layout(self, made: Made) -> testing.Layout | None:
         if not made.layout:
             return None
-        counts = self.store.root / "trees" / made.layout
+        counts = self.store.path(made.layout)
         files = bolt.files_of(self.builder, made.build)
         tool = self.prepared.bolt
         return testing.Layout(bolt.script(tool, files, counts), counts, tool)
 
     def features(self, proposal: Proposal) -> dict[str, float]:
         (build,) = self.build([proposal])
-        tree, names = self.store.root / "trees" / build.tree, [self.plan.program.binary_name]
+        tree, names = self.store.path(build.tree), [self.plan.program.binary_name]
         return features_of([tree / n for n in names + build.libraries], self.prepared.compiler)
 
     def write_winner(self, winner: Proposal, member: str = "") -> None:
@@ -273,7 +285,7 @@ def _prepare_fleet(plan: Plan, seen: Sequence[Seen]) -> Prepared:
     return next(iter(members.values())).model_copy(update=whole)
 
 
-def prepare(plan: Plan, seen: Sequence[Seen] = ()) -> Prepared:
+def prepare(plan: Plan, seen: Sequence[Seen] = (), levers: Sequence[Lever] = ()) -> Prepared:
     """Finds a study's tools, and fixes its source and datasets. `seen` stands in for its boards."""
     if plan.fleet:
         return _prepare_fleet(plan, seen)

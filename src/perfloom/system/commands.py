@@ -23,7 +23,7 @@ from typing import IO, TypeVar
 from perfloom.core.errors import MissingTool, UserError
 from perfloom.core.events import Event, emit, threads
 from perfloom.core.records import Value
-from perfloom.store.entries import file_digest
+from perfloom.system.files import file_digest
 
 # A folder, because any user can lock one without the right to write to it.
 DEFAULT_LOCK = "/tmp/perfloom.lock"

@@ -1,5 +1,6 @@
 """Writing files so that a reader, or a run that resumes after a kill, never sees half of one."""
 
+import hashlib
 import json
 import uuid
 from collections.abc import Iterator
@@ -35,3 +36,8 @@ def begins_with(path: Path, start: bytes, soon_after: bytes = b"") -> bool:
 
 def write_json(path: Path, value: object) -> None:
     write_text(path, json.dumps(value, indent=2, ensure_ascii=False, allow_nan=False) + "\n")
+
+
+def file_digest(path: Path) -> str:
+    with path.open("rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()

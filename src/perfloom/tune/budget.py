@@ -116,7 +116,7 @@ class Settling(BaseModel):
 
 
 def _settling(workspace: Workspace) -> tuple[str, str]:
-    return "settling", Decisions(workspace.store, workspace.plan, workspace.prepared).search
+    return "settling", Decisions(workspace).search
 
 
 def to_settle(workspace: Workspace, history: list[Row], passes: int) -> float:

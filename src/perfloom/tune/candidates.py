@@ -62,9 +62,7 @@ class Candidates:
         if not self.study.learn_from:
             return Round()
         workspace = self.workspace
-        key = digest(
-            "learned", Decisions(workspace.store, workspace.plan, workspace.prepared).search
-        )
+        key = digest("learned", Decisions(workspace).search)
         if not (found := workspace.store.get("decisions", key, Round)):
             # Loads pandas and scikit-learn, which no other point needs.
             from perfloom.tune.learning import learned_points

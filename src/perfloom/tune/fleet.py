@@ -15,7 +15,7 @@ from perfloom.study.trials import Trials
 from perfloom.study.workspace import Workspace
 from perfloom.tune import cpus
 from perfloom.tune.fleet_trials import FleetTrials, Samplers
-from perfloom.tune.tuner import Flags
+from perfloom.tune.tuner import Tuner
 
 # A heat has at most this many programs at first, and then this many times those before it.
 _FIRST_HEAT, _GROWTH = 3, 3
@@ -23,7 +23,7 @@ _FIRST_HEAT, _GROWTH = 3, 3
 _FEWEST = 2
 
 
-class Fleet(Flags):
+class Fleet(Tuner):
     def __init__(self, plan: Plan) -> None:
         super().__init__(plan)
         self.details["programs"] = list(plan.fleet)

@@ -10,11 +10,11 @@ import pandas as pd
 from perfloom.core.answers import Answer, read_answer
 from perfloom.core.errors import UserError
 from perfloom.core.records import EXACT_METRICS
-from perfloom.core.tables import read_info
 from perfloom.importers.delimited import read_table
 from perfloom.search.flags.catalog import Goal
 from perfloom.search.flags.prior import Lesson
 from perfloom.search.portfolio import log_speedups
+from perfloom.store.tables import read_info
 from perfloom.study.drafts import FEATURES
 
 _COLUMNS = ["workload", "flags", "speedup"]

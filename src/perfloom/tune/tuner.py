@@ -1,17 +1,16 @@
 """A flags study: a few flags or a whole recipe that beat a baseline, on fresh samples."""
 
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Iterator, Mapping
 from typing import TYPE_CHECKING, Any
 
 from perfloom.config.model import AS_BUILT, Plan
 from perfloom.config.studies import FlagsStudy
-from perfloom.core.answers import Answer
 from perfloom.core.errors import UserError
 from perfloom.core.records import Build, Point
 from perfloom.search.flags.space import choice_warnings
 from perfloom.study.drafts import FEATURES
-from perfloom.study.kinds.kind import Kind, Tell
-from perfloom.study.rows import Proposal, Role, Round, Row, flag_set
+from perfloom.study.kinds.kind import Judge, Kind, Position, Tell
+from perfloom.study.rows import Proposal, Role, Row, flag_set
 from perfloom.study.trials import Trials
 from perfloom.study.workspace import Workspace
 from perfloom.system.files import write_json
@@ -21,10 +20,10 @@ from perfloom.tune.confirmation import Ending
 from perfloom.tune.guard import Guard, ruled_out
 
 if TYPE_CHECKING:
-    from perfloom.core.tables import StudyData
+    from perfloom.store.tables import StudyData
 
 
-class Flags(Kind):
+class Tuner(Kind):
     study: FlagsStudy
     baseline: Proposal
     choices_key = "parameters"
@@ -60,13 +59,18 @@ class Flags(Kind):
         if held and (held & used or not self.plan.datasets):
             yield "hold_out: these datasets can have no other use, and must leave one to measure."
 
-    def listed(self, workspace: Workspace) -> Round:
+    def next_round(self, workspace: Workspace, position: Position) -> list[Proposal]:
+        if position.number and self.study.budget:
+            seconds = position.seconds_left - budget.OVERHEAD
+            return self.propose_within(workspace, position.history, seconds)
+        if position.number:
+            return super().next_round(workspace, position)
         if self.study.cpu != AS_BUILT and not cpus.flag_for(workspace, self.study.cpu):
             raise UserError(
                 f'cpu: {workspace.prepared.compiler} knows no CPU named "{self.study.cpu}". Give '
                 "as-built, native, or a name that its -march or -mcpu takes, such as x86-64-v3."
             )
-        return Round(proposals=Candidates(workspace, self.study).listed())
+        return Candidates(workspace, self.study).listed()
 
     def propose(self, workspace: Workspace, history: list[Row], count: int) -> list[Point]:
         return Candidates(workspace, self.study).searched(history, count)
@@ -117,13 +121,8 @@ class Flags(Kind):
             budget.forecast(trials, measured)
         return measured
 
-    def confirm(
-        self,
-        trials: Trials,
-        searched: list[Row],
-        judge: Callable[[list[Row]], Answer],
-        seconds: float,
-    ) -> list[Row]:
+    def confirm(self, trials: Trials, position: Position, judge: Judge) -> list[Row]:
+        searched, seconds = position.history, position.seconds_left - budget.OVERHEAD
         study, workspace = self.study, trials.workspace
         added = Ending(trials, study, searched, judge, seconds).run()
         if self.plan.searches and study.space.exclude:

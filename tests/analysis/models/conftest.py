@@ -6,8 +6,8 @@ import pytest
 
 from perfloom.config.models import Model
 from perfloom.core.records import StudyInfo
-from perfloom.core.tables import StudyData, write_study
 from perfloom.engine.train import train_model
+from perfloom.store.tables import StudyData, write_study
 
 
 @pytest.fixture

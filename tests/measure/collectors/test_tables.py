@@ -4,9 +4,9 @@ import pandas as pd
 import pytest
 
 from perfloom.config.imports import ImportStudy
-from perfloom.core.tables import SAMPLE_COLUMNS
 from perfloom.importers.read import read_import
 from perfloom.measure.collectors.derived import with_derived
+from perfloom.store.tables import SAMPLE_COLUMNS
 
 
 def imported(done):

@@ -14,7 +14,7 @@ from perfloom.analysis.models.problem import Problem
 from perfloom.analysis.models.table import Table
 from perfloom.analysis.models.wording import Caution
 from perfloom.analysis.spreadsheet import write_csv
-from perfloom.core.tables import write_parquet
+from perfloom.store.tables import write_parquet
 
 SCORE_COLUMNS = ["response", "family", "mape", "p95", "verdict", "chosen"]
 

@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 
 from perfloom.core.records import TURN_METRICS, TURN_RATIO, UNITS, StudyInfo
-from perfloom.core.tables import StudyData
+from perfloom.store.tables import StudyData
 
 _KEY = ["point", "dataset"]
 

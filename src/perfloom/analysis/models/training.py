@@ -22,7 +22,7 @@ from perfloom.analysis.models.results import (
 from perfloom.analysis.models.table import Table, gather
 from perfloom.analysis.models.wording import Caution
 from perfloom.config.models import Model
-from perfloom.core.tables import StudyData
+from perfloom.store.tables import StudyData
 from perfloom.system.files import write_json
 
 FEWEST_POINTS = 5

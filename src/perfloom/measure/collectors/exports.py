@@ -13,10 +13,10 @@ from typing import Any
 from perfloom.config.counters import SPREAD
 from perfloom.config.event_names import CYCLES, MUMMI
 from perfloom.core.records import Value
-from perfloom.core.tables import StudyData
 from perfloom.measure.collectors.derived import KEY
 from perfloom.measure.collectors.instruments import COVERAGE, IMBALANCE, IN_REGION, PER_CYCLE
 from perfloom.measure.collectors.launch import layout_of
+from perfloom.store.tables import StudyData
 
 _POWERS = ("power_sys", "power_cpu", "power_mem")
 # MuMMI's own header, with its repeats.

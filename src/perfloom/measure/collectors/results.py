@@ -8,11 +8,11 @@ import pandas as pd
 from perfloom.config.event_names import NATIVE
 from perfloom.config.model import Plan
 from perfloom.core.records import UNITS
-from perfloom.core.tables import StudyData
 from perfloom.measure.collectors.derived import DERIVED_UNITS, with_derived
 from perfloom.measure.collectors.exports import extra_p_lines, mummi_table
 from perfloom.measure.collectors.instruments import COVERAGE, IMBALANCE, IN_REGION, PER_CYCLE
 from perfloom.measure.collectors.ranks import PLACEMENT
+from perfloom.store.tables import StudyData
 from perfloom.system.files import write_text
 
 MUMMI_FILE, EXTRA_P_FILE = "mummi.tsv", "extra-p.jsonl"

@@ -80,7 +80,7 @@ class Rehearsal:
 
     @cached_property
     def _given(self) -> set[Path]:
-        tree = self.builder.store.root / "trees" / self.workshop.build.tree
+        tree = self.builder.store.path(self.workshop.build.tree)
         return {path.relative_to(tree) for path in tree.rglob("*")}
 
     def rehearse(self, run: Run) -> None:

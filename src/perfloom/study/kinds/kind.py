@@ -1,30 +1,44 @@
 """What the loop asks of a kind of study. The answers given here suit any grid of parameters."""
 
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 from perfloom.config.model import Plan
 from perfloom.core.answers import Answer
 from perfloom.core.records import Build, Notes, Point, digest
 from perfloom.measure.collectors.setups import Instruments, for_timing
 from perfloom.measure.machines import Machine
-from perfloom.roofline.ceilings import note_ceilings
 from perfloom.search.space import Space
-from perfloom.study.rows import Proposal, Round, Row
+from perfloom.study.levers import Lever
+from perfloom.study.rows import Proposal, Row
 from perfloom.study.trials import Trials
 from perfloom.study.unused import unused_parameters, unused_warning
 from perfloom.study.workspace import Workspace
 
 if TYPE_CHECKING:
-    from perfloom.core.tables import StudyData
+    from perfloom.store.tables import StudyData
 
 # Gets a round's rows so far, after each pass.
 Tell = Callable[[list[Row]], None]
+# Gives the study's answer, were these rows all that is added to its rounds.
+Judge = Callable[[list[Row]], Answer]
+
+
+class Position(NamedTuple):
+    """Where a study stands before a round, or before its ending."""
+
+    number: int
+    history: list[Row]
+    # The round before, if a board is still measuring it.
+    underway: list[Proposal]
+    # Of its budget, if it has one.
+    seconds_left: float
 
 
 class Kind:
+    levers: Sequence[Lever] = ()
     # The point that runs in every pass, and that gains are relative to. It calls for confirmation.
     baseline: Proposal | None = None
     # The most passes of a round.
@@ -54,22 +68,24 @@ class Kind:
     def mistakes(self) -> Iterable[str]:
         return []
 
-    def listed(self, workspace: Workspace) -> Round:
-        """The proposals of round 0."""
-        return Round(proposals=[Proposal(parameters=point) for point in self.space.grid()])
+    def next_round(self, workspace: Workspace, position: Position) -> list[Proposal]:
+        """Round 0 has what the config lists, and the others what a search proposes."""
+        if position.number:
+            return self.searched(workspace, position, self.plan.round_size)
+        return self.listed()
+
+    def listed(self) -> list[Proposal]:
+        return [Proposal(parameters=point) for point in self.space.grid()]
+
+    def searched(self, workspace: Workspace, position: Position, count: int) -> list[Proposal]:
+        """With none of the points that a board is still measuring."""
+        pending = [each.parameters for each in position.underway]
+        points = self.propose(workspace, position.history, count + len(pending))
+        fresh = [Proposal(parameters=dict(p), role="proposed") for p in points if p not in pending]
+        return fresh[:count]
 
     def propose(self, workspace: Workspace, history: list[Row], count: int) -> list[Point]:
         return []
-
-    def propose_beside(
-        self, workspace: Workspace, history: list[Row], underway: list[Proposal]
-    ) -> list[Proposal]:
-        """A round of a search, with none of the points that a board is still measuring."""
-        pending, count = [each.parameters for each in underway], self.plan.round_size
-        points = [
-            p for p in self.propose(workspace, history, count + len(pending)) if p not in pending
-        ]
-        return [Proposal(parameters=dict(point), role="proposed") for point in points[:count]]
 
     def could_propose(self, workspace: Workspace, point: Point) -> bool:
         return self.space.cell(point) is not None and self.space.allows(point)
@@ -101,12 +117,6 @@ class Kind:
             instruments = self.instruments(sampler.machines[0], notes)
             yield Trials(workspace, sampler, instruments, self.group, notes, workspace.datasets)
 
-    def propose_within(
-        self, workspace: Workspace, history: list[Row], seconds: float
-    ) -> list[Proposal]:
-        """For a study on a budget: the next round, or none if the time left is for the ending."""
-        return []
-
     def measure(
         self,
         trials: Trials,
@@ -127,18 +137,10 @@ class Kind:
             tell(rows)
             return []
 
-        measured = trials.run(proposals, schedule, race=after_pass)
-        note_ceilings(trials.workspace, history + measured, trials.notes)
-        return measured
+        return trials.run(proposals, schedule, race=after_pass)
 
-    def confirm(
-        self,
-        trials: Trials,
-        searched: list[Row],
-        judge: Callable[[list[Row]], Answer],
-        seconds: float,
-    ) -> list[Row]:
-        """The rows that the answer rests on. `judge` gives the answer if these were all."""
+    def confirm(self, trials: Trials, position: Position, judge: Judge) -> list[Row]:
+        """The rows that the answer rests on."""
         return []
 
     def finish(self, workspace: Workspace, measured: list[Row], data: "StudyData") -> "StudyData":

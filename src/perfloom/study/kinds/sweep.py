@@ -9,7 +9,7 @@ from perfloom.core.records import Point, digest
 from perfloom.search.propose import Trial, propose
 from perfloom.study import rows, standings
 from perfloom.study.kinds.kind import Kind
-from perfloom.study.rows import Round, Row
+from perfloom.study.rows import Proposal, Row
 from perfloom.study.workspace import Workspace
 
 
@@ -29,8 +29,8 @@ class Sweep(Kind):
         if self.study.search and not self.study.search.rounds:
             yield "search.rounds: a sweep needs at least 1. Remove `search` for the whole grid."
 
-    def listed(self, workspace: Workspace) -> Round:
-        return Round() if self.study.search else super().listed(workspace)
+    def listed(self) -> list[Proposal]:
+        return [] if self.study.search else super().listed()
 
     def propose(self, workspace: Workspace, history: list[Row], count: int) -> list[Point]:
         assert self.study.search

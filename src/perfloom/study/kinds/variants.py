@@ -15,12 +15,12 @@ from perfloom.core.records import TURN_RATIO, Point
 from perfloom.measure.runs import lacks_command
 from perfloom.study import rows, turn_taking
 from perfloom.study.kinds.kind import Kind, Tell
-from perfloom.study.rows import Proposal, Round, Row
+from perfloom.study.rows import Proposal, Row
 from perfloom.study.trials import Race, Trials
 from perfloom.study.workspace import Workspace
 
 if TYPE_CHECKING:
-    from perfloom.core.tables import StudyData
+    from perfloom.store.tables import StudyData
 
 # Fewer give no useful interval, so these are taken whatever the budget.
 FEWEST_PASSES = 3
@@ -54,8 +54,8 @@ class Variants(Kind):
         if self.plan.objectives[0].metric == "compile_time":
             yield "minimize: each variant is built only once. To time a build, make it the `run`."
 
-    def listed(self, workspace: Workspace) -> Round:
-        return Round(proposals=self.points)
+    def listed(self) -> list[Proposal]:
+        return self.points
 
     def proposal_of(self, row: Mapping[str, Any]) -> Proposal:
         return next(each for each in self.points if each.point == row["point"])

@@ -1,0 +1,39 @@
+"""Which kind of study a plan is, and that study put together."""
+
+from collections.abc import Sequence
+
+from perfloom.config.model import Plan
+from perfloom.measure.machines import Seen
+from perfloom.roofline.kinds import CountersOnRoofline, SweepOnRoofline
+from perfloom.study.kinds.kind import Kind
+from perfloom.study.kinds.variants import Variants
+from perfloom.study.loop import Study
+from perfloom.study.workspace import Prepared, Workspace, prepare
+from perfloom.tune.fleet import Fleet
+from perfloom.tune.tuner import Tuner
+
+_KINDS: dict[str, type[Kind]] = {
+    "flags": Tuner,
+    "sweep": SweepOnRoofline,
+    "counters": CountersOnRoofline,
+    "bench": Variants,
+}
+
+
+def kind_of(plan: Plan) -> Kind:
+    return Fleet(plan) if plan.fleet else _KINDS[plan.study.kind](plan)
+
+
+def prepared_for(plan: Plan, seen: Sequence[Seen] = ()) -> Prepared:
+    """`seen` stands in for its boards."""
+    return prepare(plan, seen, kind_of(plan).levers)
+
+
+def study_of(
+    plan: Plan,
+    prepared: Prepared | None = None,
+    jobs: int = 1,
+    workspace: type[Workspace] = Workspace,
+) -> Study:
+    kind = kind_of(plan)
+    return Study(workspace(plan, prepared or prepared_for(plan), jobs, kind.levers), kind)
