@@ -78,3 +78,8 @@ def test_regions_are_problems_and_paths_are_parameters(load, tmp_path, values):
 def test_a_damaged_table_is_refused(load_text, text, message):
     with pytest.raises(UserError, match=message):
         load_text("likwid", text)
+
+
+def test_a_number_with_the_other_decimal_mark_is_refused_by_name(load_text):
+    with pytest.raises(UserError, match=r'results\.txt: .*"0,7000" is not a number'):
+        load_text("likwid", RUN.replace(",", ";").replace("0.7000", "0,7000"))

@@ -80,3 +80,9 @@ def test_a_few_columns_that_were_saved_without_quotes_are_read(load_text, values
 def test_a_launch_that_was_cut_off_is_refused_with_its_line(load_text):
     with pytest.raises(UserError, match=r"line 5: .*cells are missing"):
         load_text(None, raw(["byte", "us"], [*launch(0), "A100"]))
+
+
+def test_a_number_with_the_other_decimal_mark_is_refused_by_name(load_text):
+    launches = [[*launch(n), "A100", "8", time] for n, time in enumerate(["2,5", "2.5", "3.5"])]
+    with pytest.raises(UserError, match=r'results\.txt: .*"2,5" is not a number'):
+        load_text(None, raw(["byte", "us"], *launches))

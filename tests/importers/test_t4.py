@@ -73,3 +73,13 @@ def test_a_published_space_is_the_same_as_t4_and_as_a_cache(load, reference_data
     times = [data.samples.query("metric == 'time'")["value"] for data in (t4, cache)]
     assert np.array_equal(*times)
     assert times[0].iloc[0] == pytest.approx(3.976192e-3)
+
+
+@pytest.mark.parametrize("unit", ["ms", "MS", "Milliseconds", "miliseconds"])
+def test_a_unit_of_time_may_be_spelled_in_several_ways(load_text, values, unit):
+    assert values(load_text("t4", DOCUMENT.replace("seconds", unit)), "time")[0] == [5e-4, 1.5e-3]
+
+
+def test_a_parameter_may_be_named_machine(load_text):
+    data = load_text("t4", DOCUMENT.replace('"block"', '"machine"'))
+    assert data.info.parameters == ["machine", "fused"]

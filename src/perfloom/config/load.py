@@ -159,7 +159,7 @@ def _cause(error: ErrorDetails) -> str:
         case "union_tag_not_found" | "union_tag_invalid":
             return f"must be one of {', '.join(KINDS)}."
         case "value_error":
-            return error["msg"].removeprefix("Value error, ").rstrip(".") + "."
+            return str(error["ctx"]["error"]).rstrip(".") + "."
         case "model_type" | "dict_type" | "model_attributes_type":
             wanted = "should be keys with values"
         case "bool_type":

@@ -2,7 +2,7 @@
 
 import json
 import re
-from dataclasses import dataclass
+from collections import Counter
 from pathlib import Path
 
 import yaml
@@ -15,26 +15,22 @@ MOST_LEVELS = 50
 # libyaml's loader is some ten times as fast.
 Loader = yaml.CSafeLoader
 
+# Each measure of a config's size goes by the words that name its limit.
+_VALUES = f"{MOST_VALUES:,} values and keys"
+_TEXT = f"{MOST_BYTES // 2**20} MiB"
+_LEVELS = f"{MOST_LEVELS} levels of nesting"
+_LIMITS = {_VALUES: MOST_VALUES, _TEXT: MOST_BYTES, _LEVELS: MOST_LEVELS}
 _ODD_SPACE = re.compile("[\u00a0\u2000-\u200b\u202f\u3000]")
 _ODD_SPACE_CAUSE = (
     "it has a no-break space or another unusual space, which YAML takes for a letter. Type a "
     "plain space in its place, or put the value in quotation marks if it belongs there."
 )
-_TOO_DEEP = f"{MOST_LEVELS} levels of nesting. Check its brackets"
 _SURROGATES = re.compile(r"\\u[dD][89abAB][\da-fA-F]{2}\\u[dD][c-fC-F][\da-fA-F]{2}")
 _PROSE = ("description", "credit")
 
 
 class PastLimit(UserError):
     """A config that would cost any reader too much."""
-
-
-@dataclass
-class _Size:
-    """What a node stands for, once its aliases are written out."""
-
-    values: int = 0
-    characters: int = 0
 
 
 def checked_text(file: Path) -> str:
@@ -45,10 +41,7 @@ def checked_text(file: Path) -> str:
     except OSError as error:
         raise UserError(f"{file} cannot be read: {error.strerror}. Check the path.") from None
     if len(content) > MOST_BYTES:
-        raise PastLimit(
-            f"{file} is larger than the limit of {MOST_BYTES // 2**20} MiB for a config. Split it "
-            "up, and keep data in files of its own."
-        )
+        raise _past(_TEXT, str(file))
     try:
         text = content.decode("utf-8-sig")
     except UnicodeDecodeError as error:
@@ -64,82 +57,73 @@ def checked_text(file: Path) -> str:
     return text
 
 
-def _at(file: Path, index: int, cause: str, kind: type[UserError] = UserError) -> UserError:
-    return kind(f"{file}, line {index + 1}: {cause}")
+def _at(file: Path, index: int, cause: str) -> UserError:
+    return UserError(f"{file}, line {index + 1}: {cause}")
+
+
+def _past(limit: str, place: str) -> PastLimit:
+    return PastLimit(
+        f"{place}: the config is past the limit of {limit}, with each alias counted in full. Check "
+        "its brackets and aliases, or split it up and keep data in files of its own."
+    )
 
 
 def _walk(text: str, file: Path) -> None:
     """Sizes up the parser's events, since aliases can make a small file stand for a vast one."""
-    total, previous = _Size(), ""
-    anchors: dict[str, _Size] = {}
-    unclosed: list[tuple[str | None, _Size]] = []
+    total, previous = Counter[str](), ""
+    sizes: dict[str | None, Counter[str]] = {}
+    unclosed: list[tuple[str | None, Counter[str]]] = []
     for event in yaml.parse(text, Loader):
-        line, added = event.start_mark.line if event.start_mark else 0, _Size()
+        line = event.start_mark.line if event.start_mark else 0
         if isinstance(event, yaml.ScalarEvent):
             if not event.style and previous not in _PROSE and _ODD_SPACE.search(event.value):
                 lines = enumerate(text.splitlines()[line:], line)
-                odd = next((index for index, each in lines if _ODD_SPACE.search(each)), line)
+                odd = next(index for index, each in lines if _ODD_SPACE.search(each))
                 raise _at(file, odd, _ODD_SPACE_CAUSE)
-            added, previous = _Size(1, len(event.value)), event.value
-            if event.anchor:
-                anchors[event.anchor] = added
+            sizes[event.anchor] = Counter({_VALUES: 1, _TEXT: len(event.value)})
+            total.update(sizes[event.anchor])
+            previous = event.value
         elif isinstance(event, yaml.CollectionStartEvent):
-            unclosed.append((event.anchor, _Size(total.values, total.characters)))
-            added = _Size(1)
+            unclosed.append((event.anchor, total.copy()))
+            total.update([_VALUES, _LEVELS])
         elif isinstance(event, yaml.CollectionEndEvent):
             anchor, before = unclosed.pop()
-            if anchor:
-                anchors[anchor] = _Size(
-                    total.values - before.values, total.characters - before.characters
-                )
+            total[_LEVELS] -= 1
+            sizes[anchor] = total - before
         elif isinstance(event, yaml.AliasEvent):
-            if any(anchor == event.anchor for anchor, _ in unclosed):
-                cause = (
-                    f"*{event.anchor} stands inside what it names, so the config never ends, and "
-                    f"is past the limit of {MOST_VALUES:,} values. Remove the alias."
-                )
-                raise _at(file, line, cause, PastLimit)
-            added = anchors.get(str(event.anchor), _Size(1))
-        total.values += added.values
-        total.characters += added.characters
-        if limit := _passed_limit(total, len(unclosed)):
-            raise _at(file, line, f"the config is past the limit of {limit}.", PastLimit)
-
-
-def _passed_limit(total: _Size, levels: int) -> str:
-    way_out = "with each alias counted in full. Split it up"
-    if levels > MOST_LEVELS:
-        return _TOO_DEEP
-    if total.values > MOST_VALUES:
-        return f"{MOST_VALUES:,} values and keys, {way_out}"
-    return f"{MOST_BYTES // 2**20} MiB, {way_out}" if total.characters > MOST_BYTES else ""
+            if event.anchor in dict(unclosed):
+                cause = f"*{event.anchor} stands inside what it names"
+                raise _past(_VALUES, f"{file}, line {line + 1}: {cause}")
+            total.update(sizes.get(event.anchor, [_VALUES]))
+        for limit, most in _LIMITS.items():
+            if total[limit] > most:
+                raise _past(limit, f"{file}, line {line + 1}")
 
 
 def explained(error: yaml.YAMLError, text: str, file: Path) -> UserError:
     """The parser says what it expected. This says what was typed."""
     if not isinstance(error, yaml.MarkedYAMLError) or not error.problem_mark:
-        found = re.search(r"[\x00-\x08\x0b\x0c\x0e-\x1f\x7f-\x84\x86-\x9f]", text)
-        index = text.count("\n", 0, found.start()) if found else 0
+        index = text.encode().count(b"\n", 0, getattr(error, "position", 0))
         return _at(file, index, "it has a control character. Save the file as plain UTF-8 text.")
-    lines, last = text.splitlines(), error.problem_mark.line
+    lines = text.splitlines()
+    last = min(error.problem_mark.line, len(lines) - 1)
     # libyaml reads ahead, and may reach its own limit before ours is checked.
     if "nesting" in str(error.problem):
-        return _at(file, last, f"the config is past the limit of {_TOO_DEEP}.", PastLimit)
-    first = error.context_mark.line if error.context_mark else last
-    for index, line in enumerate(lines):
-        if re.match(r"(```|~~~)\w*\s*$", line) or (index == last and "```" in line):
+        return _past(_LEVELS, f"{file}, line {last + 1}")
+    for index, line in enumerate(lines[: last + 1]):
+        if line.startswith(("```", "~~~")) or (index == last and "```" in line):
             cause = "it is a code fence, which is no part of YAML. Delete it, and its partner."
             return _at(file, index, cause)
-    # A slip often shows only on the line after it.
-    for index, line in enumerate(lines[: last + 1]):
         if index == last and re.match(r" *(- *)?\t", line):
             return _at(file, index, "it is indented with a tab, which YAML forbids. Use spaces.")
+        # This slip often shows only on the line after it.
         if index >= last - 1 and _ODD_SPACE.search(line.partition("#")[0]):
             return _at(file, index, _ODD_SPACE_CAUSE)
-    begun = f" in what starts at line {first + 1}" * (first != last)
+    first = error.context_mark.line if error.context_mark else last
+    begun = f" in what starts at line {first + 1}" * (first < last)
     return _at(
         file,
-        min(last, len(lines) - 1),
+        last,
         f"not valid YAML ({error.problem}{begun}). Check the indentation and the brackets, and "
         'put a value that holds ": " or starts with a sign in quotation marks.',
     )

@@ -1,14 +1,13 @@
 """Turning a table's text into numbers, whichever way a spreadsheet or a locale wrote them."""
 
 import re
-from collections.abc import Collection, Iterable
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass
-from pathlib import Path
 
 import numpy as np
 import pandas as pd
 
-from perfloom.importers.source import error_at, finite, quote
+from perfloom.importers.source import Unreadable, finite, quote
 
 # Most columns are like this, and are read at a fraction of the cost.
 _PLAIN = r"-?[0-9]+(\.[0-9]+)?([eE][-+]?[0-9]+)?"
@@ -63,39 +62,41 @@ def as_number(cell: str, mark: str) -> float:
     return finite(re.sub(rf"[^\w{mark}+%-]", "", cell.replace("−", "-")).replace(",", "."))
 
 
-def decimal_mark(cells: Iterable[tuple[int, str]], path: Path, *, grouped: bool = False) -> str:
+def decimal_mark(cells: Sequence[tuple[int, str]], *, grouped: bool = False) -> str:
     """The mark of a tool's cells, given with their lines.
 
     `grouped` says that the tool groups thousands, and never writes exactly three decimals.
     """
-    doubtful = None
-    for line, cell in cells:
-        fits = [mark for mark, pattern in _ONE_NUMBER.items() if pattern.fullmatch(cell)]
-        if len(fits) == 1:
-            return fits[0]
-        if fits and ("." if grouped else ",") in cell:
-            doubtful = doubtful or (line, cell)
-    if doubtful:
-        raise _ambiguous(path, *doubtful)
-    return "."
+    numbers = pd.DataFrame([each for each in cells if is_number(each[1])], columns=["line", "cell"])
+    return _commoner_mark(numbers.set_index("line").astype("str"), "[.]" if grouped else ",")
 
 
-def _ambiguous(path: Path, line: int, cell: str) -> Exception:
-    return error_at(
-        path,
-        line,
-        f"{quote(cell)} could have a decimal mark or a thousands separator, and no other "
-        'number in the file tells which. Set the study\'s `decimal` to "." or ",".',
-    )
+def _commoner_mark(cells: pd.DataFrame, doubtful: str) -> str:
+    """Unless some cell settles the mark, one that matches `doubtful` is an error."""
+    votes, unsure = {".": 0, ",": 0}, []
+    for _, column in cells.items():
+        marked = column[column.str.contains("[.,]")]
+        point, comma = (marked.str.fullmatch(_NUMBER[mark]) for mark in ".,")
+        # A number in a column of text, such as a list of two cores, says nothing.
+        if (point | comma).mean() > 0.5:
+            votes["."] += (point & ~comma).sum()
+            votes[","] += (comma & ~point).sum()
+            unsure.append(marked[point & comma].loc[lambda both: both.str.contains(doubtful)])
+    if any(map(len, unsure)) and not any(votes.values()):
+        raise _error(
+            pd.concat(unsure),
+            "could have a decimal mark or a thousands separator, and no other number in the file "
+            'tells which. Set the study\'s `decimal` to "." or ",".',
+        )
+    return max(votes, key=votes.__getitem__)
+
+
+def _error(cells: pd.Series, problem: str) -> Unreadable:
+    return Unreadable(f"{quote(cells.iloc[0])} {problem}", int(cells.index[0]))
 
 
 def parse_cells(
-    cells: pd.DataFrame,
-    path: Path,
-    separator: str,
-    *,
-    decimal: str | None = None,
-    text: Collection[str] = (),
+    cells: pd.DataFrame, separator: str, *, decimal: str | None = None, text: Collection[str] = ()
 ) -> Parsed:
     """`cells` is indexed by line. The columns in `text` may mix numbers and words."""
     columns, units, failures = {}, {}, dict[int, str]()
@@ -103,11 +104,12 @@ def parse_cells(
     if len(cells) > 1 and _is_units_row(first, cells.iloc[1]):
         units = {str(name): unit.strip("[]()") for name, unit in first.items() if unit.strip("-")}
         cells = cells.iloc[1:]
-    file_mark = decimal or _choose_decimal_mark(cells, path, separator)
+    # Only the locales that separate cells with semicolons group digits with points.
+    file_mark = decimal or _commoner_mark(cells, "[.,]" if separator == ";" else ",")
     for name in cells.columns:
         column, mark = cells[name], file_mark
         if mark == "." and column.str.fullmatch(_PLAIN).all():
-            columns[name] = _from_plain(column, path)
+            columns[name] = _from_plain(column)
             continue
         numeric = column.str.fullmatch(_NUMBER[mark])
         # A spreadsheet leaves 1.2GHz as it is, whatever its own mark.
@@ -122,15 +124,14 @@ def parse_cells(
             columns[name] = _as_words(column)
             continue
         if len(stray):
-            raise error_at(
-                path,
-                stray.index[0],
-                f'{quote(stray.iloc[0])} is not a number like the rest of "{name}", whose decimal '
-                f'mark is "{mark}". Mend or empty the cell. If the column holds text, list it '
-                "under the study's `parameters` or `ignore`.",
+            raise _error(
+                stray,
+                f'is not a number like the rest of "{name}", whose decimal mark is "{mark}". Mend '
+                "or empty the cell. If the column holds text, list it under the study's "
+                "`parameters` or `ignore`.",
             )
         failures.update(zip(words.index, words, strict=True))
-        numbers, unit = _as_numbers(column[numeric], mark, path)
+        numbers, unit = _as_numbers(column[numeric], mark)
         columns[name] = numbers.reindex(cells.index)
         if unit:
             units[name] = unit
@@ -144,21 +145,6 @@ def _is_units_row(first: pd.Series, second: pd.Series) -> bool:
     return over_numbers and all(map(_UNITS_ROW.fullmatch, first))
 
 
-def _choose_decimal_mark(cells: pd.DataFrame, path: Path, separator: str) -> str:
-    marked = pd.concat({name: cells[name][cells[name].str.contains("[.,]")] for name in cells})
-    point, comma = (marked.str.fullmatch(_NUMBER[mark]) for mark in ".,")
-    # A number in a column of text, such as a list of two cores, says nothing.
-    counts = (point | comma).groupby(level=0).transform("mean") > 0.5
-    votes = {".": (counts & point & ~comma).sum(), ",": (counts & comma & ~point).sum()}
-    if any(votes.values()):
-        return max(votes, key=votes.__getitem__)
-    for (_, line), cell in marked[counts & point & comma].to_dict().items():
-        # Only the locales that separate cells with semicolons group digits with points.
-        if "," in cell or separator == ";":
-            raise _ambiguous(path, line, cell)
-    return "."
-
-
 def _as_words(column: pd.Series) -> pd.Series:
     lowered = column.str.lower()
     if lowered.isin(["true", "false"]).all():
@@ -166,36 +152,29 @@ def _as_words(column: pd.Series) -> pd.Series:
     return column.mask(column.eq(""))
 
 
-def _from_plain(column: pd.Series, path: Path) -> pd.Series:
+def _from_plain(column: pd.Series) -> pd.Series:
     whole = len(column) and column.str.fullmatch("-?[0-9]{1,18}").all()
     numbers = column.astype("int64" if whole else "float64")
     if len(huge := column[~np.isfinite(numbers)]):
-        raise error_at(path, huge.index[0], f"{quote(huge.iloc[0])} is too large. Mend the cell.")
+        raise _error(huge, "is too large. Mend the cell.")
     return numbers
 
 
-def _as_numbers(column: pd.Series, mark: str, path: Path) -> tuple[pd.Series, str]:
+def _as_numbers(column: pd.Series, mark: str) -> tuple[pd.Series, str]:
     digits = column.str.replace(f"({_UNIT})$", "", regex=True)
     plain = digits.str.replace(f"[{',' if mark == '.' else '.'}{_GROUPING}]", "", regex=True)
     plain = plain.str.replace(",", ".").str.replace("−", "-").str.removeprefix("+")
-    numbers = _from_plain(plain, path)
+    numbers = _from_plain(plain)
     if digits.equals(column):
         return numbers, ""
     written = column.str.extract(f"({_UNIT})$", expand=False)
     if written.isna().mean() > 0.5:
-        line = written.dropna().index[0]
-        raise error_at(
-            path, line, f"{quote(column[line])} has a unit, unlike most of its column. Remove it."
-        )
+        raise _error(column[written.notna()], "has a unit, unlike most of its column. Remove it.")
     unit = written.mode().iloc[0]
     quantity, size = _UNITS[unit]
     scales = {name: other / size for name, (base, other) in _UNITS.items() if base == quantity}
     scale = written.map(scales)
     if len(odd := column[scale.isna()]):
-        raise error_at(
-            path,
-            odd.index[0],
-            f"{quote(odd.iloc[0])} cannot be given in {unit}, like the rest of its column. Write "
-            "one unit throughout.",
-        )
+        problem = f"cannot be given in {unit}, like the rest of its column."
+        raise _error(odd, f"{problem} Write one unit throughout.")
     return numbers if scale.eq(1).all() else numbers * scale, unit

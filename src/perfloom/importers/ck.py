@@ -11,7 +11,7 @@ from perfloom.core.errors import UserError
 from perfloom.core.records import Objective, Status, Value
 from perfloom.importers.ck_page import read_page
 from perfloom.importers.rows import Imported, Row, tabulate
-from perfloom.importers.source import expecting, finite, read_json
+from perfloom.importers.source import expecting, finite, read_json, read_text, reading
 
 _POINT_FILE = re.compile(r"ckp-(\w+)\.(flat|\d+)\.json")
 _PROBLEM = ["program", "command", "dataset_uoa", "dataset_file", "compiler", "cpu"]
@@ -25,7 +25,8 @@ def read_ck(path: Path, spec: ImportStudy) -> Imported:
     if path.is_dir():
         rows, warnings = list(_read_entries(path, spec.encoding)), list[str]()
     else:
-        rows, warnings = read_page(path, spec.encoding)
+        with reading(path):
+            rows, warnings = read_page(read_text(path, spec.encoding))
     points, samples = tabulate(rows)
     cpus = points["cpu"].dropna().unique()
     return Imported(
@@ -52,12 +53,11 @@ def _read_entries(folder: Path, encoding: str) -> Iterator[Row]:
         )
     for entry, points in entries.items():
         meta_file = entry / ".cm" / "meta.json"
-        with expecting(meta_file, "the description of a CK entry"):
-            meta = dict(
-                read_json(meta_file, encoding).get("meta", {}) if meta_file.exists() else {}
-            )
+        with reading(meta_file), expecting("the description of a CK entry"):
+            description = read_json(meta_file, encoding) if meta_file.exists() else {}
+            meta = dict(description.get("meta", {}))
         for uid, files in points.items():
-            with expecting(files[-1], "a CK point"):
+            with reading(files[-1]), expecting("a CK point"):
                 yield _row(_recorded(files, encoding), meta, entry.resolve().name, uid)
 
 

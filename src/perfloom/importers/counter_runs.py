@@ -7,7 +7,6 @@ from pathlib import Path
 
 from perfloom.config.imports import ImportStudy
 from perfloom.core.errors import UserError
-from perfloom.core.records import Objective
 from perfloom.importers.names import free_name
 from perfloom.importers.papi import parse_papi, totals
 from perfloom.importers.perf import Count, parse_commands
@@ -70,7 +69,6 @@ def read_perf_runs(path: Path, spec: ImportStudy) -> Imported:
         points,
         samples_table,
         parameters,
-        objectives=[Objective(metric="time")],
         counters=counters,
         units=units,
         warnings=warnings + _vanished(spec, known),
@@ -126,7 +124,6 @@ def read_papi_runs(path: Path, spec: ImportStudy) -> Imported:
         points,
         samples,
         list(dict.fromkeys([*parameters, "ranks", "region"])),
-        objectives=[Objective(metric="time")],
         problem=["region"],
         counters=list(events),
         units=dict.fromkeys(_CLOCKS, "s"),

@@ -1,16 +1,14 @@
 """The `csv` format: a table with a row for each run, whose columns keep their names."""
 
-from pathlib import Path
 from typing import get_args
 
 import pandas as pd
 
 from perfloom.config.imports import ImportStudy
-from perfloom.core.errors import UserError
 from perfloom.core.records import Status
 from perfloom.importers import google_benchmark
 from perfloom.importers.cells import parse_cells
-from perfloom.importers.delimited import read_cells
+from perfloom.importers.delimited import find_cells
 from perfloom.importers.names import SET_ASIDE, free_name, resolve
 from perfloom.importers.roles import (
     Role,
@@ -21,14 +19,16 @@ from perfloom.importers.roles import (
     unit_in,
 )
 from perfloom.importers.rows import Imported, as_samples
-from perfloom.importers.source import error_at, quote
+from perfloom.importers.source import Unreadable, quote
 
 # Columns that mean to perfloom what they say, in any letter case.
 _SHARED = ["flags", "dataset", "status", "reason"]
 
 
-def read_csv_study(path: Path, spec: ImportStudy) -> Imported:
-    cells, separator = read_cells(path, spec.encoding)
+def read_csv_study(text: str, spec: ImportStudy) -> Imported:
+    cells, separator = find_cells(text)
+    # It may be hundreds of megabytes, which the steps below need for themselves.
+    del text
     if set(google_benchmark.COLUMNS) <= set(cells.columns):
         iterations = dict(zip(cells["name"], cells["iterations"], strict=True))
         cells = cells[~cells["name"].isin(google_benchmark.aggregates(iterations))]
@@ -40,19 +40,19 @@ def read_csv_study(path: Path, spec: ImportStudy) -> Imported:
     }
     own = cells.reindex(columns=["dataset", "status", "reason"], fill_value="")
     cells = cells.drop(columns=own.columns, errors="ignore")
-    text = named["parameters"] + named["per"]
-    parsed = parse_cells(cells, path, separator, decimal=spec.decimal, text=text)
+    mixed = named["parameters"] + named["per"]
+    parsed = parse_cells(cells, separator, decimal=spec.decimal, text=mixed)
     table = parsed.table.dropna(axis="columns", how="all")
     own = own.loc[table.index]
-    roles = _roles(table, named, spec, path)
+    roles = _roles(table, named, spec)
 
     def having(*wanted: Role) -> list[str]:
         return [name for name, role in roles.items() if role in wanted]
 
     metrics, counters = having("metric", "counter"), having("counter")
     if not metrics:
-        raise UserError(
-            f"{path}: none of the columns ({', '.join(map(quote, cells.columns[:8]))}) holds "
+        raise Unreadable(
+            f"none of the columns ({', '.join(map(quote, cells.columns[:8]))}) holds "
             "measured numbers. Name the result in `minimize` or `maximize`, or list the settings "
             "in `parameters`."
         )
@@ -67,7 +67,7 @@ def read_csv_study(path: Path, spec: ImportStudy) -> Imported:
         as_samples(table.loc[said_ok, metrics]),
         having("parameter"),
         objectives=objectives,
-        problem=[name for name in having("parameter") if defines_problem(name)],
+        problem=list(filter(defines_problem, having("parameter"))),
         counters=counters,
         units=units,
         warnings=_near_duplicates(points[having("parameter")]),
@@ -88,9 +88,7 @@ def _our_names(cells: pd.DataFrame) -> dict[str, str]:
     return names
 
 
-def _roles(
-    table: pd.DataFrame, named: dict[str, list[str]], spec: ImportStudy, path: Path
-) -> dict[str, Role]:
+def _roles(table: pd.DataFrame, named: dict[str, list[str]], spec: ImportStudy) -> dict[str, Role]:
     """The inferred roles, overruled by what the config says."""
     roles = infer_roles(table)
     for name, role in roles.items():
@@ -112,12 +110,12 @@ def _roles(
             if name in _SHARED and name not in table:
                 continue
             if name not in table:
-                raise UserError(f'`{key}`: the column "{name}" of {path} is empty.')
+                raise Unreadable(f'the column "{name}", which `{key}` names, is empty.')
             if role != "parameter" and not holds_numbers(table[name]):
                 words = table[name].dropna().astype("str")
                 words = words[pd.to_numeric(words, errors="coerce").isna()]
                 problem = f'{quote(words.iloc[0])} is not a number, but `{key}` names "{name}".'
-                raise error_at(path, words.index[0], f"{problem} Mend or empty the cell.")
+                raise Unreadable(f"{problem} Mend or empty the cell.", int(words.index[0]))
             if (roles[name], role) != ("counter", "metric"):
                 roles[name] = role
     return roles

@@ -10,9 +10,8 @@ from pathlib import Path
 
 import pandas as pd
 
-from perfloom.core.errors import UserError
 from perfloom.importers.cells import is_number, parse_cells
-from perfloom.importers.source import error_at, quote, read_text
+from perfloom.importers.source import Unreadable, quote, read_text, reading
 
 MAX_COLUMNS = 10_000
 # In order of preference: commas and spaces also occur inside cells.
@@ -31,29 +30,36 @@ def read_table(path: Path, *, text: Collection[str] = ()) -> pd.DataFrame:
 
     A column that mixes numbers and words is an error, unless it is named in `text`.
     """
-    cells, separator = read_cells(path)
-    return parse_cells(cells, path, separator, text=text).table.reset_index(drop=True)
+    with reading(path):
+        return parse_cells(*read_cells(path), text=text).table.reset_index(drop=True)
 
 
-def read_cells(path: Path, encoding: str = "utf-8") -> tuple[pd.DataFrame, str]:
+def read_cells(path: Path) -> tuple[pd.DataFrame, str]:
+    with reading(path):
+        return find_cells(read_text(path))
+
+
+def find_cells(text: str) -> tuple[pd.DataFrame, str]:
     """The table as trimmed text, indexed by line number, and its separator."""
-    text = read_text(path, encoding)
-    separator = _choose_separator(text, path)
-    lines = split_lines(text, separator, path)
+    separator = _choose_separator(text)
+    lines = split_lines(text, separator)
     sample = list(itertools.islice(lines, _SAMPLE_ROWS))
-    start = _find_header(sample, path)
+    start = _find_header(sample)
     header = sample[start][1]
-    rows = _checked(itertools.chain(sample[start + 1 :], lines), header, path)
-    cells = _as_frame(rows, len(header))
-    if cells.empty:
-        raise UserError(f"{path} has a header but no rows under it.")
-    cells = _named(cells, sample[start], path)
-    _refuse_summary(cells, path)
+    rows = _checked(itertools.chain(sample[start + 1 :], lines), header)
+    # In batches, because Python's strings take several times the memory of a frame's.
+    frames = []
+    while batch := dict(itertools.islice(rows, _BATCH_CELLS // len(header))):
+        frames.append(pd.DataFrame(list(batch.values()), index=list(batch), dtype="str"))
+    if not frames:
+        raise Unreadable("it has a header but no rows under it.")
+    cells = _named(pd.concat(frames), sample[start])
+    _refuse_summary(cells)
     return cells, separator
 
 
 def split_lines(
-    text: str, separator: str, path: Path, *, strict: bool = True, quoted: bool = True
+    text: str, separator: str, *, strict: bool = True, quoted: bool = True
 ) -> Iterator[Line]:
     """The rows that hold anything, each with the number of its first line."""
     source = (match[0] for match in re.finditer(".*\n|.+", text))
@@ -76,8 +82,7 @@ def split_lines(
             number = reader.line_num + 1
     except csv.Error as error:
         if strict:
-            problem = f"{error}. Check the quotation marks in this row."
-            raise error_at(path, number, problem) from None
+            raise Unreadable(f"{error}. Check the quotation marks in this row.", number) from None
 
 
 def _is_rule(cells: list[str]) -> bool:
@@ -85,9 +90,9 @@ def _is_rule(cells: list[str]) -> bool:
     return all(map(_RULE.fullmatch, filter(None, cells)))
 
 
-def _choose_separator(text: str, path: Path) -> str:
+def _choose_separator(text: str) -> str:
     def agreeing_rows(separator: str) -> int:
-        lines = split_lines(text[:_SAMPLE_CHARACTERS], separator, path, strict=False)
+        lines = split_lines(text[:_SAMPLE_CHARACTERS], separator, strict=False)
         sample = itertools.islice(lines, _SAMPLE_ROWS)
         widths = Counter(len(cells) for _, cells in sample if len(cells) > 1)
         agreeing = max(widths.values(), default=0)
@@ -102,10 +107,10 @@ def _filled(cells: list[str]) -> int:
     return sum(map(bool, cells))
 
 
-def _find_header(sample: list[Line], path: Path) -> int:
+def _find_header(sample: list[Line]) -> int:
     """The first row that is as full as the table's rows. Titles and comments are shorter."""
     if not sample:
-        raise UserError(f"{path} is empty.")
+        raise Unreadable("it is empty.")
     usual = statistics.median_low([n for _, cells in sample if (n := _filled(cells)) > 1] or [1])
     width = Counter(len(cells) for _, cells in sample if _filled(cells) >= usual).most_common(1)
     for index, (number, cells) in enumerate(sample):
@@ -115,16 +120,14 @@ def _find_header(sample: list[Line], path: Path) -> int:
         if filled < usual or is_comment:
             continue
         if all(is_number(cell) for cell in cells if cell):
-            raise error_at(
-                path, number, "the table starts with numbers. Put a name for each column above."
-            )
+            raise Unreadable("it starts with numbers. Put a name for each column above.", number)
         if len(cells) > MAX_COLUMNS:
-            raise error_at(path, number, f"more than the limit of {MAX_COLUMNS:,} columns.")
+            raise Unreadable(f"more than the limit of {MAX_COLUMNS:,} columns.", number)
         return index
-    raise UserError(f"{path} has no header. Put a name for each column above the table.")
+    raise Unreadable("it has no header. Put a name for each column above the table.")
 
 
-def _checked(lines: Iterator[Line], header: list[str], path: Path) -> Iterator[Line]:
+def _checked(lines: Iterator[Line], header: list[str]) -> Iterator[Line]:
     width = len(header)
     named = max(index for index, name in enumerate(header) if name) + 1
     for number, cells in lines:
@@ -134,25 +137,20 @@ def _checked(lines: Iterator[Line], header: list[str], path: Path) -> Iterator[L
         if cells[:named] == header[:named]:
             continue
         if len(cells) < named or any(cells[width:]):
-            raise error_at(
-                path,
-                number,
-                f"the row that starts with {quote(cells[0])} has {len(cells)} cells, and the "
-                f"header has {named}. Give it a cell for each column, in quotation marks if it "
-                "holds the separator, or start the line with # to leave it out.",
-            )
+            raise misfit(number, cells, named)
         yield number, cells[:width] + [""] * (width - len(cells))
 
 
-def _as_frame(rows: Iterator[Line], width: int) -> pd.DataFrame:
-    # In batches, because Python's strings take several times the memory of a frame's.
-    frames = []
-    while batch := dict(itertools.islice(rows, _BATCH_CELLS // width)):
-        frames.append(pd.DataFrame(list(batch.values()), index=list(batch), dtype="str"))
-    return pd.concat(frames) if frames else pd.DataFrame()
+def misfit(number: int, cells: list[str], width: int) -> Unreadable:
+    return Unreadable(
+        f"the row that starts with {quote(cells[0])} has {len(cells)} cells, and the header "
+        f"{width}. Give it a cell for each column, in quotation marks if it holds the separator, "
+        "or start the line with # to leave it out.",
+        number,
+    )
 
 
-def _named(cells: pd.DataFrame, header: Line, path: Path) -> pd.DataFrame:
+def _named(cells: pd.DataFrame, header: Line) -> pd.DataFrame:
     number, names = header
     columns: dict[str, pd.Series] = {}
     for index, raw_name in enumerate(names):
@@ -162,21 +160,17 @@ def _named(cells: pd.DataFrame, header: Line, path: Path) -> pd.DataFrame:
             continue
         name = name or f"column {index + 1}"
         if name in columns and not column.equals(columns[name]):
-            raise error_at(path, number, f"two columns are named {quote(name)}. Rename one.")
+            raise Unreadable(f"two columns are named {quote(name)}. Rename one.", number)
         columns[name] = column
     return pd.DataFrame(columns)
 
 
-def _refuse_summary(cells: pd.DataFrame, path: Path) -> None:
+def _refuse_summary(cells: pd.DataFrame) -> None:
     """A spreadsheet's total would pass for a measurement."""
     last = cells.iloc[-1]
     label = next((cell for cell in last if cell), "")
     # `sum` and `mean` are also names of kernels, whose rows are as full as the others.
     is_summary = "total" in label.lower() or last.eq("").sum() > cells.iloc[0].eq("").sum()
     if _SUMMARY.fullmatch(label) and is_summary:
-        raise error_at(
-            path,
-            cells.index[-1],
-            f"{quote(label)} is a summary of the rows above, not a measurement. Delete the line, "
-            "or start it with #.",
-        )
+        problem = f"{quote(label)} is a summary of the rows above, not a measurement."
+        raise Unreadable(f"{problem} Delete the line, or start it with #.", int(cells.index[-1]))

@@ -3,18 +3,17 @@
 import re
 from collections import defaultdict
 from collections.abc import Mapping
-from pathlib import Path, PureWindowsPath
+from pathlib import PureWindowsPath
 from typing import Any
 
 from perfloom.config.imports import ImportStudy
-from perfloom.core.records import Objective, Value
+from perfloom.core.records import Value
 from perfloom.importers.cells import as_number, decimal_mark, is_number
 from perfloom.importers.names import settings
 from perfloom.importers.roles import defines_problem
-from perfloom.importers.rows import Imported, Row, described, merged, tabulate
-from perfloom.importers.source import expecting, finite, is_json, parse_json, read_text, unwrapped
+from perfloom.importers.rows import Imported, Row, described, merged, parameters_of, tabulate
+from perfloom.importers.source import expecting, is_figure, is_json, parse_json, seconds, unwrapped
 from perfloom.importers.tool_tables import records
-from perfloom.importers.tuning import is_figure
 
 COLUMNS = ["real_time", "name", "iterations", "cpu_time", "time_unit"]
 _WHAT = "the output of Google Benchmark"
@@ -24,7 +23,6 @@ _NOT_METRICS = {
     *("family_index", "per_family_instance_index", "repetitions", "repetition_index"),
     *("threads", "real_time", "cpu_time"),
 }
-_IN_A_SECOND = {"ns": 1e9, "us": 1e6, "ms": 1e3, "s": 1}
 # What stands above a CSV, and so between two that were joined.
 _CONTEXT = r"\d{4}-\d\d-\d\d[T ]|Running |Run on |CPU Caches|\s*L\d |Load Average|\*\*\*WARNING"
 _ARGUMENT = re.compile(r"(?:([^:<>]+):(?!:))?(-?\d+(?:\.\d+)?[kMG]?)|([\w ]+):([^:<>]+)")
@@ -34,17 +32,13 @@ _OPTIONS = ("min_time", "min_warmup_time", "iterations")
 Run = tuple[str, dict[str, Any]]
 
 
-def read_google_benchmark(path: Path, spec: ImportStudy) -> Imported:
-    text = read_text(path, spec.encoding)
-    if is_json(document := unwrapped(text)):
-        context, runs = _from_json(document, path)
-    else:
-        context, runs = _from_csv(text, path, spec.decimal)
+def read_google_benchmark(text: str, spec: ImportStudy) -> Imported:
+    context, runs = _from_json(text) if is_json(unwrapped(text)) else _from_csv(text, spec.decimal)
     host = str(context.get("host_name") or "")
     kept, summarised = _without_aggregates(runs)
     rows, skipped = [], dict[str, None]()
     for place, run in kept:
-        with expecting(place, "a result of Google Benchmark"):
+        with expecting("a result of Google Benchmark", place):
             if run.get("skipped"):
                 skipped[run["name"]] = None
             else:
@@ -60,13 +54,11 @@ def read_google_benchmark(path: Path, spec: ImportStudy) -> Imported:
     if context.get("cpu_scaling_enabled"):
         warnings.append("The CPU's frequency was free to change during the run, which adds noise.")
     rows = merged(rows)
-    names = {name: None for row in rows for name in row.columns}
-    parameters = [name for name in names if name not in ("name", "label", "machine")]
+    parameters = parameters_of(rows, "name", "machine")
     machine = {"name": host, "cpus": context.get("num_cpus"), "mhz": context.get("mhz_per_cpu")}
     return Imported(
         *tabulate(rows),
         parameters,
-        objectives=[Objective(metric="time")],
         # An argument without a name is nearly always a size.
         problem=[p for p in parameters if defines_problem(p) or re.fullmatch(r"arg\d+", p)],
         is_suite=True,
@@ -78,23 +70,21 @@ def read_google_benchmark(path: Path, spec: ImportStudy) -> Imported:
     )
 
 
-def _from_json(text: str, path: Path) -> tuple[dict[str, Any], list[Run]]:
-    document = parse_json(text, path)
-    with expecting(path, _WHAT):
-        runs = [
-            (f"{path}, result {number}", {**run, "name": str(run["name"])})
-            for number, run in enumerate(document["benchmarks"], 1)
-        ]
+def _from_json(text: str) -> tuple[dict[str, Any], list[Run]]:
+    document = parse_json(text)
+    with expecting(_WHAT):
+        results = enumerate(document["benchmarks"], 1)
+        runs = [(f"result {number}", {**run, "name": str(run["name"])}) for number, run in results]
         return dict(document.get("context", {})), runs
 
 
-def _from_csv(text: str, path: Path, mark: str | None) -> tuple[dict[str, Any], list[Run]]:
-    rows = list(records(text, path, _WHAT, COLUMNS, [*_TEXT, *_RATES], _CONTEXT))
+def _from_csv(text: str, mark: str | None) -> tuple[dict[str, Any], list[Run]]:
+    rows = list(records(text, _WHAT, COLUMNS, [*_TEXT, *_RATES], _CONTEXT))
     cells = [(line, cell) for line, row in rows for name, cell in row.items() if name not in _TEXT]
-    mark = mark or decimal_mark(cells, path)
+    mark = mark or decimal_mark(cells)
     runs = []
     for line, row in rows:
-        with expecting(f"{path}, line {line}", "a result of Google Benchmark"):
+        with expecting("a result of Google Benchmark", line):
             run: dict[str, Any] = {
                 name: as_number(cell, mark) if name not in _TEXT and is_number(cell) else cell
                 for name, cell in row.items()
@@ -103,7 +93,7 @@ def _from_csv(text: str, path: Path, mark: str | None) -> tuple[dict[str, Any], 
         failed = row.get("error_occurred", "").lower() == "true"
         run |= {"name": row.get("name", ""), "error_occurred": failed}
         run["skipped"] = not failed and "error_message" in run and "real_time" not in run
-        runs.append((f"{path}, line {line}", run))
+        runs.append((f"line {line}", run))
     context: dict[str, Any] = {"cpu_scaling_enabled": "CPU scaling is enabled" in text}
     if match := re.search(r"(?m)^Running ([^,;\n]+)", text):
         context["executable"] = match[1]
@@ -144,10 +134,8 @@ def _without_aggregates(runs: list[Run]) -> tuple[list[Run], int]:
             single.append((place, run))
         else:
             base = str(run.get("run_name") or by_name.get(name, name))
-            summaries[base][name.removeprefix(base)] = (
-                place,
-                run | {"name": base, "iterations": None},
-            )
+            stand_in = run | {"name": base, "iterations": None}
+            summaries[base][name.removeprefix(base)] = place, stand_in
     measured = {run["name"] for _, run in single}
     stand_ins = [
         centre
@@ -177,12 +165,8 @@ def _row(run: dict[str, Any], host: str) -> Row:
     columns = _parameters(run["name"]) | {"name": run["name"], "machine": host}
     if run.get("error_occurred"):
         return Row(columns, {}, "crashed", str(run.get("error_message") or "it reported an error"))
-    if (unit := run["time_unit"]) not in _IN_A_SECOND:
-        raise ValueError(f'"{unit}" is none of the time units {", ".join(_IN_A_SECOND)}')
-    samples = {
-        ours: [finite(run[name]) / _IN_A_SECOND[unit]]
-        for name, ours in {"real_time": "time", "cpu_time": "cpu_time"}.items()
-    }
+    clocks = {"time": "real_time", "cpu_time": "cpu_time"}
+    samples = {ours: [seconds(run[name], run["time_unit"])] for ours, name in clocks.items()}
     for name, value in run.items():
         if name not in _NOT_METRICS and is_figure(value):
             samples["time_imported" if name == "time" else name] = [value]

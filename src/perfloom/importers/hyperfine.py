@@ -4,17 +4,15 @@ import math
 import re
 from collections import Counter, defaultdict
 from contextlib import suppress
-from dataclasses import dataclass, field, replace
-from pathlib import Path
+from dataclasses import dataclass, field
 from typing import Any
 
 from perfloom.config.imports import ImportStudy
-from perfloom.core.records import Objective
+from perfloom.core.records import Value
 from perfloom.importers.cells import as_number, decimal_mark
 from perfloom.importers.names import settings
-from perfloom.importers.roles import defines_problem
-from perfloom.importers.rows import Imported, Row, tabulate
-from perfloom.importers.source import expecting, finite, is_json, parse_json, read_text, unwrapped
+from perfloom.importers.rows import Imported, Row, parameters_of, tabulate
+from perfloom.importers.source import expecting, finite, is_json, parse_json, read_each, unwrapped
 from perfloom.importers.tool_tables import find_header, records
 
 COLUMNS = ["command", "mean", "stddev", "median", "user", "system", "min", "max"]
@@ -52,17 +50,14 @@ class _Result:
     peaks: list[float] = field(default_factory=list)
 
 
-def read_hyperfine(path: Path, spec: ImportStudy) -> Imported:
-    text = read_text(path, spec.encoding)
+def read_hyperfine(text: str, spec: ImportStudy) -> Imported:
     warnings = []
-    if is_json(document := unwrapped(text)):
-        results, hidden = _own_memory(_from_json(document, path))
-        warnings += [
-            "hyperfine 1 gives the largest memory of any command so far, so a command that needs "
-            "no more than one before it has no max_rss. Measure it alone for that."
-        ] * hidden
+    if is_json(unwrapped(text)):
+        with expecting(_WHAT):
+            results = read_each(_result, parse_json(text)["results"], "hyperfine")
+        warnings += _add_own_memory(results)
     else:
-        results = _from_csv(text, path, spec.decimal)
+        results = _from_csv(text, spec.decimal)
         warnings.append(
             "hyperfine's CSV has no single runs and no exit statuses, so each command's median is "
             "its only sample. Use --export-json for intervals and failures."
@@ -73,27 +68,13 @@ def read_hyperfine(path: Path, spec: ImportStudy) -> Imported:
             "Some runs took no longer than the shell's start, which hyperfine subtracts, and "
             "stand as 0 s. Measure again with --shell=none."
         )
-    named = list({name: None for each in results for name in settings(each.parameters, _OWN)})
     return Imported(
         *tabulate(rows),
-        ["command", *named],
-        objectives=[Objective(metric="time")],
-        problem=list(filter(defines_problem, named)),
+        parameters_of(rows),
         is_suite=True,
         units={"user_time": "s", "system_time": "s"},
         warnings=warnings,
     )
-
-
-def _from_json(text: str, path: Path) -> list[_Result]:
-    document = parse_json(text, path)
-    with expecting(path, _WHAT):
-        entries = list(document["results"])
-    results = []
-    for number, entry in enumerate(entries, 1):
-        with expecting(f"{path}, result {number}", "a result of hyperfine"):
-            results.append(_result(entry))
-    return results
 
 
 def _result(entry: dict[str, Any]) -> _Result:
@@ -123,25 +104,27 @@ def _result(entry: dict[str, Any]) -> _Result:
     )
 
 
-def _own_memory(results: list[_Result]) -> tuple[list[_Result], bool]:
-    """The results with the peaks that are their own, and whether any were left out."""
-    kept, hidden, earlier = [], False, 0.0
+def _add_own_memory(results: list[_Result]) -> list[str]:
+    """Gives each result the peaks that are its own, and warns if that leaves one with none."""
+    earlier = 0.0
     for result in results:
-        own = [peak for peak in result.peaks if peak != earlier]
-        hidden |= bool(result.peaks and not own)
-        earlier = max([earlier, *own])
-        kept.append(replace(result, samples=result.samples | {"max_rss": own}) if own else result)
-    return kept, hidden
+        result.samples["max_rss"] += [peak for peak in result.peaks if peak != earlier]
+        earlier = max([earlier, *result.samples["max_rss"]])
+    warning = (
+        "hyperfine 1 gives the largest memory of any command so far, so a command that needs no "
+        "more than one before it has no max_rss. Measure it alone for that."
+    )
+    return [warning] * any(each.peaks and not each.samples["max_rss"] for each in results)
 
 
-def _from_csv(text: str, path: Path, mark: str | None) -> list[_Result]:
+def _from_csv(text: str, mark: str | None) -> list[_Result]:
     columns = METRIC_COLUMNS if find_header(text, METRIC_COLUMNS) else COLUMNS
-    rows = list(records(text, path, _WHAT, columns))
+    rows = list(records(text, _WHAT, columns))
     figures = [(n, v) for n, row in rows for k, v in row.items() if k.endswith(("mean", "median"))]
-    mark = mark or decimal_mark(figures, path)
+    mark = mark or decimal_mark(figures)
     results = []
     for line, row in rows:
-        with expecting(f"{path}, line {line}", "a result of hyperfine"):
+        with expecting("a result of hyperfine", line):
             given = {
                 name[10:]: _as_typed(cell, row["command"], mark)
                 for name, cell in row.items()
@@ -212,10 +195,9 @@ def _with_values(template: str, result: _Result) -> str:
 
 def _row(result: _Result, template: str) -> Row:
     columns = {"command": template, **settings(result.parameters, _OWN)}
-    if result.parameters:
-        columns["command_line"] = result.command
+    notes: dict[str, Value] = {"command_line": result.command} if result.parameters else {}
     if failures := [code for code in result.exit_codes if code != 0]:
         cause = "a signal" if failures[0] is None else f"exit status {failures[0]}"
         runs = f"{len(failures)} of {len(result.exit_codes)} runs"
-        return Row(columns, {}, "crashed", f"{cause} in {runs}")
-    return Row(columns | result.descriptions, result.samples)
+        return Row(columns, {}, "crashed", f"{cause} in {runs}", notes)
+    return Row(columns, result.samples, notes=notes | result.descriptions)

@@ -2,17 +2,15 @@
 
 import json
 import re
-from pathlib import Path
 from typing import Any
 
 from perfloom.config.imports import ImportStudy
-from perfloom.core.errors import UserError
 from perfloom.core.records import Status
+from perfloom.importers.names import configuration
 from perfloom.importers.rows import Imported, Row, tabulate
-from perfloom.importers.source import expecting, finite, parse_json, read_text
-from perfloom.importers.tuning import configuration, is_figure, objectives
+from perfloom.importers.source import Unreadable, expecting, finite, is_figure, parse_json, seconds
+from perfloom.importers.t4 import objectives
 
-_WHAT = "a cache file of Kernel Tuner"
 _FAILURES: dict[str, Status] = {
     "CompilationFailedConfig": "build_failed",
     # Ruled out before it was compiled, by a restriction or by the device's limits.
@@ -25,19 +23,9 @@ _CACHE_START = re.compile(r'"cache"\s*:\s*\{')
 _KEY = re.compile(r'[\s,]*"[^"]*"\s*:\s*')
 
 
-def read_kernel_tuner(path: Path, spec: ImportStudy) -> Imported:
-    text = read_text(path, spec.encoding)
-    try:
-        document, warnings = parse_json(text, path), []
-    except UserError:
-        if (whole := _whole_part(text)) is None:
-            raise
-        document = parse_json(text[:whole] + "}}", path)
-        warnings = ["The file was cut off, so the tuning run may not have finished."]
-        if rest := text[whole:].strip(", \t\n}"):
-            line = text.count("\n", 0, text.index(rest, whole)) + 1
-            warnings = [f"{warnings[0]} The unfinished result at line {line} is left out."]
-    with expecting(path, _WHAT):
+def read_kernel_tuner(text: str, spec: ImportStudy) -> Imported:
+    document, warnings = _document(text)
+    with expecting("a cache file of Kernel Tuner"):
         names = list(document["tune_params_keys"])
         goal = document.get("objective") or "time"
         goals = [str(name) for name in (goal if isinstance(goal, list) else [goal])]
@@ -45,14 +33,17 @@ def read_kernel_tuner(path: Path, spec: ImportStudy) -> Imported:
     device = str(document.get("device_name") or "")
     rows = []
     for key, record in records:
-        with expecting(_Place(path, text, key), "a result of Kernel Tuner"):
-            rows.append(_row(record, names, goals, device))
-    points, samples = tabulate(rows)
+        try:
+            with expecting("a result of Kernel Tuner"):
+                rows.append(_row(record, names, goals, device))
+        except Unreadable as error:
+            # Only now, as a search for each result's line would take long.
+            before = text.partition(json.dumps(key))[0]
+            raise Unreadable(str(error), before.count("\n") + 1) from None
     return Imported(
-        points,
-        samples,
+        *tabulate(rows),
         list(configuration(dict.fromkeys(names))),
-        objectives=objectives(goals, samples, {}),
+        objectives=objectives(goals, rows, {}),
         warnings=warnings,
         program=str(document.get("kernel_name", "")),
         machines=[{"name": device, "gpu": device}] if device else [],
@@ -60,15 +51,18 @@ def read_kernel_tuner(path: Path, spec: ImportStudy) -> Imported:
     )
 
 
-class _Place:
-    """A result's file and line, which is looked for only if a message needs it."""
-
-    def __init__(self, path: Path, text: str, key: str):
-        self.path, self.text, self.key = path, text, key
-
-    def __str__(self) -> str:
-        before = self.text.partition(json.dumps(self.key))[0]
-        return f"{self.path}, line {before.count(chr(10)) + 1}"
+def _document(text: str) -> tuple[Any, list[str]]:
+    """The document up to its last whole result, and a warning if it was cut off."""
+    try:
+        return parse_json(text), []
+    except Unreadable:
+        if (whole := _whole_part(text)) is None:
+            raise
+    warning = "The file was cut off, so the tuning run may not have finished."
+    if rest := text[whole:].strip(", \t\n}"):
+        line = text.count("\n", 0, text.index(rest, whole)) + 1
+        warning += f" The unfinished result at line {line} is left out."
+    return parse_json(text[:whole] + "}}"), [warning]
 
 
 def _whole_part(text: str) -> int | None:
@@ -98,5 +92,5 @@ def _row(record: dict[str, Any], names: list[str], goals: list[str], device: str
         for name, value in record.items()
         if name not in names and name not in _OVERHEADS and is_figure(value)
     }
-    samples["time"] = [finite(time) / 1e3 for time in record.get("times") or [record["time"]]]
+    samples["time"] = [seconds(time, "ms") for time in record.get("times") or [record["time"]]]
     return Row(columns, samples)

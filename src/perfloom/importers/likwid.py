@@ -2,19 +2,17 @@
 
 import re
 import statistics
-from collections.abc import Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
 
 from perfloom.config.imports import ImportStudy
-from perfloom.core.errors import UserError
-from perfloom.core.records import Objective, Value
+from perfloom.core.records import Value
 from perfloom.importers.cells import as_number, decimal_mark, is_number
 from perfloom.importers.delimited import split_lines
 from perfloom.importers.roles import defines_problem, unit_in
 from perfloom.importers.rows import Imported, Row, described, merged, tabulate
 from perfloom.importers.run_names import files_in, labels_of
-from perfloom.importers.source import error_at, quote, read_text
+from perfloom.importers.source import Unreadable, expecting, quote, read_text, reading
 
 TITLE = re.compile(r'(?mi)^"?TABLE"? *([,;\t|]).*Group \d+ (Raw|Metric)')
 _KIND = re.compile(r"(?i)Group \d+ (Raw|Metric)( STAT)?")
@@ -55,11 +53,12 @@ def read_likwid(path: Path, spec: ImportStudy) -> Imported:
     labels, named = labels_of(files, path)
     rows, events, machines, left_out = [], dict[str, None](), {}, dict[str, None]()
     for file, label in zip(files, labels, strict=True):
-        found = list(_measurements(read_text(file, spec.encoding), file))
-        cells = [(line.number, c) for each in found for line in each.lines for c in line.cells]
-        mark = spec.decimal or decimal_mark(cells, file)
-        for each in found:
-            samples = _samples(each, mark)
+        with reading(file), expecting("the output of LIKWID"):
+            found = _measurements(read_text(file, spec.encoding))
+            cells = [(line.number, c) for each in found for line in each.lines for c in line.cells]
+            mark = spec.decimal or decimal_mark(cells)
+            measured = [(each, _samples(each, mark)) for each in found]
+        for each, samples in measured:
             left_out |= {line.name: None for line in each.lines if line.name not in samples}
             events |= {line.name: None for line in each.lines if line.counter not in _NO_EVENT}
             machines[str(each.machine)] = each.machine
@@ -75,7 +74,6 @@ def read_likwid(path: Path, spec: ImportStudy) -> Imported:
         points,
         table,
         parameters,
-        objectives=[Objective(metric="time")],
         # Groups that take turns in one run each see only a part of its time.
         problem=["region", "group", *filter(defines_problem, named)],
         counters=[name for name in events if name in metrics and not name.startswith("PWR_")],
@@ -86,18 +84,16 @@ def read_likwid(path: Path, spec: ImportStudy) -> Imported:
     )
 
 
-def _measurements(text: str, path: Path) -> Iterator[_Measurement]:
+def _measurements(text: str) -> list[_Measurement]:
     if not (title := TITLE.search(text)):
-        raise UserError(
-            f"{path} holds no table of LIKWID. Record with `likwid-perfctr -O`, or check the "
-            "study's `format`."
-        )
+        way_out = "Record with `likwid-perfctr -O`, or check the study's `format`."
+        raise Unreadable(f"it holds no table of LIKWID. {way_out}")
     machine: dict[str, Value] = {}
     found: list[_Measurement] = []
     # Each table says how many rows it has. What follows them may be the program's output. It may
     # have fewer if rows were deleted, but at the file's end that means it was cut off.
     due, leading, is_summary, number = 0, 0, False, 0
-    for number, cells in split_lines(text, title[1], path, quoted=title[0].startswith('"')):
+    for number, cells in split_lines(text, title[1], quoted=title[0].startswith('"')):
         while not cells[-1]:
             cells.pop()
         first = cells[0].lower()
@@ -118,23 +114,23 @@ def _measurements(text: str, path: Path) -> Iterator[_Measurement]:
             if not is_summary:
                 found[-1].threads = len(cells) - leading
         elif first in _HEADERS and cells[1:] and _HEADING.match(cells[1]):
-            raise error_at(path, number, "the TABLE line above is missing or damaged. Mend it.")
+            raise Unreadable("the TABLE line above is missing or damaged. Mend it.", number)
         elif due and leading:
             due -= 1
             if not is_summary:
-                found[-1].lines.append(_line(number, cells, leading, found[-1].threads, path))
+                found[-1].lines.append(_line(number, cells, leading, found[-1].threads))
     if due or not found:
-        raise error_at(path, number, "a table ends before its last row. Get the whole output.")
-    yield from found
+        raise Unreadable("a table ends before its last row. Get the whole output.", number)
+    return found
 
 
-def _line(number: int, cells: list[str], leading: int, threads: int, path: Path) -> _Line:
+def _line(number: int, cells: list[str], leading: int, threads: int) -> _Line:
     # From the right, as LIKWID puts no quotation marks around a name with a comma.
     head, values = cells[:-threads], cells[-threads:]
     is_sound = all(is_number(value) or _ABSENT.fullmatch(value) for value in values)
     if len(head) < leading or not is_sound or is_number(head[-1]):
         problem = f"{quote(cells[0])} has not one number for each thread. Get the whole output."
-        raise error_at(path, number, problem)
+        raise Unreadable(problem, number)
     if leading == 2:
         return _Line(number, head[0], ",".join(head[1:]), values)
     return _Line(number, ",".join(head), "", values)

@@ -2,15 +2,13 @@
 
 import re
 from dataclasses import replace
-from pathlib import Path
 
 import pandas as pd
 
 from perfloom.config.imports import ImportStudy
-from perfloom.core.errors import UserError
 from perfloom.core.records import Objective, Value
 from perfloom.importers.rows import Imported, Row, as_samples, tabulate
-from perfloom.importers.source import MIB, error_at, numbered_lines, quote, read_text
+from perfloom.importers.source import MIB, Unreadable, numbered_lines, quote
 
 _RESULT = re.compile(
     r"""\( ?(?P<size>[1-9]\d{0,5}) ?, ?\( ?(?P<layout>\d{1,6}(?: ?, ?\d{1,6}){1,2}) ?\) ?,[ ]?
@@ -27,21 +25,20 @@ _PROBLEM = ["size", "lattice", "precision"]
 _USUAL_CACHE_MIB = 4
 
 
-def read_mlups(path: Path, spec: ImportStudy) -> Imported:
+def read_mlups(text: str, spec: ImportStudy) -> Imported:
     rows = []
-    for number, raw in numbered_lines(read_text(path, spec.encoding)):
+    for number, raw in numbered_lines(text):
         line = " ".join(raw.translate(_PLAIN_QUOTES).split())
         rest = _RESULT.sub("", line)
         if remnant := _REMNANT.search(rest):
-            raise error_at(
-                path,
-                number,
+            raise Unreadable(
                 f"{quote(rest[max(remnant.start() - 40, 0) :])} is not a whole result, such as "
                 "(512, (32, 1), 'single', True): ~3786 MLUPS. Mend or delete it.",
+                number,
             )
         rows += [_row(match) for match in _RESULT.finditer(line)]
     if not rows:
-        raise UserError(f"{path} holds no result that ends in MLUPS. Check the study's `format`.")
+        raise Unreadable("it holds no result that ends in MLUPS. Check the study's `format`.")
     points, samples = tabulate(rows)
     unused = [name for name in ["block_y", "block_z"] if points[name].eq(1).all()]
     unused += ["align"] * bool(points["align"].isna().all())

@@ -2,15 +2,13 @@
 
 import csv
 import re
-from pathlib import Path
 
 import pandas as pd
 
 from perfloom.config.imports import ImportStudy
-from perfloom.core.errors import UserError
 from perfloom.core.records import Objective, Value
 from perfloom.importers.rows import Imported, Row, tabulate
-from perfloom.importers.source import error_at, finite, numbered_lines, quote, read_text
+from perfloom.importers.source import Unreadable, finite, numbered_lines, quote
 
 _TEXT = ["application_name", "system_name", "input", "executable_name", "scenario"]
 _SETTINGS = ["processors", "num_mpi", "num_omppn", "frequency"]
@@ -27,8 +25,8 @@ _PARTS = [
 ]
 
 
-def read_mummi(path: Path, spec: ImportStudy) -> Imported:
-    records, warnings = _read_records(read_text(path, spec.encoding), path)
+def read_mummi(text: str, spec: ImportStudy) -> Imported:
+    records, warnings = _read_records(text)
     measured = [name for name in records[0] if name not in _TEXT + _SETTINGS]
     # MuMMI writes 0.0 for what it did not measure.
     unmeasured = [name for name in measured if not any(record[name] for record in records)]
@@ -40,20 +38,7 @@ def read_mummi(path: Path, spec: ImportStudy) -> Imported:
     inputs = [_split_input(str(record.get("input") or "")) for record in records]
     if any(parts.keys() != inputs[0].keys() or parts.keys() & records[0] for parts in inputs):
         inputs = [{}] * len(records)
-    rows = [
-        Row(
-            {name: record[name] for name in _TEXT + _SETTINGS if name in record}
-            | parts
-            | {"machine": record.get("system_name")},
-            {
-                metric: [float(value)]
-                for name, metric in metrics.items()
-                if (value := record[name]) is not None
-            }
-            | _runtime(record),
-        )
-        for record, parts in zip(records, inputs, strict=True)
-    ]
+    rows = [_row(record, parts, metrics) for record, parts in zip(records, inputs, strict=True)]
     points, samples = tabulate(rows)
     counters = [metric for metric in metrics.values() if metric.startswith("PAPI_")]
     programs = points["application_name"].unique()
@@ -74,7 +59,7 @@ def read_mummi(path: Path, spec: ImportStudy) -> Imported:
     )
 
 
-def _read_records(text: str, path: Path) -> tuple[list[dict[str, Value | None]], list[str]]:
+def _read_records(text: str) -> tuple[list[dict[str, Value | None]], list[str]]:
     header: list[str] = []
     records, stated = [], 0
     for number, line in numbered_lines(text):
@@ -82,7 +67,7 @@ def _read_records(text: str, path: Path) -> tuple[list[dict[str, Value | None]],
             separator = match[1] if match[1] in "\t,;" else " "
             names = [name.lower() for name in _split(line, separator)]
             if header and set(names) != set(header):
-                raise error_at(path, number, "a table with other columns. Import it separately.")
+                raise Unreadable("a table with other columns. Import it separately.", number)
             header = names
         elif showing := _SHOWING.search(line):
             stated = int(showing[1])
@@ -92,10 +77,10 @@ def _read_records(text: str, path: Path) -> tuple[list[dict[str, Value | None]],
                 records.append(_record(header, _split(line, separator), separator))
             except (ValueError, csv.Error) as error:
                 problem = f"{error}. Copy the row again, or start the line with # to leave it out."
-                raise error_at(path, number, problem) from None
+                raise Unreadable(problem, number) from None
     if not records:
-        raise UserError(
-            f"{path} holds no MuMMI training set: that is a header with application_name, and "
+        raise Unreadable(
+            "it holds no MuMMI training set: that is a header with application_name, and "
             "rows under it. Check the study's `format`."
         )
     warning = f"The page showed {len(records)} of its {stated} rows. Show all and save it again."
@@ -169,9 +154,14 @@ def _split_input(text: str) -> dict[str, Value]:
         return {}
 
 
-def _runtime(record: dict[str, Value | None]) -> dict[str, list[float]]:
-    per_cycle, cycles = record.get("nruntime"), record.get("scaling_factor")
-    return {"runtime": [float(per_cycle) * float(cycles)]} if per_cycle and cycles else {}
+def _row(record: dict[str, Value | None], inputs: dict[str, Value], metrics: dict[str, str]) -> Row:
+    columns = {name: record[name] for name in _TEXT + _SETTINGS if name in record}
+    samples = {
+        ours: [float(v)] for name, ours in metrics.items() if (v := record[name]) is not None
+    }
+    if (per_cycle := record.get("nruntime")) and (cycles := record.get("scaling_factor")):
+        samples["runtime"] = [float(per_cycle) * float(cycles)]
+    return Row(columns | inputs | {"machine": record.get("system_name")}, samples)
 
 
 def _contradictions(samples: pd.DataFrame) -> list[str]:

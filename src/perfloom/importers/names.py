@@ -1,7 +1,9 @@
 """The names of an imported file's columns: as a config spells them, and beside our own."""
 
+import json
 import re
 from collections.abc import Iterable, Mapping
+from typing import Any
 
 from perfloom.core.errors import UserError, suggest
 from perfloom.core.records import Value
@@ -36,6 +38,14 @@ def settings(written: Mapping[str, str], taken: Iterable[str] = ()) -> dict[str,
     """Parameters that a tool wrote as text, beside the columns that its reader has `taken`."""
     own = ["machine", "time", *taken]
     return {free_name(name, own): typed(text) for name, text in written.items()}
+
+
+def configuration(values: Mapping[str, Any]) -> dict[str, Value | None]:
+    """Parameters that a tuner wrote as JSON."""
+    return {
+        free_name(name): (json.dumps(value) if isinstance(value, list | dict) else value)
+        for name, value in values.items()
+    }
 
 
 def _plain(name: str) -> str:

@@ -5,13 +5,12 @@ import re
 from collections import defaultdict
 from dataclasses import dataclass, field
 from functools import cache
-from pathlib import Path
 
 from perfloom.config.imports import ImportStudy
-from perfloom.core.records import Objective, Value
+from perfloom.core.records import Value
 from perfloom.importers.cells import as_number, decimal_mark, is_number
 from perfloom.importers.rows import Imported, Row, described, merged, tabulate
-from perfloom.importers.source import expecting, read_text
+from perfloom.importers.source import expecting
 from perfloom.importers.tool_tables import records
 
 _WHAT = "the CSV of Nsight Compute"
@@ -54,17 +53,17 @@ class _Launch:
     cells: dict[Metric, tuple[int, str]] = field(default_factory=dict)
 
 
-def read_nsight(path: Path, spec: ImportStudy) -> Imported:
-    text = read_text(path, spec.encoding)
-    launches = _launches(text, path)
+def read_nsight(text: str, spec: ImportStudy) -> Imported:
+    launches = _launches(text)
     cells = [cell for launch in launches for cell in launch.cells.values()]
-    mark = spec.decimal or decimal_mark(cells, path, grouped=True)
+    mark = spec.decimal or decimal_mark(cells, grouped=True)
     # A value that is missing may have no unit, and would pass for another metric of that name.
     names = _names(
         list({m: None for each in launches for m, (_, c) in each.cells.items() if is_number(c)})
     )
     machines = [_machine(launch) for launch in launches]
-    rows = [_row(launch, names, mark) for launch in launches]
+    with expecting(_WHAT):
+        rows = [_row(launch, names, mark) for launch in launches]
     points, samples = tabulate(merged(rows))
     units = {name: _base_unit(unit)[0] for (_, _, unit), name in names.items()}
     errors = dict.fromkeys(re.findall(r"(?m)^==ERROR== (.*)", text))
@@ -79,7 +78,6 @@ def read_nsight(path: Path, spec: ImportStudy) -> Imported:
         points,
         samples,
         [name for name in ("kernel", "block", "grid", "threads", "device") if name in points],
-        objectives=[Objective(metric="time")],
         # A launch with more threads did more work.
         problem=["kernel", "threads"],
         # Times would give a model its answer.
@@ -92,12 +90,12 @@ def read_nsight(path: Path, spec: ImportStudy) -> Imported:
     )
 
 
-def _launches(text: str, path: Path) -> list[_Launch]:
+def _launches(text: str) -> list[_Launch]:
     launches: list[_Launch] = []
     units: dict[str, str] = {}
     aside = 0
-    for line, row in records(text, path, _WHAT, ["Kernel Name"], _LAUNCH + _DETAILS, _NOISE):
-        with expecting(f"{path}, line {line}", "a whole row of Nsight Compute"):
+    for line, row in records(text, _WHAT, ["Kernel Name"], _LAUNCH + _DETAILS, _NOISE):
+        with expecting("a whole row of Nsight Compute", line):
             if "Metric Name" in row:
                 _add_detail(launches, line, row)
             elif launches and not units and (len(row) == aside or row.get("ID", "")[:1].isalpha()):

@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from perfloom.importers.source import expecting, finite, parse_json
+from perfloom.importers.source import expecting, finite, parse_json, reading
 
 # `cycles` is the wall clock in ticks, whatever the CPU did: never PAPI_TOT_CYC.
 _NOT_EVENTS = {"name", "parent_region_id", "region_count", "cycles", "real_time_nsec"}
@@ -51,8 +51,8 @@ class Totals:
 
 def parse_papi(text: str, path: Path) -> Rank:
     """`path` is only for messages."""
-    document = parse_json(text, path)
-    with expecting(path, "the output of PAPI's high-level API"):
+    with reading(path), expecting("the output of PAPI's high-level API"):
+        document = parse_json(text)
         threads = document["threads"]
         if isinstance(threads, list):
             calls = list(_calls_of_version_6(document))

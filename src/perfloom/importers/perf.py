@@ -9,6 +9,7 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from perfloom.core.errors import UserError
+from perfloom.importers import source
 from perfloom.importers.perf_lines import Reading, read_lines
 
 _CORE_TYPE = re.compile(r"(cpu_(?:core|atom|lowpower)|armv\d\w+|apple_\w+_pmu)/(.+)/([a-zA-Z]*)")
@@ -45,12 +46,13 @@ def parse_commands(
 ) -> list[tuple[str, dict[str, Count]]]:
     """As `parse_perf`, with each run's command, or "" where the file does not name it."""
     runs: list[dict[tuple[str, str, str], Reading]] = [{}]
-    for reading in read_lines(text, path):
-        key = (reading.event, reading.interval, reading.place) if reading else None
-        if key is None or key in runs[-1]:
-            runs.append({})
-        if key and reading:
-            runs[-1][key] = reading
+    with source.reading(path):
+        for reading in read_lines(text):
+            key = (reading.event, reading.interval, reading.place) if reading else None
+            if key is None or key in runs[-1]:
+                runs.append({})
+            if key and reading:
+                runs[-1][key] = reading
     if not any(runs):
         raise UserError(f"{path} holds no counts from `perf stat`. Check the study's `format`.")
     readings = [list(run.values()) for run in runs if run]

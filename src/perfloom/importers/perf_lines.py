@@ -4,14 +4,14 @@ import functools
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
-from pathlib import Path
 
-from perfloom.importers.source import error_at, numbered_lines, quote
+from perfloom.importers.source import Unreadable, numbered_lines, quote
 
 _ABSENT = "<not (?:counted|supported)>"
 _PAIR = re.compile(r'"([\w-]+)" *: *(?:"([^"]*)"|([^\s"}]+?)(?=, |,"| *}))')
 # perf's own ratios may take lines that hold no count.
 _RATIO_ONLY = re.compile(r'\{(?!.*"counter-value").*\}|([\w.-]+[,;\t|]){0,3}[,;\t|]{3}.*')
+_JSON_KEYS = {"value": "counter-value", "percent": "pcnt-running", "running": "event-runtime"}
 _PLACES = ["cpu", "core", "cache", "cluster", "die", "socket", "node", "thread"]
 _PLAIN_START = "Performance counter stats for"
 _PLAIN_SECONDS = re.compile(r" *(\d+)([.,])(\d+) (?:\+- \S+ )?seconds (time elapsed|user|sys)")
@@ -39,10 +39,10 @@ class Reading:
     command: str = ""
 
 
-def read_lines(text: str, path: Path) -> Iterator[Reading | None]:
+def read_lines(text: str) -> Iterator[Reading | None]:
     """Each count in turn, and None where a new run starts."""
     if _PLAIN_START in text:
-        yield from _plain_readings(text, path)
+        yield from _plain_readings(text)
         return
     for number, raw in numbered_lines(text):
         line = raw.strip(" ")
@@ -58,15 +58,14 @@ def read_lines(text: str, path: Path) -> Iterator[Reading | None]:
         try:
             yield _reading(_json_fields(line) if line.startswith("{") else _csv_fields(line))
         except (KeyError, ValueError):
-            raise _unreadable(path, number, line) from None
+            raise _unreadable(number, line) from None
 
 
-def _unreadable(path: Path, number: int, line: str) -> Exception:
-    return error_at(
-        path,
-        number,
+def _unreadable(number: int, line: str) -> Exception:
+    return Unreadable(
         f"{quote(line.strip())} is not a whole count from `perf stat`. Delete the line, or "
         "record with `perf stat -x, -o FILE`, which keeps the program's output out.",
+        number,
     )
 
 
@@ -93,15 +92,8 @@ def _number(text: str) -> float:
 def _json_fields(line: str) -> dict[str, str]:
     # Not json.loads: perf writes `nan`, and `100,00` in some locales.
     pairs = {key: text or bare for key, text, bare in _PAIR.findall(line[:_MAX_LINE])}
-    return {
-        "event": pairs["event"],
-        "value": pairs["counter-value"],
-        "unit": pairs.get("unit", ""),
-        "percent": pairs["pcnt-running"],
-        "running": pairs["event-runtime"],
-        "interval": pairs.get("interval", ""),
-        "place": " ".join(f"{key} {pairs[key]}" for key in _PLACES if key in pairs),
-    }
+    place = " ".join(f"{key} {pairs[key]}" for key in _PLACES if key in pairs)
+    return pairs | {ours: pairs[key] for ours, key in _JSON_KEYS.items()} | {"place": place}
 
 
 def _csv_fields(line: str) -> dict[str, str]:
@@ -135,7 +127,7 @@ def _csv_patterns() -> list[re.Pattern[str]]:
     ]
 
 
-def _plain_readings(text: str, path: Path) -> Iterator[Reading | None]:
+def _plain_readings(text: str) -> Iterator[Reading | None]:
     """What perf prints by default, which may stand among the program's own output."""
     block: list[tuple[int, str]] | None = None
     command = ""
@@ -150,7 +142,7 @@ def _plain_readings(text: str, path: Path) -> Iterator[Reading | None]:
         elif seconds := _PLAIN_SECONDS.match(line):
             whole, mark, fraction, what = seconds.groups()
             # Only this line tells the locale's decimal mark from its thousands separator.
-            counts = [_plain_count(*entry, mark, path) for entry in block or []]
+            counts = [_plain_count(*entry, mark) for entry in block or []]
             yield from (
                 replace(count, command=command)
                 for count in counts
@@ -164,16 +156,16 @@ def _plain_readings(text: str, path: Path) -> Iterator[Reading | None]:
             block.append((number, line))
     if block is not None:
         problem = 'the counts end without "seconds time elapsed". Get the whole output.'
-        raise error_at(path, number, problem)
+        raise Unreadable(problem, number)
 
 
-def _plain_count(number: int, line: str, mark: str, path: Path) -> Reading:
+def _plain_count(number: int, line: str, mark: str) -> Reading:
     if not (match := _PLAIN_COUNT.fullmatch(line[:_MAX_LINE].replace("\t", " "))):
-        raise _unreadable(path, number, line)
+        raise _unreadable(number, line)
     fields = {"percent": "100"} | {k: v for k, v in match.groupdict().items() if v is not None}
     if not fields["value"].startswith("<"):
         fields["value"] = re.sub(rf"[^\d{mark}]", "", fields["value"])
     try:
         return _reading(fields)
     except ValueError:
-        raise _unreadable(path, number, line) from None
+        raise _unreadable(number, line) from None

@@ -4,32 +4,27 @@ import json
 import re
 from collections import Counter
 from dataclasses import replace
-from pathlib import Path
 from typing import Any
 
 from perfloom.config.imports import ImportStudy
-from perfloom.core.records import Objective, Value, digest
+from perfloom.core.records import Value, digest
 from perfloom.importers.names import free_name
-from perfloom.importers.roles import defines_problem
-from perfloom.importers.rows import Imported, Row, described, tabulate
-from perfloom.importers.source import expecting, finite, read_json
-from perfloom.importers.tuning import is_figure
+from perfloom.importers.rows import Imported, Row, described, parameters_of, tabulate
+from perfloom.importers.source import expecting, finite, is_figure, parse_json, read_each
 
 _OWN = ["group", "test", "case", "name", "machine", "time"]
 _LONGEST_VALUE = 60
 
 
-def read_pytest_benchmark(path: Path, spec: ImportStudy) -> Imported:
-    document = read_json(path, spec.encoding)
-    with expecting(path, "the output of pytest-benchmark"):
+def read_pytest_benchmark(text: str, spec: ImportStudy) -> Imported:
+    document = parse_json(text)
+    with expecting("the output of pytest-benchmark"):
         entries = list(document["benchmarks"])
         machine = _machine(document["machine_info"])
         commit = document.get("commit_info") or {}
         details = described({"date": document.get("datetime"), "commit": commit.get("id")})
-    rows = []
-    for number, entry in enumerate(entries, 1):
-        with expecting(f"{path}, result {number}", "a result of pytest-benchmark"):
-            rows.append(_row(entry, str(machine.get("name", ""))))
+    host = str(machine.get("name", ""))
+    rows = read_each(lambda entry: _row(entry, host), entries, "pytest-benchmark")
     # Objects such as two lambdas are written alike, and only pytest's id tells them apart.
     counts = Counter(str(row.columns) for row in rows)
     rows = [
@@ -38,16 +33,14 @@ def read_pytest_benchmark(path: Path, spec: ImportStudy) -> Imported:
         else row
         for row, entry in zip(rows, entries, strict=True)
     ]
-    parameters = list({name: None for row in rows for name in row.columns if name != "machine"})
     warning = (
         "The file has no single rounds, so each test's median is its only sample. Save with "
         "--benchmark-save-data, or use --benchmark-json, for intervals."
     )
     return Imported(
         *tabulate(rows),
-        parameters,
-        objectives=[Objective(metric="time")],
-        problem=["group", *filter(defines_problem, parameters)],
+        parameters_of(rows, "machine"),
+        problem=["group"],
         is_suite=True,
         warnings=[warning] * any(e.get("stats") and not e["stats"].get("data") for e in entries),
         program=str(commit.get("project") or ""),

@@ -12,7 +12,7 @@ import numpy as np
 import pandas as pd
 
 from perfloom.config.imports import Format, ImportStudy
-from perfloom.core.errors import UserError
+from perfloom.core.errors import UserError, about
 from perfloom.core.records import UNITS, Objective, StudyInfo, Value
 from perfloom.importers.ck import read_ck
 from perfloom.importers.counter_runs import read_papi_runs, read_perf_runs
@@ -28,24 +28,28 @@ from perfloom.importers.names import resolve
 from perfloom.importers.nsight import read_nsight
 from perfloom.importers.pytest_benchmark import read_pytest_benchmark
 from perfloom.importers.reframe import read_reframe
+from perfloom.importers.roles import defines_problem
 from perfloom.importers.rows import Imported
-from perfloom.importers.source import is_json, read_text
+from perfloom.importers.source import is_json, read_text, reading
 from perfloom.importers.t4 import read_t4
 from perfloom.store.tables import POINT_COLUMNS, SAMPLE_COLUMNS, StudyData
 
-_READERS: dict[str, Callable[[Path, ImportStudy], Imported]] = {
+# The formats that are one file, whose readers are given its text.
+_OF_TEXT: dict[Format, Callable[[str, ImportStudy], Imported]] = {
     "csv": read_csv_study,
     "hyperfine": read_hyperfine,
     "google_benchmark": read_google_benchmark,
     "pytest_benchmark": read_pytest_benchmark,
     "nsight": read_nsight,
-    "likwid": read_likwid,
-    "reframe": read_reframe,
-    "ck": read_ck,
     "mummi": read_mummi,
     "mlups": read_mlups,
     "kernel_tuner": read_kernel_tuner,
     "t4": read_t4,
+}
+_OF_PATH: dict[Format, Callable[[Path, ImportStudy], Imported]] = {
+    "likwid": read_likwid,
+    "reframe": read_reframe,
+    "ck": read_ck,
     "perf": read_perf_runs,
     "papi": read_papi_runs,
 }
@@ -60,14 +64,12 @@ def read_import(name: str, spec: ImportStudy) -> StudyData:
         )
         samples = pd.DataFrame(columns=SAMPLE_COLUMNS)
         return StudyData(info, pd.DataFrame(columns=POINT_COLUMNS), samples)
-    try:
+    with about(f"studies.{name}"):
         format, warnings = _format(path, spec)
         spec = spec.model_copy(update={"format": format})
         found = _read(path, spec, format)
         found = replace(found, warnings=warnings + found.warnings)
         return _assemble(name, spec, _select(found, spec))
-    except UserError as error:
-        raise UserError(f"studies.{name}: {error}") from None
 
 
 def _format(path: Path, spec: ImportStudy) -> tuple[Format, list[str]]:
@@ -86,14 +88,12 @@ def _format(path: Path, spec: ImportStudy) -> tuple[Format, list[str]]:
     # Nearly any text can be read as a table, so the reader cannot be left to refuse it.
     text = read_text(path, spec.encoding)
     found = detect_text(text)
+    if is_json(text) and found:
+        raise _is_another(path, found)
     if is_json(text):
-        raise (
-            _is_another(path, found)
-            if found
-            else UserError(
-                f"{path} is JSON, not a table, and of no tool that perfloom knows. Save its "
-                "results as CSV, with a row for each run."
-            )
+        raise UserError(
+            f"{path} is JSON, not a table, and of no tool that perfloom knows. Save its results "
+            "as CSV, with a row for each run."
         )
     if found not in ("hyperfine", "google_benchmark", "nsight", "likwid"):
         return "csv", []
@@ -108,7 +108,10 @@ def _format(path: Path, spec: ImportStudy) -> tuple[Format, list[str]]:
 
 def _read(path: Path, spec: ImportStudy, format: Format) -> Imported:
     try:
-        return _READERS[format](path, spec)
+        if format in _OF_PATH:
+            return _OF_PATH[format](path, spec)
+        with reading(path):
+            return _OF_TEXT[format](read_text(path, spec.encoding), spec)
     except UserError:
         found = None
         with suppress(UserError):
@@ -125,7 +128,10 @@ def _is_another(path: Path, found: Format) -> UserError:
 def _assemble(name: str, spec: ImportStudy, found: Imported) -> StudyData:
     points = found.points.assign(origin="imported", round=0)
     points["dataset"] = points["dataset"].fillna("").astype("str") if "dataset" in points else ""
-    varying = [c for c in found.problem if c in points and points[c].nunique(dropna=False) > 1]
+    # A suite's parameters are its author's, so only their names tell which of them are sizes.
+    sizes = filter(defines_problem, found.parameters if found.is_suite else [])
+    problem = dict.fromkeys([*found.problem, *sizes])
+    varying = [c for c in problem if c in points and points[c].nunique(dropna=False) > 1]
     per = varying
     if spec.per is not None:
         known = dict.fromkeys([*found.parameters, *found.problem, "dataset"])

@@ -10,20 +10,20 @@ from pathlib import Path
 from typing import Any
 
 from perfloom.config.imports import ImportStudy
-from perfloom.core.errors import UserError
 from perfloom.core.records import Objective, Status, Value
 from perfloom.importers.direction import maximizes
 from perfloom.importers.names import settings
-from perfloom.importers.roles import defines_problem
-from perfloom.importers.rows import Imported, Row, described, merged, tabulate
+from perfloom.importers.rows import Imported, Row, described, merged, parameters_of, tabulate
 from perfloom.importers.run_names import files_in
 from perfloom.importers.source import (
-    error_at,
+    Unreadable,
     expecting,
     is_json,
     numbered_lines,
     parse_json,
+    read_each,
     read_text,
+    reading,
     unwrapped,
 )
 
@@ -62,8 +62,8 @@ def read_reframe(path: Path, spec: ImportStudy) -> Imported:
     # `latest.json` is a link to one of the reports beside it.
     for file in {file.resolve(): file for file in files_in(path)}.values():
         text = read_text(file, spec.encoding)
-        report = unwrapped(text)
-        cases += _from_report(report, file) if is_json(report) else _from_log(text, file)
+        with reading(file):
+            cases += _from_report(text) if is_json(unwrapped(text)) else _from_log(text)
     ran = [case for case in cases if case.about.get("result") not in _NOT_RUN]
     variables = [each for case in ran for each in case.variables if each.value is not None]
     units = defaultdict(set)
@@ -98,12 +98,11 @@ def read_reframe(path: Path, spec: ImportStudy) -> Imported:
     ]
     if objectives and not (spec.minimize or spec.maximize):
         warnings += _unranked(rows, objectives[0].metric)
-    parameters = list({name: None for row in rows for name in row.columns if name != "machine"})
     return Imported(
         *tabulate(rows),
-        parameters,
+        parameters_of(rows, "machine"),
         objectives=objectives,
-        problem=["test", *filter(defines_problem, parameters)],
+        problem=["test"],
         is_suite=True,
         units={metric: unit for (_, unit), metric in names.items()},
         warnings=warnings,
@@ -139,29 +138,27 @@ def _variable(name: str, value: object, unit: object, lower: object, upper: obje
     return _Variable(name, _figure(value), unit, _figure(lower), _figure(upper))
 
 
-def _from_report(text: str, path: Path) -> Iterator[_Case]:
-    document = parse_json(text, path)
-    with expecting(path, "a run report of ReFrame"):
+def _from_report(text: str) -> list[_Case]:
+    document = parse_json(text)
+    with expecting("a run report of ReFrame"):
         # `--describe-stored-sessions` gives a list of reports.
         reports = document if isinstance(document, list) else [document]
         entries = [case for each in reports for run in each["runs"] for case in run["testcases"]]
-    for number, entry in enumerate(entries, 1):
-        with expecting(f"{path}, test case {number}", "a test case of ReFrame"):
-            variables = [
-                _variable(key.split(":", 2)[-1], value, unit, lower, upper)
-                for key, (value, _, lower, upper, unit, *_) in (
-                    entry.get("perfvalues") or {}
-                ).items()
-            ] or [
-                _variable(
-                    *(v[key] for key in ("name", "value", "unit", "thres_lower", "thres_upper"))
-                )
-                for v in entry.get("perfvars") or []
-            ]
-            yield _Case(entry | {"name": entry.get("display_name") or entry["name"]}, variables)
+    return read_each(_reported, entries, "ReFrame", "test case")
 
 
-def _from_log(text: str, path: Path) -> Iterator[_Case]:
+def _reported(entry: dict[str, Any]) -> _Case:
+    variables = [
+        _variable(key.split(":", 2)[-1], value, unit, lower, upper)
+        for key, (value, _, lower, upper, unit, *_) in (entry.get("perfvalues") or {}).items()
+    ] or [
+        _variable(*(v[key] for key in ("name", "value", "unit", "thres_lower", "thres_upper")))
+        for v in entry.get("perfvars") or []
+    ]
+    return _Case(entry | {"name": entry.get("display_name") or entry["name"]}, variables)
+
+
+def _from_log(text: str) -> Iterator[_Case]:
     names: list[str] = []
     separator, is_log = "|", False
     for number, line in numbered_lines(text):
@@ -171,7 +168,7 @@ def _from_log(text: str, path: Path) -> Iterator[_Case]:
             continue
         if line.startswith("#") or not line.strip(f"{separator} "):
             continue
-        with expecting(f"{path}, line {number}", "a line of ReFrame's performance log"):
+        with expecting("a line of ReFrame's performance log", number):
             if old := LOG_LINE.search(line):
                 is_log, before = True, line[: old.start()].split("|")
                 name = next((cell for cell in before if _PLACE.fullmatch(cell)), before[-1])
@@ -182,12 +179,9 @@ def _from_log(text: str, path: Path) -> Iterator[_Case]:
                     raise ValueError(f"it has {len(cells)} cells, and the header {len(names)}")
                 yield _logged(dict(zip(names, cells, strict=True)))
             elif is_log:
-                raise error_at(path, number, "the line is not whole. Mend or delete it.")
+                raise Unreadable("the line is not whole. Mend or delete it.", number)
     if not is_log:
-        raise UserError(
-            f"{path} is neither a run report nor a performance log of ReFrame. Check the study's "
-            "`format`."
-        )
+        raise Unreadable("neither a report nor a log of ReFrame. Check the study's `format`.")
 
 
 def _cells(line: str, separator: str) -> list[str]:

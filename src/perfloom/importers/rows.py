@@ -4,7 +4,6 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any
 
-import numpy as np
 import pandas as pd
 
 from perfloom.core.records import Objective, Status, Value
@@ -30,7 +29,7 @@ class Imported:
     samples: pd.DataFrame
     parameters: list[str]
     # The format's defaults, which the config overrides.
-    objectives: list[Objective] = field(default_factory=list)
+    objectives: Sequence[Objective] = (Objective(metric="time"),)
     # The columns that define the problem, wherever they differ between rows.
     problem: list[str] = field(default_factory=list)
     # Whether its rows are of several benchmarks, which each have parameters of their own.
@@ -68,6 +67,11 @@ def merged(rows: Sequence[Row]) -> list[Row]:
     return [replace(row, samples=samples) for row, samples in ordered]
 
 
+def parameters_of(rows: Sequence[Row], *others: str) -> list[str]:
+    """The names of the rows' columns, but for the `others`."""
+    return list({name: None for row in rows for name in row.columns if name not in others})
+
+
 def tabulate(rows: Sequence[Row]) -> tuple[pd.DataFrame, pd.DataFrame]:
     """The `points` and `samples` of an `Imported`."""
     points = pd.DataFrame(
@@ -83,12 +87,5 @@ def tabulate(rows: Sequence[Row]) -> tuple[pd.DataFrame, pd.DataFrame]:
         for index, row in enumerate(rows)
         for metric, values in row.samples.items()
     ]
-    counts = [len(values) for _, _, values in series]
-    samples = pd.DataFrame(
-        {
-            "row": np.repeat(np.array([index for index, _, _ in series], dtype=int), counts),
-            "metric": pd.array([metric for _, metric, _ in series], dtype="str").repeat(counts),
-            "value": np.fromiter((value for *_, values in series for value in values), float),
-        }
-    )
-    return points, samples
+    samples = pd.DataFrame(series, columns=["row", "metric", "value"]).explode("value").dropna()
+    return points, samples.astype({"row": int, "metric": "str", "value": float})

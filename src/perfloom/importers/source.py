@@ -1,26 +1,46 @@
 """Reading another tool's file as text or JSON, within the size limits. Free of pandas."""
 
 import gzip
-import itertools
+import io
 import json
 import math
 import re
 import unicodedata
 import zlib
-from collections.abc import Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
 from perfloom.core.errors import UserError
 
 MIB = 2**20
 MAX_FILE_BYTES = 256 * MIB
 MAX_DECOMPRESSED_BYTES = 512 * MIB
+_IN_A_SECOND = {"s": 1, "ms": 1e3, "us": 1e6, "ns": 1e9}
+_SPELLED_OUT = {"seconds": "s", "milliseconds": "ms", "microseconds": "us", "nanoseconds": "ns"}
+# As published T4 files have it.
+_SPELLED_OUT["miliseconds"] = "ms"
+
+Entry = TypeVar("Entry")
+Read = TypeVar("Read")
 
 
-def error_at(path: Path, line: int, problem: str) -> UserError:
-    return UserError(f"{path}, line {line}: {problem}")
+class Unreadable(UserError):
+    """A fault in a file's text. `reading` adds the file's name, which a parser need not know."""
+
+    def __init__(self, problem: str, place: int | str = ""):
+        super().__init__(problem)
+        self.place = f"line {place}" if isinstance(place, int) else place
+
+
+@contextmanager
+def reading(path: Path) -> Iterator[None]:
+    try:
+        yield
+    except Unreadable as error:
+        where = f"{path}, {error.place}" if error.place else path
+        raise UserError(f"{where}: {error}") from None
 
 
 def quote(text: str) -> str:
@@ -40,10 +60,16 @@ def read_text(path: Path, encoding: str = "utf-8") -> str:
         )
     opener = gzip.open if path.suffix.lower() == ".gz" else open
     try:
-        if opener is gzip.open:
-            _check_decompressed_size(path)
-        with opener(path, "rt", encoding=encoding) as file:
-            text = file.read().removeprefix("\ufeff")
+        with opener(path, "rb") as file:
+            # Seeking keeps nothing of what it decompresses, so a refusal costs no memory.
+            file.seek(MAX_DECOMPRESSED_BYTES)
+            if file.read(1):
+                raise UserError(
+                    f"{path} decompresses to more than the limit of {MAX_DECOMPRESSED_BYTES // MIB}"
+                    " MiB for an imported file. Split it into several studies."
+                )
+            file.seek(0)
+            text = io.TextIOWrapper(file, encoding).read().removeprefix("\ufeff")
     except UnicodeError:
         raise UserError(
             f"{path} is not {encoding} text. Save it as UTF-8 text, or set the study's "
@@ -53,17 +79,6 @@ def read_text(path: Path, encoding: str = "utf-8") -> str:
         raise UserError(f"{path} cannot be read: {error}. Get a sound copy of it.") from None
     # Text that looks the same must be the same value, though it came from a Mac or a web page.
     return unicodedata.normalize("NFC", text).replace("\u00a0", " ")
-
-
-def _check_decompressed_size(path: Path) -> None:
-    with gzip.open(path) as file:
-        # A mebibyte at a time, so that a refusal costs no memory.
-        sizes = map(len, iter(lambda: file.read(MIB), b""))
-        if any(size > MAX_DECOMPRESSED_BYTES for size in itertools.accumulate(sizes)):
-            raise UserError(
-                f"{path} decompresses to more than the limit of {MAX_DECOMPRESSED_BYTES // MIB} "
-                "MiB for an imported file. Split it into several studies."
-            )
 
 
 def numbered_lines(text: str) -> Iterator[tuple[int, str]]:
@@ -86,30 +101,41 @@ def unwrapped(text: str) -> str:
     return "\n" * text.count("\n", 0, start.start()) + text[start.start() : end + 2]
 
 
-def parse_json(text: str, path: Path, first_line: int = 1) -> Any:
+def parse_json(text: str) -> Any:
     try:
-        return json.loads(text)
+        return json.loads(unwrapped(text))
     except json.JSONDecodeError as error:
         problem = f"not valid JSON ({error.msg}). Mend the line, or get a whole copy of the file."
-        raise error_at(path, first_line + error.lineno - 1, problem) from None
+        raise Unreadable(problem, error.lineno) from None
     except (RecursionError, ValueError):
-        raise UserError(f"{path} is nested too deeply, or holds an endless number.") from None
+        raise Unreadable("it is nested too deeply, or holds an endless number.") from None
 
 
 def read_json(path: Path, encoding: str = "utf-8") -> Any:
-    return parse_json(unwrapped(read_text(path, encoding)), path)
+    with reading(path):
+        return parse_json(read_text(path, encoding))
 
 
 @contextmanager
-def expecting(place: object, what: str) -> Iterator[None]:
+def expecting(what: str, place: int | str = "") -> Iterator[None]:
     """Turns a missing key or a value of the wrong type into an error that names the place."""
     try:
         yield
-    except (KeyError, IndexError, TypeError, ValueError, AttributeError, ArithmeticError) as error:
+    except (LookupError, TypeError, ValueError, AttributeError, ArithmeticError) as error:
         cause = f"it has no {error}" if isinstance(error, KeyError) else str(error)
-        raise UserError(
-            f"{place}: not {what} ({cause}). Mend it, or check the study's `format`."
-        ) from None
+        problem = f"not {what} ({cause}). Mend it, or check the study's `format`."
+        raise Unreadable(problem, place) from None
+
+
+def read_each(
+    read: Callable[[Entry], Read], entries: Iterable[Entry], tool: str, noun: str = "result"
+) -> list[Read]:
+    """A JSON list's entries, of which one that cannot be read is named by its number."""
+    found = []
+    for number, entry in enumerate(entries, 1):
+        with expecting(f"a {noun} of {tool}", f"{noun} {number}"):
+            found.append(read(entry))
+    return found
 
 
 def finite(value: object) -> float:
@@ -119,3 +145,14 @@ def finite(value: object) -> float:
     if not math.isfinite(number := float(value)):
         raise ValueError(f"{value} is not a finite number")
     return number
+
+
+def is_figure(value: object) -> bool:
+    """Whether an extra measurement is one that a table can hold: tools add any kind."""
+    return isinstance(value, int | float) and not isinstance(value, bool) and abs(value) < 1e300
+
+
+def seconds(time: object, unit: str) -> float:
+    if (short := _SPELLED_OUT.get(unit.lower(), unit.lower())) not in _IN_A_SECOND:
+        raise ValueError(f'"{unit}" is none of the time units {", ".join(_IN_A_SECOND)}')
+    return finite(time) / _IN_A_SECOND[short]

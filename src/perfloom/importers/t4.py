@@ -2,7 +2,7 @@
 
 import math
 import statistics
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from itertools import pairwise
 from pathlib import Path
 from typing import Any
@@ -13,9 +13,10 @@ from pydantic_core import to_json
 
 from perfloom.config.imports import ImportStudy
 from perfloom.core.records import Objective, Status, StudyInfo
-from perfloom.importers.rows import Imported, Row, tabulate
-from perfloom.importers.source import expecting, finite, read_json
-from perfloom.importers.tuning import configuration, is_figure, objectives
+from perfloom.importers.direction import directed
+from perfloom.importers.names import configuration
+from perfloom.importers.rows import Imported, Row, parameters_of, tabulate
+from perfloom.importers.source import expecting, is_figure, parse_json, read_each, seconds
 from perfloom.store.tables import StudyData, point_rows
 from perfloom.system.files import replacing
 
@@ -29,44 +30,24 @@ _INVALIDITY: dict[Status, str] = {
 }
 _STATUS: dict[str, Status] = {word: status for status, word in _INVALIDITY.items()}
 _STATUS["constraints"] = "build_failed"
-# Published files spell it "miliseconds".
-_IN_A_SECOND = {
-    name: count
-    for count, names in {
-        1: "s seconds",
-        1e3: "ms milliseconds miliseconds",
-        1e6: "us microseconds",
-        1e9: "ns nanoseconds",
-    }.items()
-    for name in names.split()
-}
 
 
-def read_t4(path: Path, spec: ImportStudy) -> Imported:
-    document = read_json(path, spec.encoding)
-    with expecting(path, "a file of T4 results"):
-        results = list(document["results"])
-        metadata = document.get("metadata", {})
+def read_t4(text: str, spec: ImportStudy) -> Imported:
+    document = parse_json(text)
+    with expecting("a file of T4 results"):
+        results, metadata = document["results"], document.get("metadata", {})
         ours = dict(metadata.get("perfloom", {}))
-        in_a_second = _per_second(metadata.get("timeunit", "ms"))
         stated = [Objective(**item) for item in ours.get("objectives", [])]
-    rows = []
-    units: dict[str, str] = {}
-    parameters: dict[str, None] = {}
-    goals: dict[str, None] = {}
-    for number, result in enumerate(results, 1):
-        with expecting(f"{path}, result {number}", "a T4 result"):
-            rows.append(_row(result, in_a_second))
-            parameters |= dict.fromkeys(configuration(result["configuration"]))
-            goals |= dict.fromkeys(map(str, result.get("objectives", [])))
-            units |= {m["name"]: str(m.get("unit") or "") for m in result.get("measurements", [])}
-    points, samples = tabulate(rows)
+        unit = metadata.get("timeunit", "ms")
+        rows = read_each(lambda result: _row(result, unit), results, "a tuner")
+        goals = {str(goal): None for result in results for goal in result.get("objectives", [])}
+        measurements = (each for result in results for each in result.get("measurements", []))
+        units = {each["name"]: str(each.get("unit") or "") for each in measurements}
     origin = ours.get("origin")
     return Imported(
-        points,
-        samples,
-        list(parameters),
-        objectives=stated or objectives(goals, samples, units),
+        *tabulate(rows),
+        parameters_of(rows, "dataset"),
+        objectives=stated or objectives(goals, rows, units),
         problem=list(ours.get("per", [])),
         units={name: unit for name, unit in units.items() if unit and name != "time"},
         warnings=[f"These results were {origin}, not measured on real hardware."]
@@ -75,13 +56,13 @@ def read_t4(path: Path, spec: ImportStudy) -> Imported:
     )
 
 
-def _per_second(unit: str) -> float:
-    if unit.lower() not in _IN_A_SECOND:
-        raise ValueError(f'"{unit}" is none of the time units {", ".join(_IN_A_SECOND)}')
-    return _IN_A_SECOND[unit.lower()]
+def objectives(goals: Iterable[str], rows: list[Row], units: dict[str, str]) -> list[Objective]:
+    """Tuners record no direction, so it is taken from the unit or the name."""
+    recorded = {metric for row in rows for metric, values in row.samples.items() if values}
+    return directed([goal for goal in goals if goal in recorded] or ["time"], units)
 
 
-def _row(result: dict[str, Any], in_a_second: float) -> Row:
+def _row(result: dict[str, Any], unit: str) -> Row:
     columns = configuration(result["configuration"]) | {"dataset": result.get("dataset")}
     invalidity = result["invalidity"]
     if invalidity not in _STATUS:
@@ -96,18 +77,15 @@ def _row(result: dict[str, Any], in_a_second: float) -> Row:
         name, value = str(measurement["name"]), measurement.get("samples", measurement["value"])
         values = value if isinstance(value, list) else [value]
         if name == "time":
-            unit = measurement.get("unit")
-            samples[name] = [
-                finite(v) / (_per_second(unit) if unit else in_a_second) for v in values
-            ]
+            samples[name] = [seconds(v, measurement.get("unit") or unit) for v in values]
         elif all(map(is_figure, values)):
             samples[name] = values
     times = result.get("times", {})
     if times.get("runtimes"):
-        samples["time"] = [finite(time) / in_a_second for time in times["runtimes"]]
+        samples["time"] = [seconds(time, unit) for time in times["runtimes"]]
     # The schema and Kernel Tuner name it differently.
     if compilation := times.get("compilation_time", times.get("compilation")):
-        samples.setdefault("compile_time", [finite(compilation) / in_a_second])
+        samples.setdefault("compile_time", [seconds(compilation, unit)])
     return Row(columns, samples)
 
 
