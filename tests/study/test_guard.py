@@ -14,7 +14,7 @@ from perfloom.measure.samples import Sample
 from perfloom.study.rows import Row, flag_set
 from perfloom.tune import flag_search
 from perfloom.tune.guard import Guard
-from perfloom.tune.levers import Levers
+from perfloom.tune.mixes import Levers
 
 PROGRAM = """#include <stdio.h>
 #include <stdlib.h>

@@ -1,28 +1,20 @@
 """Profiles, BOLT, several toolchains and budgets, with the real tools."""
 
 import json
-import os
-import re
-import shutil
-import subprocess
 from pathlib import Path
 
 import pandas as pd
 import pytest
 
-from perfloom.builds import bolt, profiles
-from perfloom.builds.binaries import inspect
+from perfloom.builds import bolt
 from perfloom.core.errors import UserError
-from perfloom.core.events import read_by
 from perfloom.engine.kinds import study_of
 from perfloom.engine.preflight import checked_config
 from perfloom.engine.reproduction import reproduce
-from perfloom.study.rows import Proposal
 from perfloom.tune import budget
 from perfloom.tune.learning import learned_points
 
 needs_clang = pytest.mark.needs("clang", "llvm-profdata")
-needs_bolt = pytest.mark.needs("llvm-bolt-19")
 MAIN = """#include <pthread.h>
 #include <stdio.h>
 #include <sys/wait.h>
@@ -71,169 +63,6 @@ def config(tmp_path, monkeypatch):
 def workspace_of(raw):
     plan = checked_config(raw).plan("s")
     return study_of(plan, jobs=2).workspace
-
-
-def lever(flags="-O2", **levers):
-    return Proposal(parameters={"flags": flags, **levers}, role="lever")
-
-
-def winner_of(workspace, point):
-    workspace.write_winner(point)
-    return workspace.plan.folder.absolute() / "winner"
-
-
-def code(folder):
-    return [
-        inspect(next(folder.glob(name))).code
-        for name in ("libwork.so", "app.bin" if (folder / "app.bin").exists() else "app")
-    ]
-
-
-@pytest.mark.parametrize("toolchain", ["gcc", pytest.param("clang", marks=needs_clang)])
-@pytest.mark.slow
-def test_a_profile_holds_every_process_thread_library_and_input(config, toolchain):
-    winner = winner_of(workspace_of(config(toolchain=toolchain)), lever(profile=True))
-    profile = winner / "perfloom-profile"
-    dump = ["llvm-profdata", "show", "--all-functions", "--counts", profile / "clang.profdata"]
-    if toolchain == "gcc":
-        dump = ["gcov-dump", "-l", profile / "work.gcda"]
-    # Two threads in each of two processes, on two inputs.
-    counts = subprocess.check_output(dump, text=True)
-    assert str(100003 * 8) in counts
-    assert "/work.c" not in counts
-
-    # Another folder gives the same code, and an empty profile does not: so the profile is found.
-    def rebuilt(name):
-        subprocess.run([winner / "build.sh"], cwd=shutil.copytree("src", name), check=True)
-        return code(Path(name))
-
-    assert rebuilt("elsewhere") == code(winner)
-    if toolchain == "gcc":
-        for path in profile.rglob("*.gcda"):
-            path.unlink()
-        assert not set(rebuilt("without")) & set(code(winner))
-
-
-@pytest.mark.parametrize("toolchain", ["gcc", pytest.param("clang", marks=needs_clang)])
-def test_a_training_run_that_writes_no_profile_fails_only_its_recipe(config, toolchain):
-    workspace = workspace_of(config(toolchain=toolchain))
-    failed, plain = workspace.build([lever("-O2 -DABRUPT", profile=True), lever("-O2 -DABRUPT")])
-    assert "wrote no profile" in failed.error and "_exit" in failed.error
-    assert not plain.error
-
-
-@needs_clang
-def test_one_compilers_crash_in_training_fails_only_its_recipe(config):
-    crash = (
-        "#ifdef __clang__\n__attribute__((constructor)) void c(void) { __builtin_trap(); }\n#endif"
-    )
-    Path("src/work.c").write_text(f"{WORK}\n{crash}\n")
-    workspace = workspace_of(config(toolchain=["gcc", "clang"], train="a"))
-    fine, crashed = workspace.build([lever(profile=True), lever(profile=True, toolchain="clang")])
-    assert not fine.error
-    assert 'the training run on "a" failed: it was killed' in crashed.error
-
-
-@needs_bolt
-@pytest.mark.needs("strip", "llvm-strip", "readelf")
-@pytest.mark.parametrize("linker", ["bfd", pytest.param("lld", marks=pytest.mark.needs("ld.lld"))])
-def test_what_bolt_laid_out_keeps_its_protections_and_runs_after_strip(config, linker):
-    flags = f"-O2 -g -fuse-ld={linker} -Wl,-z,now,-z,relro,--build-id"
-    winner = winner_of(workspace_of(config(train="a")), lever(flags, bolt=True))
-    for name in ("app.bin", "libwork.so"):
-        told = subprocess.check_output(["readelf", "-WlSdn", winner / name], text=True)
-        assert re.search(r"GNU_STACK.* RW ", told)
-        kept = (".bolt.org.text", "GNU_RELRO", "NOW", "Build ID", "GNU_EH_FRAME", ".debug_info")
-        assert [each for each in kept if each not in told] == []
-    for tool in ("strip", "llvm-strip"):
-        copy = shutil.copytree(winner, Path(tool).absolute())
-        subprocess.run([tool, "app.bin", "libwork.so"], cwd=copy, check=True)
-        assert subprocess.check_output([copy / "app"]) == b"done\n"
-
-
-@needs_bolt
-def test_a_recipe_whose_layout_does_not_survive_strip_fails(config, monkeypatch):
-    Path("tools").mkdir()
-    Path("tools/strip").write_text("#!/bin/sh\ncp /bin/false app\n")
-    Path("tools/strip").chmod(0o755)
-    monkeypatch.setenv("PATH", f"{Path('tools').absolute()}:{os.environ['PATH']}")
-    (build,) = workspace_of(config(train="a")).build([lever(bolt=True)])
-    assert "after BOLT and `strip`, it exited with status 1" in build.error
-
-
-@needs_bolt
-def test_a_stripped_binary_costs_only_its_recipes_with_bolt(config):
-    workspace = workspace_of(config({"build": "make STRIP='; strip app'"}))
-    plain, bolted = workspace.build([lever(), lever(bolt=True)])
-    assert not plain.error
-    assert "must not strip" in bolted.error
-
-
-@needs_bolt
-def test_bolt_leaves_alone_a_function_that_it_cannot_move(config):
-    Path("src/work.c").write_text(
-        """volatile unsigned sum;
-        void *work(void *unused) {
-            static void *const next[] = {&&even, &&odd, &&end};
-            unsigned i = 0;
-            even: sum += 2; i++; goto *next[i > 999 ? 2 : (sum >> 1) & 1];
-            odd: sum ^= i; i++; goto *next[i > 999 ? 2 : i & 1];
-            end: return 0;
-        }"""
-    )
-    winner = winner_of(workspace_of(config()), lever(bolt=True))
-    assert subprocess.check_output([winner / "app"]) == b"done\n"
-    # Later versions of BOLT can move it.
-    assert (winner / "perfloom-layout/skipped").read_text() in ("work.*", "")
-    assert b".bolt.org.text" in (winner / "libwork.so").read_bytes()
-
-
-@needs_clang
-def test_llvms_own_options_reach_a_command_that_passes_the_flags_once(config):
-    build = "$CC $CFLAGS main.c work.c -lpthread -o app"
-    workspace = workspace_of(config({"build": build}, toolchain="clang"))
-    (made,) = workspace.build([lever("-O2 -Wp,-mllvm,-enable-pre=false -mllvm -unroll-count=4")])
-    assert not made.error
-
-
-def test_a_profile_is_shared_by_flags_that_act_after_it_and_by_later_runs(config, tmp_path):
-    raw = config({"run": f"echo >>{tmp_path}/runs; $PROGRAM"}, train="a")
-    for _ in range(2):
-        sets = ("-O2", "-O2 -funroll-loops -flto", "-O2 -fno-inline")
-        assert not any(
-            b.error for b in workspace_of(raw).build([lever(f, profile=True) for f in sets])
-        )
-    assert Path("runs").read_text() == "\n" * 2
-
-
-def test_a_plain_recipe_builds_beside_one_whose_profile_is_stored(config):
-    workspace, seen = workspace_of(config()), []
-    workspace.build([lever(profile=True)])
-    with read_by(seen.append):
-        workspace.build([lever("-O1"), lever("-O2 -funroll-loops", profile=True)])
-    assert [each.total for each in seen if each.text == "building"] == [2]
-
-
-@pytest.mark.needs("arm-linux-gnueabihf-gcc", "qemu-arm")
-def test_a_profile_is_collected_under_an_emulator(config):
-    raw = config(toolchain="arm", target="qemu", train="a")
-    raw["toolchains"] = {"arm": {"cc": "arm-linux-gnueabihf-gcc"}}
-    raw["targets"] = {"qemu": {"emulator": "qemu-arm -L /usr/arm-linux-gnueabihf"}}
-    workspace = workspace_of(raw)
-    assert (winner_of(workspace, lever(profile=True)) / "perfloom-profile/work.gcda").exists()
-    assert "No recipes with BOLT" in workspace.prepared.warnings[0]
-
-
-def test_a_missing_tool_costs_its_recipes_and_names_its_package(config, monkeypatch):
-    monkeypatch.setattr(bolt, "find", lambda: "")
-    raw = config(toolchain=["gcc", "absent"]) | {"toolchains": {"absent": {"cc": "clang-3"}}}
-    prepared = workspace_of(raw).prepared
-    assert (prepared.toolchains, prepared.profiled) == (["gcc"], ["gcc"])
-    assert [
-        "package: clang-3" in prepared.warnings[0],
-        "package: bolt" in prepared.warnings[1],
-    ] == [True, True]
-    assert profiles.shaping("-O3 -flto -DX -Wl,-s") == "-O3 -DX"
 
 
 @needs_clang

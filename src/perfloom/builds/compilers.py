@@ -17,7 +17,6 @@ _SUFFIXES: dict[Language, set[str]] = {
     "c++": {".cc", ".cpp", ".cxx", ".c++"},
     "fortran": {".f", ".for", ".f90", ".f95", ".f03", ".f08"},
 }
-_GCC = re.compile(r"(gcc|g\+\+|gfortran)(?=(-[\d.]+)?$)")
 _VARIABLES: dict[Language, str] = {"c": "CC", "c++": "CXX", "fortran": "FC", "cuda": "CC"}
 
 
@@ -55,17 +54,10 @@ def portable(command: str) -> str:
     return shlex.join([*tools, *words[len(tools) :]])
 
 
-def portable_program(compiler: str, name: str, path: str) -> str:
-    """A word for the shell that finds one of the compiler's tools, which here has this path."""
-    if is_clang(compiler):
-        return f'"$({portable(compiler)} -print-prog-name=llvm-{name})"'
-    return shlex.quote(Path(path).name)
-
-
 @cache
 def maps_paths(compiler: str) -> bool:
     """Whether it can keep the build folder's name out of `__FILE__` and debug information."""
-    return bool(_macros(compiler, "-ffile-prefix-map=a=b"))
+    return bool(macros(compiler, "-ffile-prefix-map=a=b"))
 
 
 def name_of(compiler: str) -> str:
@@ -75,12 +67,7 @@ def name_of(compiler: str) -> str:
     return name if re.fullmatch(r"[\w.+-]+", name) else "cc"
 
 
-@cache
-def is_clang(compiler: str) -> bool:
-    return "__clang__" in _macros(compiler)
-
-
-def _macros(compiler: str, *flags: str) -> str:
+def macros(compiler: str, *flags: str) -> str:
     words = [*shlex.split(compiler), *flags, "-E", "-dM", "-xc", "/dev/null"]
     return run_tool(words, check=False) if shutil.which(words[0]) else ""
 
@@ -89,23 +76,6 @@ def program(compiler: str, name: str) -> str | None:
     """The path of a tool that the compiler would call."""
     words = [*shlex.split(compiler), f"-print-prog-name={name}"]
     return shutil.which(run_tool(words, check=False).strip()) if shutil.which(words[0]) else None
-
-
-def archivers(compiler: str) -> dict[str, str]:
-    """The installed `ar`, `ranlib` and `nm` that read this compiler's LTO objects."""
-    drivers = [word for word in shlex.split(compiler) if _GCC.search(word)] or ["gcc"]
-    found = {
-        tool: program(compiler, f"llvm-{tool}")
-        if is_clang(compiler)
-        else shutil.which(_GCC.sub(f"gcc-{tool}", drivers[0]))
-        for tool in ("ar", "ranlib", "nm")
-    }
-    return {tool: path for tool, path in found.items() if path}
-
-
-def gcov_tool(compiler: str) -> str:
-    drivers = [word for word in shlex.split(compiler) if _GCC.search(word)] or ["gcc"]
-    return _GCC.sub("gcov-tool", drivers[0])
 
 
 def fingerprint(toolchain: Compilers) -> str:

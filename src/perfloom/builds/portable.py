@@ -1,13 +1,13 @@
 """What an export needs to know of a winner, to make it again on another machine."""
 
 from collections.abc import Mapping
-from dataclasses import replace
 from pathlib import Path
 
 from pydantic import BaseModel
 
-from perfloom.builds import compilers, profiles
+from perfloom.builds import compilers
 from perfloom.builds.recipes import Recipe
+from perfloom.builds.toolchains import Toolchain
 from perfloom.builds.wrapper import Wrapping
 from perfloom.config.model import Plan
 from perfloom.config.programs import Dataset
@@ -58,16 +58,16 @@ class Portable(BaseModel, frozen=True):
 def portable_for(
     plan: Plan,
     recipe: Recipe,
-    compiler: str,
+    tools: Toolchain,
     wrapping: Wrapping,
     target: Mapping[str, str],
     exported: dict[str, str],
     offered: str | None,
 ) -> Portable:
-    program, source = plan.program, plan.program.source
+    program, source, compiler = plan.program, plan.program.source, tools.command
     own = (tool.names for tool in wrapping.tools if tool.command == compiler)
     names = [name for name in next(own, []) if name in wrapping.variables.values()]
-    nvcc = {"NVCC": compilers.portable(recipe.toolchain.cc)} if recipe.toolchain.is_nvcc else {}
+    others = {name: compilers.portable(each) for name, each in tools.variables().items()}
     return Portable(
         wrapping=wrapping,
         compiler=compilers.portable(compiler),
@@ -75,10 +75,10 @@ def portable_for(
         version=compilers.release(compiler),
         project=str(Path(source.folder).resolve()) if source and source.folder else None,
         binary=program.binary,
-        variables={**nvcc, **target, **variables(recipe.parameters)},
+        variables={**others, **target, **variables(recipe.parameters)},
         exported=exported,
         offered=offered,
-        profiling=_profiling(compiler, recipe) if recipe.profile else None,
+        profiling=_profiling(tools) if recipe.profile else None,
         training=Training(
             run=program.run,
             inputs=[program.datasets[name] for name in plan.training or []],
@@ -90,16 +90,11 @@ def portable_for(
     )
 
 
-def _profiling(compiler: str, recipe: Recipe) -> Profiling:
-    def counting(counts: str) -> str:
-        return profiles.wrapper_flags(
-            compiler, replace(recipe, counts=counts), '"$PERFLOOM_COUNTS"'
-        )
-
+def _profiling(tools: Toolchain) -> Profiling:
     return Profiling(
-        use=profiles.wrapper_flags(compiler, recipe),
-        count=counting("plain"),
-        count_threads=counting("atomic"),
-        merge=profiles.merging(compiler),
-        by_object=not compilers.is_clang(compiler),
+        use=tools.using(),
+        count=tools.instrumenting('"$PERFLOOM_COUNTS"', is_atomic=False),
+        count_threads=tools.instrumenting('"$PERFLOOM_COUNTS"', is_atomic=True),
+        merge=tools.merging(),
+        by_object=tools.finds_counts_by_object,
     )

@@ -12,6 +12,7 @@ from perfloom.builds import compilers, profiles
 from perfloom.builds.portable import Portable, portable_for
 from perfloom.builds.recipes import Recipe
 from perfloom.builds.scratch import Scratch
+from perfloom.builds.toolchains import toolchain_of
 from perfloom.builds.wrapper import PROFILE, SCRIPT, Wrapper, watching, wrapping_for
 from perfloom.config.model import Plan
 from perfloom.config.programs import Language, Program
@@ -105,10 +106,11 @@ def steps_for(
     plan: Plan, recipe: Recipe, language: Language, target: Mapping[str, str], reads_flags: bool
 ) -> BuildSteps:
     program, toolchain = plan.program, recipe.toolchain
-    compiler = compilers.compiler_for(toolchain, language)
+    tools = toolchain_of(toolchain, language)
+    compiler = tools.command
     common = {
         **toolchain.compilers(),
-        **({"NVCC": toolchain.cc} if toolchain.is_nvcc else {}),
+        **tools.variables(),
         # Keeps __DATE__ and __TIME__ from making equal builds differ.
         "SOURCE_DATE_EPOCH": "0",
         **target,
@@ -116,7 +118,7 @@ def steps_for(
     wrapper, wrapping = None, watching(toolchain, compiler)
     if recipe.wrapper:
         added = recipe.added_flags if plan.names_flags else ""
-        wrapping = wrapping_for(recipe, compiler, added, program.exempt)
+        wrapping = wrapping_for(recipe, tools, added, program.exempt)
         wrapper = wrapping.wrapper()
         # A cache in front of the wrapper does not see our flags, and would serve another point.
         common |= wrapper.variables | {"CCACHE_DISABLE": "1"}
@@ -154,7 +156,7 @@ def steps_for(
         portable=portable_for(
             plan,
             recipe,
-            compiler,
+            tools,
             wrapping,
             target,
             exported,

@@ -8,13 +8,14 @@ from collections import Counter
 from collections.abc import Mapping, Sequence
 from functools import cache
 from pathlib import Path
-from typing import Literal
 
 from pydantic import BaseModel
 
 from perfloom.builds import compilers, profiles
 from perfloom.builds.recipes import Recipe
+from perfloom.builds.toolchains import Toolchain, toolchain_of
 from perfloom.config.machines import Compilers
+from perfloom.config.programs import Language
 from perfloom.system.commands import run_tool
 
 SCRIPT = "wrapper"
@@ -25,6 +26,7 @@ _COMPILERS = {
     "CXX": ("c++", "g++", "clang++"),
     "FC": ("gfortran", "f95", "flang"),
 }
+_LANGUAGES: dict[str, Language] = {"CC": "c", "CXX": "c++", "FC": "fortran"}
 # For the tools that a cross build runs on the machine that builds.
 HOST_TOOLS = {
     "cc": ("CC_FOR_BUILD", "BUILD_CC", "HOSTCC"),
@@ -57,7 +59,8 @@ class Tool(BaseModel, frozen=True):
     command: str
     # The same without this machine's folders.
     portable: str
-    kind: Literal["compiler", "clang", "archiver", "host"]
+    # "archiver", "host", or a toolchain's `wrapper_kind`.
+    kind: str
     # The commands that it stands in for.
     names: list[str]
 
@@ -101,14 +104,12 @@ def script_of(
     return "\n".join([*lines, "    esac", "}", "", body])
 
 
-def wrapping_for(recipe: Recipe, compiler: str, flags: str, exempt: Sequence[str]) -> Wrapping:
-    """`compiler` is the toolchain's for the program's language."""
-    toolchain, parts = recipe.toolchain, []
-    commands = tuple(toolchain.compilers().items())
-    tools, variables = _stand_ins(commands, compiler, os.environ["PATH"])
+def wrapping_for(recipe: Recipe, own: Toolchain, flags: str, exempt: Sequence[str]) -> Wrapping:
+    toolchain, compiler, parts = recipe.toolchain, own.command, []
+    tools, variables = _stand_ins(toolchain, own.language, os.environ["PATH"])
     settings = {
         "flags": shlex.join(flags.split()),
-        "profile_flags": profiles.wrapper_flags(compiler, recipe),
+        "profile_flags": profiles.wrapper_flags(own, recipe),
         "toolchain_flags": shlex.join(toolchain.flags.split()),
         "exempt": shlex.join(pattern.removeprefix("./") for pattern in exempt),
         "maps_paths": "1" if compilers.maps_paths(compiler) else "",
@@ -138,10 +139,10 @@ def watching(toolchain: Compilers, compiler: str) -> Wrapping:
 
 @cache
 def _stand_ins(
-    commands: tuple[tuple[str, str], ...], compiler: str, path: str
+    config: Compilers, language: Language, path: str
 ) -> tuple[list[Tool], dict[str, str]]:
     """The tools, and their names by the variables that a build finds them in."""
-    cc = dict(commands)["CC"]
+    cc = config.cc
     machine = run_tool([*shlex.split(cc), "-dumpmachine"], check=False).strip()
     own = re.fullmatch(r"(.+-)(gcc|cc|clang)(-[\d.]+)?", compilers.name_of(cc))
     # A compiler for yet another machine builds something else, such as firmware, and is left alone.
@@ -155,7 +156,7 @@ def _stand_ins(
 
     tools = []
     variables: dict[str, str] = {}
-    for variable, command in commands:
+    for variable, command in config.compilers().items():
         if not shutil.which(shlex.split(command)[0]):
             continue
         name, usual = compilers.name_of(command), _COMPILERS[variable]
@@ -169,15 +170,18 @@ def _stand_ins(
             Tool(
                 command=command,
                 portable=compilers.portable(command),
-                kind="clang" if compilers.is_clang(command) else "compiler",
+                kind=toolchain_of(config, _LANGUAGES[variable]).wrapper_kind,
                 names=sorted({variables[variable], usual[0], *named(*usual)}),
             )
         )
-    for tool, command in compilers.archivers(compiler).items():
+    for tool in ("ar", "ranlib", "nm"):
+        found, portable = toolchain_of(config, language).archiver(tool)
+        if not found:
+            continue
         tools.append(
             Tool(
-                command=shlex.quote(command),
-                portable=compilers.portable_program(compiler, tool, command),
+                command=shlex.quote(found),
+                portable=portable,
                 kind="archiver",
                 names=sorted({tool, *named(tool, f"gcc-{tool}")}),
             )

@@ -20,6 +20,7 @@ _FAMILIES = {
     "icx": ("icpx", "ifx"),
     "cc": ("c++", "gfortran"),
 }
+_CUDA_DRIVERS = ("nvcc",)
 
 
 def _command(text: str) -> str:
@@ -50,8 +51,8 @@ class Compilers(Section):
     """Flags that every build needs, such as `-static` or `--sysroot`."""
 
     @property
-    def is_nvcc(self) -> bool:
-        return any(Path(word).name == "nvcc" for word in shlex.split(self.cc))
+    def compiles_cuda(self) -> bool:
+        return any(Path(word).name in _CUDA_DRIVERS for word in shlex.split(self.cc))
 
     def compilers(self) -> dict[str, str]:
         """The commands by the names of their variables."""

@@ -192,7 +192,7 @@ class Plan(BaseModel, frozen=True):
         """The last round. Round 0 holds the points that the config lists."""
         search = getattr(self.study, "search", None)
         # nvcc's flags are not searched, so its `candidates` are the whole study.
-        listed = self.toolchain.is_nvcc and getattr(self.study, "candidates", None)
+        listed = self.toolchain.compiles_cuda and getattr(self.study, "candidates", None)
         if self.budget or (listed and "search" not in self.study.model_fields_set):
             return 0
         return int(search.rounds) if search else 0
@@ -241,7 +241,7 @@ class Plan(BaseModel, frozen=True):
         program, study = self.program, self.study
         if not program.build or program.wrapper is not None:
             return bool(program.build and program.wrapper)
-        if self.toolchain.is_nvcc:
+        if self.toolchain.compiles_cuda:
             return False
         if not (self.names_flags or study.toolchain or "toolchain" in program.model_fields_set):
             return False
@@ -253,7 +253,7 @@ class Plan(BaseModel, frozen=True):
 
     @property
     def needs_gpu(self) -> bool:
-        return "gpu" in self.program.requires or self.toolchain.is_nvcc
+        return "gpu" in self.program.requires or self.toolchain.compiles_cuda
 
     def flags(self, point: Point) -> str:
         return self.study.split(point)[0]

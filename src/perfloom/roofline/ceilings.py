@@ -39,7 +39,7 @@ def _measure(plan: Plan, counts: list[int], jobs: int) -> dict[str, dict[str, fl
     name = "ceilings_cuda" if plan.needs_gpu else "ceilings_cpu"
     program = bundled_programs()[name]
     # Another compiler than the study's would need its own flags for the target.
-    fits = plan.toolchain.is_nvcc == plan.needs_gpu
+    fits = plan.toolchain.compiles_cuda == plan.needs_gpu
     own = Plan(
         **plan.model_dump(include={"name", "seed", "results"}),
         study=SweepStudy(kind="sweep", program=name, series=plan.study.series),

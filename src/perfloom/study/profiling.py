@@ -6,9 +6,10 @@ from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
 
-from perfloom.builds import bolt, compilers, profiles
+from perfloom.builds import bolt, profiles
 from perfloom.builds.builder import Builder
 from perfloom.builds.recipes import Recipe, recipe_of
+from perfloom.builds.toolchains import toolchain_of
 from perfloom.core.errors import UserError
 from perfloom.core.records import Build, Input, digest
 from perfloom.measure import runs
@@ -102,8 +103,7 @@ class Trainer:
 
     def _profile(self, recipe: Recipe) -> Counts:
         builder = self.builder
-        compiler = compilers.compiler_for(recipe.toolchain, builder.language)
-        merge = partial(profiles.merge, compiler)
+        merge = toolchain_of(recipe.toolchain, builder.language).merge
         name = builder.key(recipe)
         return self._stored(name) or self._train(
             name, builder.build_all([recipe])[0], profiles.COUNTING, merge

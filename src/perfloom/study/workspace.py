@@ -11,7 +11,7 @@ from pathlib import Path
 
 from pydantic import BaseModel
 
-from perfloom.builds import bolt, compilers, datasets, profiles, testing
+from perfloom.builds import bolt, compilers, datasets, testing
 from perfloom.builds.builder import Builder
 from perfloom.builds.data import is_code, leaves
 from perfloom.builds.features import features_of
@@ -19,6 +19,7 @@ from perfloom.builds.folders import SourceFile, ignored_files, stamp
 from perfloom.builds.recipes import Recipe, recipe_of
 from perfloom.builds.steps import LAYOUT
 from perfloom.builds.testing import Tested
+from perfloom.builds.toolchains import Toolchain, package_of, toolchain_of
 from perfloom.config.model import Plan
 from perfloom.config.programs import Language
 from perfloom.core.errors import MissingTool, UserError, about
@@ -86,6 +87,11 @@ class Workspace:
 
     def connect(self) -> Sampler:
         return Sampler(self.plan, self.store)
+
+    def tools(self, name: object = None) -> Toolchain:
+        """The study's toolchain of that name, or else its first."""
+        config = self.plan.others.get(str(name), self.plan.toolchain)
+        return toolchain_of(config, self.prepared.language)
 
     @cached_property
     def source(self) -> Path:
@@ -386,13 +392,13 @@ def _find_levers(plan: Plan, prepared: Prepared, runs_our_code: bool) -> None:
     for name, toolchain in plan.toolchains.items():
         compiler = compilers.compiler_for(toolchain, prepared.language)
         if name in plan.others and not identity(compiler):
-            package = compilers.name_of(compiler).replace("clang++", "clang")
+            package = package_of(compiler)
             lacking.append(
                 f"No recipes with {name}: {compiler} is missing (Debian's package: {package})."
             )
             continue
         prepared.toolchains.append(name)
-        if trains and (why := profiles.obstacle(toolchain, compiler)):
+        if trains and (why := toolchain_of(toolchain, prepared.language).profile_obstacle()):
             lacking.append(f"No recipes with a profile for {name}: {why}.")
         elif trains:
             prepared.profiled.append(name)

@@ -10,7 +10,7 @@ from perfloom.study.decisions import Decisions
 from perfloom.study.rows import Proposal, Role, Round, Row, flag_set
 from perfloom.study.workspace import Workspace
 from perfloom.tune import budget, flag_search
-from perfloom.tune.levers import Levers
+from perfloom.tune.mixes import Levers
 
 _MOST_LEVERS_A_ROUND = 8
 

@@ -10,7 +10,7 @@ from perfloom.core.answers import Answer
 from perfloom.study import rows, standings, turn_taking
 from perfloom.study.rows import Proposal, Row, flag_set
 from perfloom.study.trials import Trials
-from perfloom.tune import budget, finalists, levers, precision
+from perfloom.tune import budget, finalists, mixes, precision
 from perfloom.tune.explanation import Explanation
 from perfloom.tune.guard import Guard, ruled_out
 
@@ -107,11 +107,11 @@ class Ending:
         if not self._rules_out(point, self.guard.of_tests(point)):
             return True
         # If the levers are to blame, the flags that the search put on top of them fail too.
-        base = levers.base_of(point, self.searched)
+        base = mixes.base_of(point, self.searched)
         if base.role == "lever" and (reason := self.guard.of_tests(base)):
             self._rules_out(base, reason)
             for row in (row for row in self.searched if row.role == "proposed"):
-                if levers.base_of(row, self.searched).point == base.point:
+                if mixes.base_of(row, self.searched).point == base.point:
                     self._rules_out(row, "it adds flags to a recipe that fails the tests.")
         return False
 

@@ -21,7 +21,7 @@ def flag_for(workspace: Workspace, cpu: str, toolchain: object = None) -> str:
         workspace.plan.others.get(str(toolchain), workspace.plan.toolchain),
         workspace.prepared.language,
     )
-    if cpu == AS_BUILT or language == "cuda" or chosen.is_nvcc:
+    if cpu == AS_BUILT or language == "cuda" or chosen.compiles_cuda:
         return ""
     return _spelled(f"{compilers.compiler_for(chosen, language)} {chosen.flags}", language, cpu)
 

@@ -9,7 +9,7 @@ from perfloom.search.reduce import without
 from perfloom.study import rows, standings, turn_taking
 from perfloom.study.rows import Proposal, Row, flag_set
 from perfloom.study.trials import Trials
-from perfloom.tune import cpus, levers, reduction
+from perfloom.tune import cpus, mixes, reduction
 from perfloom.tune.finalists import leaders_of
 
 EFFECT_PASSES, LEVER_PASSES, NATIVE_PASSES = 8, 6, 8
@@ -51,9 +51,7 @@ class Explanation:
 
     def shares(self, winner: Proposal) -> list[Row]:
         """Sets the winner against the steps towards it, and the best that are easier to ship."""
-        steps = levers.ladder(
-            levers.Levers(self.trials.workspace, self.study), winner, self.searched
-        )
+        steps = mixes.ladder(mixes.Levers(self.trials.workspace, self.study), winner, self.searched)
         ranked = [row for _, row in leaders_of(self.trials, self.searched, self.in_turns)]
 
         def cpu_of(point: Proposal) -> str:

@@ -7,7 +7,7 @@ from perfloom.config.studies import FlagsStudy
 from perfloom.study import rows, standings, turn_taking
 from perfloom.study.rows import Proposal, Row
 from perfloom.study.trials import Trials
-from perfloom.tune import levers, race, reduction
+from perfloom.tune import mixes, race, reduction
 from perfloom.tune.flag_search import most_changes
 
 RUNOFF_PASSES = 10
@@ -96,5 +96,5 @@ class Shortener:
     def _fixed(self, row: Proposal) -> list[str]:
         fixed = reduction.fixed_words(self.study)
         if self.study.has_recipes:
-            fixed += reduction.words_of(levers.base_of(row, self.searched))
+            fixed += reduction.words_of(mixes.base_of(row, self.searched))
         return fixed

@@ -108,7 +108,7 @@ def compiler_flags(workspace: Workspace, name: object = None) -> CompilerFlags:
     toolchain = workspace.plan.others.get(str(name), workspace.plan.toolchain)
     language = workspace.prepared.language
     compiler = compilers.compiler_for(toolchain, language)
-    if language == "cuda" or toolchain.is_nvcc:
+    if language == "cuda" or toolchain.compiles_cuda:
         raise UserError("nvcc's flags are not searched. List `candidates`, with `rounds: 0`.")
     fixed = toolchain.flags
     key = digest(PROBE_VERSION, compiler, identity(compiler), language, fixed, local_cpu())

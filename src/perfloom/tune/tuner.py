@@ -53,7 +53,7 @@ class Tuner(Kind):
             yield "budget: it takes the place of `search.rounds`. Keep one."
         if study.train and program.wrapper is False:
             yield "train: a profile needs the compiler wrapper. Remove the program's `wrapper`."
-        if study.has_recipes and any(each.is_nvcc for each in self.plan.toolchains.values()):
+        if study.has_recipes and any(each.compiles_cuda for each in self.plan.toolchains.values()):
             yield "toolchain: `train`, `budget` and a list of toolchains are not for nvcc."
         held, used = {*study.hold_out}, {*self.plan.datasets, *(self.plan.training or [])}
         if held and (held & used or not self.plan.datasets):

@@ -3,15 +3,11 @@
 They are tried before any single flag, and the search then builds on the best of their mixtures.
 """
 
-import shlex
 from collections.abc import Iterable
 from dataclasses import dataclass
-from functools import cache
 
-from perfloom.builds import compilers
 from perfloom.config.studies import FlagsStudy
 from perfloom.core.records import EXACT_METRICS, Point, Value, point_id
-from perfloom.search.flags.probe import Language, accepted_flags
 from perfloom.search.flags.words import LEVEL, builds_on, knob, matches, split_flags, with_one_level
 from perfloom.study import standings
 from perfloom.study.rows import Proposal, Row
@@ -24,25 +20,6 @@ _PARTIAL = "-fprofile-partial-training"
 _CLOSE = 1.01
 
 
-@cache
-def _offered(compiler: str, language: Language) -> dict[str, str]:
-    """This compiler's flags for each lever that it has."""
-
-    def first(*spellings: str) -> str:
-        works = (
-            s
-            for s in spellings
-            if accepted_flags(shlex.split(compiler), language, s.split()) == s.split()
-        )
-        return next(works, "")
-
-    is_clang = compilers.is_clang(compiler)
-    return {
-        "lto": first(*["-flto -fuse-ld=lld"] * is_clang, "-flto"),
-        "partial": "" if is_clang else first(f"{_PARTIAL} -w").removesuffix(" -w"),
-    }
-
-
 @dataclass(frozen=True)
 class Levers:
     workspace: Workspace
@@ -51,9 +28,8 @@ class Levers:
     def point(self, toolchain: str, level: str, *levers: str) -> dict[str, Value]:
         """Without the levers that the study or the toolchain lacks, so several may be one."""
         plan, prepared = self.workspace.plan, self.workspace.prepared
-        compiler = compilers.compiler_for(plan.toolchains[toolchain], prepared.language)
-        assert prepared.language != "cuda"
-        offered = _offered(compiler, prepared.language)
+        tools = self.workspace.tools(toolchain)
+        offered = {"lto": tools.lto(), "partial": tools.partial_training()}
         offered = offered | {"cpu": cpus.flag_for(self.workspace, self.study.cpu, toolchain)}
         profiled = "profile" in levers and toolchain in prepared.profiled
         wanted = [

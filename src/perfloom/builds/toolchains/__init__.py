@@ -1,0 +1,30 @@
+"""All that differs between families of compilers, a file for each."""
+
+from functools import cache
+
+from perfloom.builds import compilers
+from perfloom.builds.toolchains.clang import Clang
+from perfloom.builds.toolchains.gcc import Gcc
+from perfloom.builds.toolchains.nvcc import Nvcc
+from perfloom.builds.toolchains.toolchain import Toolchain
+from perfloom.config.machines import Compilers
+from perfloom.config.programs import Language
+
+__all__ = ["Toolchain", "package_of", "toolchain_of"]
+
+
+def toolchain_of(config: Compilers, language: Language) -> Toolchain:
+    if config.compiles_cuda:
+        return Nvcc(config, language)
+    family = Clang if _is_clang(compilers.compiler_for(config, language)) else Gcc
+    return family(config, language)
+
+
+def package_of(command: str) -> str:
+    """Debian's package for a compiler that is not installed."""
+    return compilers.name_of(command).replace("clang++", "clang")
+
+
+@cache
+def _is_clang(command: str) -> bool:
+    return "__clang__" in compilers.macros(command)

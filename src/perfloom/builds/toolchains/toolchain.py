@@ -1,0 +1,98 @@
+"""What perfloom asks of a family of compilers, and what they all answer alike."""
+
+import shlex
+from abc import abstractmethod
+from functools import cache
+from pathlib import Path
+from typing import ClassVar, Protocol
+
+from perfloom.builds import compilers
+from perfloom.config.machines import Compilers
+from perfloom.config.model import AS_BUILT
+from perfloom.config.programs import Language
+from perfloom.search.flags.probe import accepted_flags
+from perfloom.system.commands import run_tool
+from perfloom.system.temporary import temporary_folder
+
+
+class Toolchain(Protocol):
+    """A config's compilers, for a program in one language."""
+
+    config: Compilers
+    language: Language
+    # What the wrapper's script calls it.
+    wrapper_kind: ClassVar[str] = "compiler"
+    # Whether a profile's counts are found by the path of each object.
+    finds_counts_by_object: ClassVar[bool] = False
+
+    def __init__(self, config: Compilers, language: Language) -> None:
+        self.config, self.language = config, language
+
+    @property
+    def command(self) -> str:
+        return compilers.compiler_for(self.config, self.language)
+
+    @property
+    def has_searchable_flags(self) -> bool:
+        return self.language != "cuda"
+
+    def accepts(self, flags: str) -> bool:
+        """Whether they build together, without a warning."""
+        return self.has_searchable_flags and _accepts(self.command, self.language, flags)
+
+    def for_cpu(self, name: str) -> str:
+        """Nothing for the project's own CPU, or one that the compiler does not know."""
+        if name == AS_BUILT or not self.has_searchable_flags:
+            return ""
+        # On ARM only -mcpu also tunes for a core. Compilers for x86 complain of it.
+        flags, driver = (f"-mcpu={name}", f"-march={name}"), f"{self.command} {self.config.flags}"
+        return next((flag for flag in flags if _accepts(driver, self.language, flag)), "")
+
+    def variables(self) -> dict[str, str]:
+        """Those besides CC, CXX and FC in which a build finds a compiler."""
+        return {}
+
+    def lto(self) -> str:
+        return "-flto" if self.accepts("-flto") else ""
+
+    def partial_training(self) -> str:
+        """Keeps what the training run did not reach from being optimised for size."""
+        return ""
+
+    @abstractmethod
+    def archiver(self, name: str) -> tuple[str | None, str]:
+        """The `ar`, `ranlib` or `nm` for LTO: its path, and a shell's word for another machine."""
+
+    @abstractmethod
+    def profile_obstacle(self) -> str:
+        """Why it cannot build with a profile, or nothing."""
+
+    @abstractmethod
+    def instrumenting(self, counts: str, is_atomic: bool) -> str:
+        """Words for the wrapper's shell that make a program count into the folder `counts`."""
+
+    @abstractmethod
+    def using(self) -> str:
+        """Words for the wrapper's shell that build with the profile in the folder $profile."""
+
+    @abstractmethod
+    def merge(self, runs: list[Path], into: Path) -> bool:
+        """Fills a profile's folder from what training runs wrote. False if they wrote nothing."""
+
+    @abstractmethod
+    def merging(self) -> str:
+        """`merge` for an export: from the folder $counts to $new, for a build in $copy."""
+
+    def links(self, *flags: str) -> bool:
+        """Whether an empty program links with these, whatever it warns of."""
+        with temporary_folder() as folder:
+            (folder / "probe.c").write_text("int main(void) { return 0; }\n")
+            words = [*shlex.split(self.command), *self.config.flags.split(), *flags]
+            run_tool([*words, "probe.c", "-o", "probe"], folder, check=False)
+            return (folder / "probe").exists()
+
+
+@cache
+def _accepts(command: str, language: Language, flags: str) -> bool:
+    assert language != "cuda"
+    return accepted_flags(shlex.split(command), language, flags.split()) == flags.split()

@@ -1,0 +1,1 @@
+"""The levers, a file for each."""
