@@ -7,6 +7,7 @@ import pytest
 from perfloom.builds.builder import Builder
 from perfloom.builds.recipes import recipe_of
 from perfloom.builds.sources import fetch
+from perfloom.builds.winner import write_winner
 from perfloom.config.load import load
 from perfloom.store.entries import Store
 
@@ -47,8 +48,7 @@ class Project:
 
     def winner(self, flags, folder="study/winner"):
         builder = self.builder()
-        recipe = recipe_of(builder.plan, {"flags": flags})
-        builder.write_winner(recipe, *builder.build_all([recipe]), Path(folder))
+        write_winner(builder, recipe_of(builder.plan, {"flags": flags}), Path(folder))
         return Path(folder).absolute()
 
     def printed(self, *sets):

@@ -6,13 +6,13 @@ from pathlib import Path
 import pandas as pd
 import pytest
 
-from perfloom.builds import bolt
 from perfloom.core.errors import UserError
 from perfloom.engine.kinds import study_of
 from perfloom.engine.preflight import checked_config
 from perfloom.engine.reproduction import reproduce
 from perfloom.tune import budget
 from perfloom.tune.learning import learned_points
+from perfloom.tune.levers import bolt
 
 needs_clang = pytest.mark.needs("clang", "llvm-profdata")
 MAIN = """#include <pthread.h>

@@ -1,19 +1,21 @@
 """What an ELF file says of itself: its size in memory, its machine, its code and its libraries."""
 
 import hashlib
+import re
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 from elftools.common.exceptions import ELFError
 from elftools.elf.constants import SH_FLAGS
 from elftools.elf.dynamic import DynamicSegment
 from elftools.elf.elffile import ELFFile
-from elftools.elf.sections import SymbolTableSection
 
 from perfloom.system.files import file_digest
 
 # DF_1_PIE
 _PIE = 0x8000000
+_THREADS = re.compile(rb"pthread_create|thrd_create|GOMP_|__kmpc_|_M_start_thread|tbb")
 
 
 @dataclass(frozen=True)
@@ -70,6 +72,23 @@ def linkage(path: Path) -> Linkage | None:
             return None
 
 
+def sections_of(elf: ELFFile, kind: str) -> list[Any]:
+    """The library gives each type of section its own class, and declares only their base."""
+    return list(elf.iter_sections(kind))
+
+
+def symbols_of(elf: ELFFile, table: str) -> list[Any]:
+    return [symbol for section in sections_of(elf, table) for symbol in section.iter_symbols()]
+
+
+def imports_among(symbols: list[Any]) -> set[str]:
+    return {symbol.name for symbol in symbols if symbol["st_shndx"] == "SHN_UNDEF"} - {""}
+
+
+def has_threads(tree: Path) -> bool:
+    return any(_THREADS.search(path.read_bytes()) for path in tree.rglob("*") if path.is_file())
+
+
 def _linkage(elf: ELFFile) -> Linkage | None:
     dynamic = next(elf.iter_segments("PT_DYNAMIC"), None)
     if not isinstance(dynamic, DynamicSegment) or not dynamic["p_filesz"]:
@@ -79,8 +98,6 @@ def _linkage(elf: ELFFile) -> Linkage | None:
     def texts(name: str) -> list[str]:
         return [getattr(tag, name) for tag in tags if tag["d_tag"] == f"DT_{name.upper()}"]
 
-    symbols = elf.get_section_by_name(".dynsym")
-    listed = symbols.iter_symbols() if isinstance(symbols, SymbolTableSection) else ()
     is_pie = any(tag["d_tag"] == "DT_FLAGS_1" and tag["d_val"] & _PIE for tag in tags)
     starts = is_pie or (any(elf.iter_segments("PT_INTERP")) and not texts("soname"))
     return Linkage(
@@ -90,5 +107,5 @@ def _linkage(elf: ELFFile) -> Linkage | None:
         needed=texts("needed"),
         search_path="".join(texts("runpath") or texts("rpath")),
         search_path_first=not texts("runpath"),
-        imports={symbol.name for symbol in listed if symbol["st_shndx"] == "SHN_UNDEF"} - {""},
+        imports=imports_among(symbols_of(elf, "SHT_DYNSYM")),
     )

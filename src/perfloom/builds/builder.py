@@ -1,6 +1,7 @@
 """Turns recipes into builds, in parallel and through the store."""
 
 import re
+import shlex
 import shutil
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
@@ -10,19 +11,10 @@ from pathlib import Path
 
 from pydantic import BaseModel
 
-from perfloom.builds import (
-    compilers,
-    data,
-    folders,
-    products,
-    protections,
-    sources,
-    winner,
-    wrapper,
-)
+from perfloom.builds import compilers, data, folders, hints, products, protections, sources, wrapper
 from perfloom.builds.binaries import inspect
 from perfloom.builds.folders import SourceFile
-from perfloom.builds.recipes import Recipe
+from perfloom.builds.recipes import AfterLink, Recipe
 from perfloom.builds.scratch import Scratch, root_length, scratch_of
 from perfloom.builds.steps import BuildSteps, reads_flags, steps_for
 from perfloom.config.machines import Compilers
@@ -32,10 +24,11 @@ from perfloom.core.errors import UserError
 from perfloom.core.events import Event, emit
 from perfloom.core.records import Build, digest
 from perfloom.store.entries import Store, StoredTree, tree_digest
-from perfloom.system.commands import local_cpu, run_command, side_by_side
+from perfloom.system.commands import Finished, local_cpu, run_command, side_by_side
 
-_KILLED = re.compile(r"Killed|Terminated|out of memory|exited with status (-9|-15|137|143)")
-_MISSING_HEADER = re.compile(r"fatal error: '?([^\s':]+)(?:: No such file|' file not found)")
+# What a shell, make or a compiler says of a process that the kernel ended, and the statuses of one.
+_KILLED = re.compile(r"Killed|Terminated|out of memory")
+_SIGNALLED = (-9, -15, 137, 143)
 _NOT_WRAPPED = (
     "no compile went through the compiler wrapper, so the flags reached nothing. The build may "
     'name its compiler by a full path (pass `CC="$CC"` to it), find its work done already (start '
@@ -62,6 +55,8 @@ class Workshop:
     # The build's environment.
     values: dict[str, str]
     build: Build
+    # Then its failure says nothing of the recipe.
+    was_killed: bool = False
 
 
 @dataclass(frozen=True)
@@ -77,11 +72,9 @@ class Builder:
     data: Sequence[str] = ()
     # The user's private files that are not in the stored source. Each build gets them anyway.
     withheld: Sequence[SourceFile] = ()
-    # The keys of the builds that were asked for.
-    used: set[str] = field(default_factory=set)
     _fingerprints: dict[Compilers, str] = field(default_factory=dict)
 
-    def procedure(self, recipe: Recipe) -> BuildSteps:
+    def steps(self, recipe: Recipe) -> BuildSteps:
         reads = recipe.wrapper and self._reads_flags
         return steps_for(self.plan, recipe, self.language, self.target, reads)
 
@@ -114,24 +107,62 @@ class Builder:
         return [self._source_key, *tools]
 
     def key(self, recipe: Recipe) -> str:
-        program, procedure = self.plan.program, self.procedure(recipe).model_dump()
+        """Of the build up to its link."""
+        program, steps = self.plan.program, self.steps(recipe).for_key()
         taken = [*program.files, *self.data]
         # Only a point of a flags study has its other libraries looked at.
         looks = ["other libraries"] * (self.plan.study.tunes_flags and not recipe.counts)
-        return digest(self._inputs(recipe.toolchain), procedure, program.binary, taken, *looks)
+        return digest(self._inputs(recipe.toolchain), steps, program.binary, taken, *looks)
+
+    def binaries(self, build: Build) -> list[str]:
+        return [self.plan.program.binary, *build.libraries]
+
+    def build(self, recipe: Recipe) -> Build:
+        return self.build_all([recipe])[0]
 
     def build_all(self, recipes: Sequence[Recipe]) -> list[Build]:
+        linked = iter(self._link_all([each for each in recipes if not each.error]))
+        builds = [Build(error=each.error) if each.error else next(linked) for each in recipes]
+        pairs = zip(builds, (each.after_link for each in recipes), strict=True)
+        return side_by_side(lambda pair: self.after_link(*pair), pairs, self.jobs)
+
+    def after_link(self, linked: Build, step: AfterLink | None) -> Build:
+        if linked.error or not step:
+            return linked
+        store, key = self.store, digest(linked.tree, step.files, step.script, step.stamp)
+        known = store.get("builds", key, Build)
+        if known and (known.error or store.tree(known.tree)):
+            return known
+        with store.staging() as staged:
+            shutil.copytree(store.path(linked.tree), staged, symlinks=True, dirs_exist_ok=True)
+            if (done := self.rewrite(staged, step)).status:
+                known = Build(error=done.message or f"it exited with status {done.status}.")
+            else:
+                seconds = {"compile_time": linked.metrics["compile_time"] + done.seconds}
+                known = self.describe(store.add_tree(staged), linked.libraries, seconds)
+                known = known.model_copy(update={"other_libraries": linked.other_libraries})
+        store.put("builds", key, known)
+        return known
+
+    def rewrite(self, folder: Path, step: AfterLink) -> Finished:
+        script = f"set -- {shlex.quote(str(self.store.path(step.files)))}\n{step.script}"
+        return run_command(script, folder, step.variables, self.plan.program.build_timeout)
+
+    def _link_all(self, recipes: Sequence[Recipe]) -> list[Build]:
         keys = [self.key(recipe) for recipe in recipes]
-        self.used.update(keys)
         builds = {key: self._stored(key) for key in dict.fromkeys(keys)}
         todo = {key: recipe for key, recipe in zip(keys, recipes, strict=True) if not builds[key]}
         if todo:
             configured = {key: self._configured(recipe) for key, recipe in todo.items()}
 
             def build_and_store(key: str, alone: bool = False) -> None:
-                build = self._build(todo[key], configured[key])
-                if not alone and _KILLED.search(build.error or ""):
-                    return
+                if self.plan.program.build or self.data:
+                    with self._workshop(todo[key], configured[key]) as workshop:
+                        if workshop.was_killed and not alone:
+                            return
+                        build = workshop.build
+                else:
+                    build = self.describe(configured[key].tree, [], {})
                 builds[key] = build
                 self.store.put("builds", self._shelf_key(key, build), build)
                 emit(Event("built", todo[key].flags))
@@ -165,39 +196,31 @@ class Builder:
         self.store.discard("builds", self._shelf_key(self.key(recipe), None))
 
     def _configured(self, recipe: Recipe) -> _Configured:
-        program, procedure = self.plan.program, self.procedure(recipe)
+        program, steps = self.plan.program, self.steps(recipe)
         if not program.setup:
             return _Configured(tree=self.source.name)
-        key = digest(self._inputs(recipe.toolchain), procedure.setup.model_dump(), root_length())
+        key = digest(self._inputs(recipe.toolchain), steps.setup.model_dump(), root_length())
         known = self.store.get("setups", key, _Configured)
         if known and self.store.tree(known.tree):
             return known
         with scratch_of(self.source) as scratch, self.store.staging() as staged:
             folders.lay(self.withheld, scratch.folder)
-            values = procedure.environment(procedure.setup, scratch)
+            values = steps.environment(steps.setup, scratch)
             done = run_command(program.setup, scratch.folder, values, program.build_timeout)
             if done.status:
-                reason = scratch.tidy(done.message)
-                reason += self._hint(reason, scratch.folder)
-                raise UserError(f"the program's `setup` failed:\n{reason}")
+                raise UserError(f"the program's `setup` failed:\n{self._failure(done, scratch)}")
             shutil.copytree(scratch.folder, staged, symlinks=True, dirs_exist_ok=True)
             products.take_data(scratch.folder, staged, [], self._private)
             known = _Configured(tree=sources.add_tree(staged, self.store), root=str(scratch.root))
         self.store.put("setups", key, known)
         return known
 
-    def _build(self, recipe: Recipe, configured: _Configured) -> Build:
-        if not (self.plan.program.build or self.data):
-            return self.describe(configured.tree, [], {})
-        with self._workshop(recipe, configured) as workshop:
-            return workshop.build
-
     @contextmanager
     def workshop(self, recipe: Recipe) -> Iterator[Workshop]:
         """Builds afresh and keeps the folder open. The build is stored, unless it is already."""
         with self._workshop(recipe, self._configured(recipe)) as workshop:
             key, build = self.key(recipe), workshop.build
-            if not (self._stored(key) or _KILLED.search(build.error or "")):
+            if not (self._stored(key) or workshop.was_killed):
                 self.store.put("builds", self._shelf_key(key, build), build)
             yield workshop
 
@@ -210,26 +233,32 @@ class Builder:
 
     @contextmanager
     def _workshop(self, recipe: Recipe, configured: _Configured) -> Iterator[Workshop]:
-        procedure = self.procedure(recipe)
+        steps = self.steps(recipe)
         with scratch_of(self.store.path(configured.tree)) as scratch:
             if configured.root:
                 scratch.take_over(configured.root)
             folders.lay(self.withheld, scratch.folder)
-            values = procedure.environment(procedure.build, scratch, self._profile_of(recipe))
-            yield Workshop(scratch, values, self._make(recipe, scratch, values))
+            if recipe.profile:
+                shutil.copytree(self.store.path(recipe.profile), scratch.tools / wrapper.PROFILE)
+            yield self._make(recipe, scratch, steps.environment(steps.build, scratch))
 
-    def _make(self, recipe: Recipe, scratch: Scratch, values: dict[str, str]) -> Build:
+    def _make(self, recipe: Recipe, scratch: Scratch, values: dict[str, str]) -> Workshop:
         program = self.plan.program
         if not program.build:
-            return self._finish(recipe, scratch, 0)
+            return Workshop(scratch, values, self._finish(recipe, scratch, 0))
         done = run_command(program.build, scratch.folder, values, program.build_timeout)
         if done.status:
-            reason = scratch.tidy(done.message or f"the build exited with status {done.status}.")
-            return Build(error=reason + self._hint(reason, scratch.folder))
+            reason = self._failure(done, scratch) or f"the build exited with status {done.status}."
+            was_killed = _KILLED.search(reason) or (done.status in _SIGNALLED and not done.message)
+            return Workshop(scratch, values, Build(error=reason), bool(was_killed))
         build = self._finish(recipe, scratch, done.seconds)
         if not (build.error or self.has_leftovers) and self._leaves_data(scratch.folder, build):
             self.store.put("leftovers", self._leftovers_key, _Leftovers())
-        return build
+        return Workshop(scratch, values, build)
+
+    def _failure(self, done: Finished, scratch: Scratch) -> str:
+        reason = scratch.tidy(done.message)
+        return reason + hints.hint(self.plan.program, reason, scratch.folder)
 
     def _leaves_data(self, folder: Path, build: Build) -> bool:
         program, tree = self.plan.program, self.store.path(build.tree)
@@ -269,22 +298,6 @@ class Builder:
             own["other_libraries"] = protections.keep(scratch.folder, others, self.store)
         return build.model_copy(update=own)
 
-    def _hint(self, message: str, folder: Path) -> str:
-        if hint := folders.left_out_hint(self.plan.program, message):
-            return hint
-        if not (missing := _MISSING_HEADER.search(message)):
-            return ""
-        header = missing[1]
-        own = next((path for path in folder.rglob("*") if str(path).endswith(f"/{header}")), None)
-        if own is None:
-            return f"\nThe source has no {header}. Install the package that has it."
-        if not re.search(r"make.*FLAGS=", self.plan.program.build or ""):
-            return ""
-        return (
-            f"\nThe header is {own.relative_to(folder)}. Flags on make's command line replace the "
-            "Makefile's own -I and -D flags. Leave them out: plain `make` gets ours added."
-        )
-
     def describe(self, tree: str, libraries: list[str], metrics: dict[str, float]) -> Build:
         program, folder = self.plan.program, self.store.path(tree)
         if not program.runs_binary:
@@ -307,16 +320,3 @@ class Builder:
             metrics=metrics,
             libraries=libraries,
         )
-
-    def _profile_of(self, recipe: Recipe) -> Path | None:
-        return self.store.path(recipe.profile) if recipe.profile else None
-
-    def write_winner(self, recipe: Recipe, build: Build, folder: Path, bolt: str = "") -> None:
-        """The build, ready to run, with what makes it again: build.sh, and an export's input."""
-        if build.error:
-            raise UserError(f"the winner no longer builds:\n{build.error}")
-        tree, binary = self.store.path(build.tree), self.plan.program.binary
-        procedure = self.procedure(recipe).model_copy(update={"bolt": bolt})
-        winner.write_winner(tree, build, binary, procedure, folder)
-        if profile := self._profile_of(recipe):
-            shutil.copytree(profile, folder / wrapper.PROFILE)

@@ -50,7 +50,9 @@ def source_files(program: Program, results: Path) -> Iterator[SourceFile]:
     elif program.source.folder:
         root, found, size = Path(program.source.folder), list[SourceFile](), 0
         # With no build, the folder is the program, products and all.
-        unwanted = {root / program.binary, *_ignored(program, root)} if program.build else set()
+        unwanted = (
+            {root / program.binary, *ignored_paths(program, root)} if program.build else set()
+        )
         for each in _walk(program, root, results, [root], unwanted):
             found.append(each)
             size += each.path.stat().st_size
@@ -68,7 +70,7 @@ def ignored_files(program: Program, results: Path) -> list[SourceFile]:
     if not (program.build and program.source and program.source.folder):
         return []
     root = Path(program.source.folder)
-    tops = sorted(_ignored(program, root) - {root / program.binary})
+    tops = sorted(ignored_paths(program, root) - {root / program.binary})
     tops = [path for path in tops if _NEVER_SOURCE.isdisjoint(path.relative_to(root).parts)]
     tops = [path for path in tops if os.access(path, os.R_OK) and not _is_made(path)]
     files = [_file(path, root) for path in tops if path.is_file()]
@@ -159,7 +161,7 @@ def _walk(
                 yield SourceFile(path, name / path.name, private=private)
 
 
-def _ignored(program: Program, root: Path) -> set[Path]:
+def ignored_paths(program: Program, root: Path) -> set[Path]:
     """What git ignores, but for what the config asks for by name."""
     assert program.source
     if program.source.ignored or not shutil.which("git"):
@@ -186,24 +188,6 @@ def _starts_from(program: Program, ignored: set[Path]) -> bool:
     if re.search(r"autoreconf|autogen|bootstrap|cmake|meson", program.commands):
         return False
     return Path("configure" if "configure" in program.commands else "Makefile") in ignored
-
-
-def left_out_hint(program: Program, message: str) -> str:
-    """A line for a failure that misses a file which git ignores."""
-    if not (program.source and program.source.folder):
-        return ""
-    root = Path(program.source.folder)
-    lines = re.findall(r".*(?:No such file|not found|No rule to make).*", message)
-    missed = {
-        part for word in re.findall(r"[\w./+-]+", " ".join(lines)) for part in Path(word).parts
-    }
-    for path in sorted(_ignored(program, root) - {root / program.binary}):
-        if path.name in missed and path.suffix not in (".o", ".lo"):
-            return (
-                f"\ngit ignores {path.relative_to(root)}, so the copy lacks it. If the build needs "
-                "it, add `ignored: true` beside the source's `folder`."
-            )
-    return ""
 
 
 def _is_made(path: Path) -> bool:

@@ -9,7 +9,7 @@ from pathlib import Path
 from elftools.common.exceptions import ELFError
 from elftools.elf.elffile import ELFFile
 
-from perfloom.builds import folders, sources
+from perfloom.builds import hints, sources
 from perfloom.builds.binaries import linkage
 from perfloom.builds.scratch import scratch_of
 from perfloom.config.programs import Program, Source
@@ -82,7 +82,7 @@ def survey(folder: Path, setup: str | None, build: str) -> Project:
                     reason = scratch.tidy(done.message)
                     raise UserError(
                         f"`{command}` failed in a copy of {folder.resolve()}:\n{reason}"
-                        f"{folders.left_out_hint(program, reason)}\n"
+                        f"{hints.left_out_hint(program, reason)}\n"
                         "If the project is built in another way, say how with --setup and --build."
                     )
             made = sorted(_programs(scratch.folder), key=lambda n: _rank(n, folder, scratch.folder))

@@ -12,6 +12,7 @@ from elftools.elf.elffile import ELFFile
 from elftools.elf.enums import ENUM_DT_FLAGS, ENUM_DT_FLAGS_1
 from pydantic import BaseModel
 
+from perfloom.builds.binaries import imports_among, sections_of, symbols_of
 from perfloom.core.records import Build, digest
 from perfloom.store.entries import Store
 from perfloom.system.files import write_text
@@ -100,20 +101,19 @@ def protections_of(path: Path) -> Protections:
 def _read(elf: ELFFile) -> Protections:
     tags = {
         tag["d_tag"]: tag["d_val"]
-        for section in elf.iter_sections("SHT_DYNAMIC")
-        for tag in _as_any(section).iter_tags()
+        for section in sections_of(elf, "SHT_DYNAMIC")
+        for tag in section.iter_tags()
     }
-    symbols = [
-        s for table in elf.iter_sections("SHT_DYNSYM") for s in _as_any(table).iter_symbols()
-    ]
-    imports = sorted({each.name for each in symbols if each["st_shndx"] == "SHN_UNDEF"} - {""})
+    symbols = symbols_of(elf, "SHT_DYNSYM")
+    imports = sorted(imports_among(symbols))
     functions, code = _functions(elf)
-    present = dict(_hardening(elf, tags, imports or _static_symbols(elf)))
+    calls = imports or [each.name for each in symbols_of(elf, "SHT_SYMTAB")]
+    present = dict(_hardening(elf, tags, calls))
     present[_HAS_PADS] = any(s in _LANDING_PADS for s, _ in functions)
     needed = [
         version.name
-        for section in elf.iter_sections("SHT_GNU_verneed")
-        for _, versions in _as_any(section).iter_versions()
+        for section in sections_of(elf, "SHT_GNU_verneed")
+        for _, versions in section.iter_versions()
         for version in versions
     ]
     glibc = [tuple(map(int, v[6:].split("."))) for v in needed if re.fullmatch(r"GLIBC_[\d.]+", v)]
@@ -128,23 +128,13 @@ def _read(elf: ELFFile) -> Protections:
         not_unwound=max(0, code - unwound),
         instructions={
             each.tag: each.value
-            for section in elf.iter_sections("SHT_ARM_ATTRIBUTES")
-            for vendor in _as_any(section).iter_subsections("aeabi")
+            for section in sections_of(elf, "SHT_ARM_ATTRIBUTES")
+            for vendor in section.iter_subsections("aeabi")
             for scope in vendor.iter_subsubsections()
             for each in scope.iter_attributes()
             if each.tag in _ARM_NEEDS
         },
     )
-
-
-def _as_any(section: object) -> Any:
-    """The library gives each type of section its own class, and declares only their base."""
-    return section
-
-
-def _static_symbols(elf: ELFFile) -> list[str]:
-    tables = elf.iter_sections("SHT_SYMTAB")
-    return [symbol.name for table in tables for symbol in _as_any(table).iter_symbols()]
 
 
 def _hardening(elf: ELFFile, tags: dict[str, int], calls: list[str]) -> Iterator[tuple[str, bool]]:
@@ -163,7 +153,7 @@ def _hardening(elf: ELFFile, tags: dict[str, int], calls: list[str]) -> Iterator
     yield "read-only code", not (writes_code or "DT_TEXTREL" in tags)
     yield "the index of its unwind tables", "PT_GNU_EH_FRAME" in segments
     yield "debug information", bool({".debug_info", ".zdebug_info", ".gnu_debuglink"} & sections)
-    notes = [note for each in elf.iter_sections("SHT_NOTE") for note in _as_any(each).iter_notes()]
+    notes = [note for each in sections_of(elf, "SHT_NOTE") for note in each.iter_notes()]
     yield "the build id", any(note["n_type"] == "NT_GNU_BUILD_ID" for note in notes)
     for note in (note for note in notes if note["n_type"] == "NT_GNU_PROPERTY_TYPE_0"):
         for each in note["n_desc"]:
@@ -174,10 +164,10 @@ def _hardening(elf: ELFFile, tags: dict[str, int], calls: list[str]) -> Iterator
 def _exports(elf: ELFFile, symbols: list[Any]) -> Iterator[str]:
     defined = {
         version["vd_ndx"]: next(names).name
-        for section in elf.iter_sections("SHT_GNU_verdef")
-        for version, names in _as_any(section).iter_versions()
+        for section in sections_of(elf, "SHT_GNU_verdef")
+        for version, names in section.iter_versions()
     }
-    table = _as_any(next(elf.iter_sections("SHT_GNU_versym"), None))
+    table = next(iter(sections_of(elf, "SHT_GNU_versym")), None)
     for number, symbol in enumerate(symbols):
         binding, name = symbol["st_info"]["bind"], symbol.name
         # C++ emits an inline function or a template only where it has not inlined every use.

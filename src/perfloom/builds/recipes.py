@@ -4,11 +4,30 @@ import re
 from collections.abc import Mapping
 from dataclasses import dataclass
 
+from pydantic import BaseModel
+
 from perfloom.config.machines import Compilers
 from perfloom.config.model import AS_BUILT, Plan
 from perfloom.core.records import Point, Value
 
 _CHOOSES_CPU = re.compile(r"-m(arch|cpu|tune|fpu)=.*|-m(no-)?(avx|s?sse|fma|bmi|f16c|popcnt).*")
+
+
+class AfterLink(BaseModel, frozen=True):
+    """A step that rewrites the finished build in place, by the counts of a training run."""
+
+    # For `sh`, at the top of the build, with the counts' folder as $1. An export may name one file
+    # to rewrite as $2. To renew the counts, it sets $PERFLOOM_INSTRUMENT for a program that writes
+    # them to the folder on descriptor 9, and has `merging` take them from $counts to $new.
+    script: str
+    merging: str = ""
+    # The stored folder of the counts.
+    files: str = ""
+    # What must be installed, in a user's words, and what changes with that tool.
+    needs: str
+    stamp: str = ""
+    # They may name this machine's paths, so build.sh and an export do without them.
+    variables: dict[str, str] = {}
 
 
 @dataclass(frozen=True)
@@ -25,8 +44,11 @@ class Recipe:
     profile: str = ""
     # The -m flags of the whole project. If given, a file with others keeps its own choice of CPU.
     machine_flags: str | None = None
-    # Whether its links must leave room for the program to be laid out anew.
-    is_laid_out: bool = False
+    # Whether each link adds a program header, for the step after it to use.
+    has_spare_header: bool = False
+    after_link: AfterLink | None = None
+    # Why it cannot be built, if a lever's step has failed.
+    error: str = ""
 
     @property
     def added_flags(self) -> str:
@@ -45,10 +67,6 @@ class Recipe:
 def recipe_of(plan: Plan, point: Point) -> Recipe:
     given, read = plan.parameters(point), plan.program.build_parameters
     parameters = {name: value for name, value in given.items() if name in read}
-    if not plan.study.tunes_flags:
-        return Recipe(plan.flags(point), parameters, plan.toolchain, plan.uses_wrapper)
+    # Only a flags study has others.
     toolchain = plan.others.get(str(point.get("toolchain")), plan.toolchain)
-    # BOLT can move functions only where the linker has kept their relocations.
-    is_laid_out = bool(point.get("bolt"))
-    flags = plan.flags(point) + " -Wl,--emit-relocs" * is_laid_out
-    return Recipe(flags, parameters, toolchain, plan.uses_wrapper, is_laid_out=is_laid_out)
+    return Recipe(plan.flags(point), parameters, toolchain, plan.uses_wrapper)

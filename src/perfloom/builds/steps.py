@@ -6,21 +6,21 @@ import shlex
 from collections.abc import Mapping
 from pathlib import Path
 
-from pydantic import BaseModel, Field
+from pydantic import BaseModel
 
-from perfloom.builds import compilers, profiles
-from perfloom.builds.portable import Portable, portable_for
-from perfloom.builds.recipes import Recipe
+from perfloom.builds import compilers
+from perfloom.builds.recipes import AfterLink, Recipe
 from perfloom.builds.scratch import Scratch
-from perfloom.builds.toolchains import toolchain_of
-from perfloom.builds.wrapper import PROFILE, SCRIPT, Wrapper, watching, wrapping_for
+from perfloom.builds.toolchains import NOT_COUNTING, toolchain_of
+from perfloom.builds.wrapper import PROFILE, SCRIPT, Wrapper, assignments, wrapper_for
 from perfloom.config.model import Plan
 from perfloom.config.programs import Language, Program
+from perfloom.core.answers import FIRST_AFTER_LINK
 from perfloom.system.commands import FLAG_VARIABLES, exported_flags, variables
 
 # Where build.sh puts the wrapper, inside the source.
 WRAPPER_FOLDER = ".perfloom-wrapper"
-# The folder of BOLT's counts, in a winner's folder and in an export.
+# The folder of the files for a step after the link, in a winner's folder and in an export.
 LAYOUT = "perfloom-layout"
 _NAMES = "|".join(FLAG_VARIABLES)
 _READS_FLAGS = re.compile(rf"""\$\{{?({_NAMES})\b|["']({_NAMES})["']""")
@@ -41,17 +41,31 @@ class BuildSteps(BaseModel, frozen=True):
     maps_paths: bool
     # The stored folder of the profile that the wrapper builds with.
     profile: str = ""
-    # The script that has BOLT rewrite the finished build, by the counts in the folder $1.
-    bolt: str = ""
-    # What an export needs besides. It is left out of a dump, and so of the key of a build.
-    portable: Portable | None = Field(default=None, exclude=True)
+    after_link: AfterLink | None = None
+    # The packager's flags, and ours that follow them in $CFLAGS, if any do.
+    exported: dict[str, str] = {}
+    offered: str | None = None
 
-    def environment(
-        self, step: Step, scratch: Scratch, profile: Path | None = None
-    ) -> dict[str, str]:
+    @property
+    def commands(self) -> str:
+        return f"{self.setup.command}\n{self.build.command}"
+
+    @property
+    def stored_folders(self) -> dict[str, str]:
+        """By their names beside build.sh and in an export."""
+        trees = {PROFILE: self.profile, LAYOUT: self.after_link and self.after_link.files}
+        return {name: tree for name, tree in trees.items() if tree}
+
+    def for_key(self) -> dict[str, object]:
+        """All that decides what the link makes, in the form that stored keys have."""
+        own, steps = self.wrapper, self.model_dump(include={"setup", "build", "maps_paths"})
+        wrapper = own and {"script": own.script(), "names": own.names, "variables": own.variables}
+        return steps | {"wrapper": wrapper, "profile": self.profile, FIRST_AFTER_LINK: ""}
+
+    def environment(self, step: Step, scratch: Scratch) -> dict[str, str]:
         """Installs the wrapper, if there is one."""
         if self.wrapper:
-            self.wrapper.install(scratch.tools, profile)
+            self.wrapper.install(scratch.tools)
             return step.variables | {
                 "PATH": f"{scratch.tools}{os.pathsep}{os.environ['PATH']}",
                 "PERFLOOM_SOURCE": str(scratch.folder),
@@ -66,17 +80,14 @@ class BuildSteps(BaseModel, frozen=True):
             return step.variables | mapped
         return step.variables
 
-    def exports(self, step: Step, tools: str) -> list[str]:
-        """The same as shell lines for the top of a source. `tools` is a word for the shell."""
-        lines = [f"export {name}={shlex.quote(value)}" for name, value in step.variables.items()]
-        lines.insert(0, f"unset CPPFLAGS {' '.join(FLAG_VARIABLES)}")
-        if not self.wrapper:
-            return lines
-        return [
-            *lines,
-            f'export PATH={tools}:"$PATH"',
-            'export PERFLOOM_SOURCE="$(pwd -P)"',
-        ]
+    def _exports(self, step: Step) -> list[str]:
+        """The same as shell lines for the top of a source."""
+        lines = [f"unset CPPFLAGS {' '.join(FLAG_VARIABLES)}"]
+        lines += [f"export {line}" for line in assignments(step.variables)]
+        if self.wrapper:
+            lines.append(f'export PATH="$PWD/{WRAPPER_FOLDER}":"$PATH"')
+            lines.append('export PERFLOOM_SOURCE="$(pwd -P)"')
+        return lines
 
     def script(self) -> str:
         """A script that needs nothing else, to be run in a copy of the source."""
@@ -85,7 +96,7 @@ class BuildSteps(BaseModel, frozen=True):
             path = f"{WRAPPER_FOLDER}/{SCRIPT}"
             lines += [
                 f"mkdir -p {WRAPPER_FOLDER}",
-                f"cat >{path} <<'END OF THE WRAPPER'\n{self.wrapper.script}END OF THE WRAPPER",
+                f"cat >{path} <<'END OF THE WRAPPER'\n{self.wrapper.script()}END OF THE WRAPPER",
                 f"chmod +x {path}",
                 f"for name in {shlex.join(self.wrapper.names)}; do",
                 f'    ln -sf {SCRIPT} "{WRAPPER_FOLDER}/$name"',
@@ -96,9 +107,9 @@ class BuildSteps(BaseModel, frozen=True):
             lines += [f'cp -R "$(dirname "$0")/{PROFILE}" {WRAPPER_FOLDER}']
         for step in (self.setup, self.build):
             if step.command:
-                lines += ["(", *self.exports(step, f'"$PWD/{WRAPPER_FOLDER}"'), step.command, ")"]
-        if self.bolt:
-            lines += [f'set -- "$(dirname "$0")/{LAYOUT}"', self.bolt.rstrip()]
+                lines += ["(", *self._exports(step), step.command, ")"]
+        if self.after_link:
+            lines += [f'set -- "$(dirname "$0")/{LAYOUT}"', self.after_link.script.rstrip()]
         return "\n".join(lines) + "\n"
 
 
@@ -107,7 +118,6 @@ def steps_for(
 ) -> BuildSteps:
     program, toolchain = plan.program, recipe.toolchain
     tools = toolchain_of(toolchain, language)
-    compiler = tools.command
     common = {
         **toolchain.compilers(),
         **tools.variables(),
@@ -115,11 +125,10 @@ def steps_for(
         "SOURCE_DATE_EPOCH": "0",
         **target,
     }
-    wrapper, wrapping = None, watching(toolchain, compiler)
+    wrapper = None
     if recipe.wrapper:
         added = recipe.added_flags if plan.names_flags else ""
-        wrapping = wrapping_for(recipe, tools, added, program.exempt)
-        wrapper = wrapping.wrapper()
+        wrapper = wrapper_for(recipe, tools, added, program.exempt)
         # A cache in front of the wrapper does not see our flags, and would serve another point.
         common |= wrapper.variables | {"CCACHE_DISABLE": "1"}
 
@@ -139,10 +148,10 @@ def steps_for(
     offered = recipe.added_flags if recipe.machine_flags is None else recipe.flags_for_any_cpu
     if wrapper and plan.names_flags and program.exempt:
         offered = ""
-    if wrapper and plan.names_flags:
+    elif wrapper and plan.names_flags:
         # The wrapper adds them again, and LLVM takes none of its own options twice.
         offered = " ".join(re.sub(r"-Wp,-mllvm,\S+|-mllvm \S+", "", offered).split())
-    uncounted = profiles.NOT_COUNTING if recipe.counts else {}
+    uncounted = NOT_COUNTING if recipe.counts else {}
     probing = {"PERFLOOM_SETUP": "1"} if wrapper else {}
     return BuildSteps(
         setup=Step(command=program.setup or "", variables=common | flags("") | probing),
@@ -152,16 +161,10 @@ def steps_for(
         ),
         wrapper=wrapper,
         profile=recipe.profile,
-        maps_paths=bool(program.build) and compilers.maps_paths(compiler),
-        portable=portable_for(
-            plan,
-            recipe,
-            tools,
-            wrapping,
-            target,
-            exported,
-            f"{toolchain.flags} {offered}".strip() if offers else None,
-        ),
+        maps_paths=bool(program.build) and compilers.maps_paths(tools.command),
+        after_link=recipe.after_link,
+        exported=exported,
+        offered=f"{toolchain.flags} {offered}".strip() if offers else None,
     )
 
 

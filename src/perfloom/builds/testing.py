@@ -1,10 +1,7 @@
 """Runs a project's own tests in the folder of a build, and through the store."""
 
-import shlex
 import time
 from collections.abc import Mapping
-from pathlib import Path
-from typing import NamedTuple
 
 from pydantic import BaseModel
 
@@ -24,46 +21,38 @@ class Tested(BaseModel, frozen=True):
     timeout: float | None = None
 
 
-class Layout(NamedTuple):
-    """How BOLT rewrites a finished build."""
-
-    script: str
-    counts: Path
-    tool: str
-
-
-def test(builder: Builder, recipe: Recipe, layout: Layout | None, must_pass: bool) -> Tested:
+def test(builder: Builder, recipe: Recipe, must_pass: bool) -> Tested:
     """With `must_pass` a failure is raised and not stored, as the user will mend it."""
-    program, store = builder.plan.program, builder.store
-    key = _key(builder, recipe, layout)
-    known = store.get("tests", key, Tested)
+    if recipe.error:
+        return Tested(error=recipe.error)
+    program, known = builder.plan.program, builder.store.get("tests", _key(builder, recipe), Tested)
     more_time = known and known.timeout is not None and known.timeout < program.build_timeout
     if known and not more_time and not (must_pass and known.error):
         return known
     with builder.workshop(recipe) as workshop:
-        return _test_in(builder, recipe, workshop, layout, must_pass)
+        return _test_in(builder, recipe, workshop, must_pass)
 
 
 def require_passing(builder: Builder, recipe: Recipe, workshop: Workshop) -> None:
     """Tests a baseline that was built for another reason, which spares it a build."""
-    known = builder.store.get("tests", _key(builder, recipe, None), Tested)
+    known = builder.store.get("tests", _key(builder, recipe), Tested)
     if not known or known.error:
-        _test_in(builder, recipe, workshop, None, must_pass=True)
+        _test_in(builder, recipe, workshop, must_pass=True)
 
 
-def _key(builder: Builder, recipe: Recipe, layout: Layout | None) -> str:
-    laid_out = layout and [layout.counts.name, layout.script]
-    return digest(builder.key(recipe), laid_out, builder.plan.program.test)
+def _key(builder: Builder, recipe: Recipe) -> str:
+    step = recipe.after_link
+    return digest(
+        builder.key(recipe), step and [step.files, step.script], builder.plan.program.test
+    )
 
 
-def _test_in(
-    builder: Builder, recipe: Recipe, workshop: Workshop, layout: Layout | None, must_pass: bool
-) -> Tested:
+def _test_in(builder: Builder, recipe: Recipe, workshop: Workshop, must_pass: bool) -> Tested:
     program, build, began = builder.plan.program, workshop.build, time.monotonic()
     if must_pass and build.error:
         builder.forget_failure(recipe)
         raise UserError(f"the baseline does not build:\n{build.error}")
-    if (error := build.error or _failure(builder, workshop, layout)) and must_pass:
+    if (error := build.error or _failure(builder, recipe, workshop)) and must_pass:
         raise UserError(f"the baseline fails its tests, `{program.test}`:\n{error}")
     seconds, limit = time.monotonic() - began, program.build_timeout
     tested = Tested(
@@ -71,21 +60,18 @@ def _test_in(
         seconds=round(seconds + build.metrics.get("compile_time", 0), 3),
         timeout=limit if error and (build.error or seconds >= limit) else None,
     )
-    builder.store.put("tests", _key(builder, recipe, layout), tested)
+    builder.store.put("tests", _key(builder, recipe), tested)
     return tested
 
 
-def _failure(builder: Builder, workshop: Workshop, layout: Layout | None) -> str:
-    program, scratch = builder.plan.program, workshop.scratch
-    steps = [(str(program.test), workshop.values)]
-    if layout:
-        script = f"set -- {shlex.quote(str(layout.counts))}\n{layout.script}"
-        steps.insert(0, (script, {"PERFLOOM_BOLT": layout.tool}))
-    for command, values in steps:
-        done = run_command(command, scratch.folder, values, program.build_timeout)
-        if done.status:
-            return scratch.tidy(done.message) or f"they exited with status {done.status}."
-    return ""
+def _failure(builder: Builder, recipe: Recipe, workshop: Workshop) -> str:
+    program, folder = builder.plan.program, workshop.scratch.folder
+    done = builder.rewrite(folder, recipe.after_link) if recipe.after_link else None
+    if not (done and done.status):
+        done = run_command(str(program.test), folder, workshop.values, program.build_timeout)
+    if not done.status:
+        return ""
+    return workshop.scratch.tidy(done.message) or f"they exited with status {done.status}."
 
 
 def as_one(results: Mapping[str, Tested]) -> Tested:

@@ -11,7 +11,7 @@ from pathlib import Path
 
 from pydantic import BaseModel
 
-from perfloom.builds import compilers, profiles
+from perfloom.builds import compilers
 from perfloom.builds.recipes import Recipe
 from perfloom.builds.toolchains import Toolchain, toolchain_of
 from perfloom.config.machines import Compilers
@@ -27,6 +27,7 @@ _COMPILERS = {
     "FC": ("gfortran", "f95", "flang"),
 }
 _LANGUAGES: dict[str, Language] = {"CC": "c", "CXX": "c++", "FC": "fortran"}
+ARCHIVERS = ("ar", "ranlib", "nm")
 # For the tools that a cross build runs on the machine that builds.
 HOST_TOOLS = {
     "cc": ("CC_FOR_BUILD", "BUILD_CC", "HOSTCC"),
@@ -36,80 +37,72 @@ HOST_TOOLS = {
 _NO_OPTIMISATION = re.compile(r"-f(no-)?(pi[ce]|diagnostics|color|message|\w+-prefix-map)", re.I)
 
 
-class Wrapper(BaseModel, frozen=True):
-    script: str
-    # The commands that it stands in for.
-    names: list[str]
-    # Those that a build finds in variables, such as CC.
-    variables: dict[str, str]
-
-    def install(self, folder: Path, profile: Path | None = None) -> None:
-        folder.mkdir(parents=True, exist_ok=True)
-        shutil.rmtree(folder / PROFILE, ignore_errors=True)
-        if profile:
-            shutil.copytree(profile, folder / PROFILE)
-        (folder / SCRIPT).write_text(self.script, encoding="utf-8")
-        (folder / SCRIPT).chmod(0o755)
-        for name in self.names:
-            (folder / name).unlink(missing_ok=True)
-            (folder / name).symlink_to(SCRIPT)
-
-
 class Tool(BaseModel, frozen=True):
     command: str
     # The same without this machine's folders.
     portable: str
-    # "archiver", "host", or a toolchain's `wrapper_kind`.
+    # "archiver", "plain" for one that is only passed on, or a toolchain's `wrapper_kind`.
     kind: str
     # The commands that it stands in for.
     names: list[str]
 
 
-class Wrapping(BaseModel, frozen=True):
-    """What a wrapper does, for a study's to be made from, and an export's."""
-
-    tools: list[Tool]
+class Wrapper(BaseModel, frozen=True):
+    tools: list[Tool] = []
+    # The names of those that a build finds in variables, such as CC.
     variables: dict[str, str]
     # The variables at the top of its script.
-    settings: dict[str, str]
+    settings: dict[str, str] = {}
     # The files of `shell/` that follow its main part.
     parts: list[str] = []
 
-    def wrapper(self) -> Wrapper:
-        kinds = {"archiver": "plain", "host": "plain"}
-        tools = [(each.command, kinds.get(each.kind, each.kind), each.names) for each in self.tools]
-        body = shell("wrapper", *self.parts, "profile", "call")
-        names = sorted({name for each in self.tools for name in each.names})
-        script = script_of(self.settings, tools, body)
-        return Wrapper(script=script, names=names, variables=self.variables)
+    @property
+    def names(self) -> list[str]:
+        return sorted({name for each in self.tools for name in each.names})
+
+    def script(self, is_exported: bool = False) -> str:
+        lines = ["#!/bin/sh", *assignments(self.settings), "choose() {", "    case $1 in"]
+        for tool in self.tools:
+            # Only an export has something to check in an archive.
+            kind = "plain" if tool.kind == "archiver" and not is_exported else tool.kind
+            command = shlex.quote(tool.portable if is_exported else tool.command)
+            names = " | ".join(map(shlex.quote, tool.names))
+            lines.append(f"        {names}) tool={command} kind={kind} ;;")
+        lines.append('        *) echo "$0: no tool has this name." >&2; exit 127 ;;')
+        if is_exported:
+            body = shell("exported_start", "wrapper", *self.parts, "exported")
+        else:
+            body = shell("wrapper", *self.parts, "profile", "call")
+        return "\n".join([*lines, "    esac", "}", "", body])
+
+    def install(self, folder: Path, is_exported: bool = False) -> None:
+        folder.mkdir(parents=True, exist_ok=True)
+        write_script(folder / SCRIPT, self.script(is_exported))
+        for name in self.names:
+            (folder / name).unlink(missing_ok=True)
+            (folder / name).symlink_to(SCRIPT)
 
 
+@cache
 def shell(*names: str) -> str:
     return "".join((Path(__file__).parent / "shell" / f"{name}.sh").read_text() for name in names)
+
+
+def write_script(path: Path, text: str) -> None:
+    path.write_text(text, encoding="utf-8")
+    path.chmod(0o755)
 
 
 def assignments(values: Mapping[str, str]) -> list[str]:
     return [f"{name}={shlex.quote(value)}" for name, value in values.items()]
 
 
-def script_of(
-    settings: Mapping[str, str], tools: Sequence[tuple[str, str, list[str]]], body: str
-) -> str:
-    """`tools` has each real command, its kind and its names."""
-    lines = ["#!/bin/sh", *assignments(settings), "choose() {", "    case $1 in"]
-    for command, kind, names in tools:
-        chosen = f"tool={shlex.quote(command)} kind={kind}"
-        lines.append(f"        {' | '.join(map(shlex.quote, names))}) {chosen} ;;")
-    lines.append('        *) echo "$0: no tool has this name." >&2; exit 127 ;;')
-    return "\n".join([*lines, "    esac", "}", "", body])
-
-
-def wrapping_for(recipe: Recipe, own: Toolchain, flags: str, exempt: Sequence[str]) -> Wrapping:
+def wrapper_for(recipe: Recipe, own: Toolchain, flags: str, exempt: Sequence[str]) -> Wrapper:
     toolchain, compiler, parts = recipe.toolchain, own.command, []
     tools, variables = _stand_ins(toolchain, own.language, os.environ["PATH"])
     settings = {
         "flags": shlex.join(flags.split()),
-        "profile_flags": profiles.wrapper_flags(own, recipe),
+        "profile_flags": _profile_flags(recipe, own),
         "toolchain_flags": shlex.join(toolchain.flags.split()),
         "exempt": shlex.join(pattern.removeprefix("./") for pattern in exempt),
         "maps_paths": "1" if compilers.maps_paths(compiler) else "",
@@ -119,12 +112,18 @@ def wrapping_for(recipe: Recipe, own: Toolchain, flags: str, exempt: Sequence[st
         settings["machine_flags"] = recipe.machine_flags
         settings["flags_for_any_cpu"] = shlex.join(recipe.flags_for_any_cpu.split())
         parts.append("dispatch")
-    if recipe.is_laid_out:
+    if recipe.has_spare_header:
         parts.append("spare")
-    return Wrapping(tools=tools, variables=variables, settings=settings, parts=parts)
+    return Wrapper(tools=tools, variables=variables, settings=settings, parts=parts)
 
 
-def watching(toolchain: Compilers, compiler: str) -> Wrapping:
+def _profile_flags(recipe: Recipe, own: Toolchain) -> str:
+    if recipe.counts:
+        return own.instrumenting("/counts", recipe.counts == "atomic")
+    return own.using() if recipe.profile else ""
+
+
+def watching(toolchain: Compilers, compiler: str) -> Wrapper:
     """For the export of a build that takes its flags from $CFLAGS: it only sees them arrive."""
     variables = {name: compilers.name_of(each) for name, each in toolchain.compilers().items()}
     commands = {variables[name]: each for name, each in reversed(toolchain.compilers().items())}
@@ -134,7 +133,7 @@ def watching(toolchain: Compilers, compiler: str) -> Wrapping:
     ]
     settings = dict.fromkeys(("flags", "profile_flags", "toolchain_flags", "exempt"), "")
     settings["maps_paths"] = "1" if compilers.maps_paths(compiler) else ""
-    return Wrapping(tools=tools, variables=variables, settings=settings)
+    return Wrapper(tools=tools, variables=variables, settings=settings)
 
 
 @cache
@@ -174,7 +173,7 @@ def _stand_ins(
                 names=sorted({variables[variable], usual[0], *named(*usual)}),
             )
         )
-    for tool in ("ar", "ranlib", "nm"):
+    for tool in ARCHIVERS:
         found, portable = toolchain_of(config, language).archiver(tool)
         if not found:
             continue
@@ -187,7 +186,7 @@ def _stand_ins(
             )
         )
     for tool, names in HOST_TOOLS.items():
-        tools.append(Tool(command=tool, portable=tool, kind="host", names=[f"{tool}-for-build"]))
+        tools.append(Tool(command=tool, portable=tool, kind="plain", names=[f"{tool}-for-build"]))
         variables |= dict.fromkeys(names, f"{tool}-for-build")
     return tools, variables
 

@@ -57,6 +57,10 @@ class Effect(Gain):
     in_turns: bool = False
 
 
+# Stored keys and older exports call the step after the link by this lever's name.
+FIRST_AFTER_LINK = "bolt"
+
+
 class Recipe(_Part):
     toolchain: str
     flags: str

@@ -8,7 +8,8 @@ from perfloom.roofline.kinds import CountersOnRoofline, SweepOnRoofline
 from perfloom.study.kinds.kind import Kind
 from perfloom.study.kinds.variants import Variants
 from perfloom.study.loop import Study
-from perfloom.study.workspace import Prepared, Workspace, prepare
+from perfloom.study.preparation import prepare
+from perfloom.study.workspace import Prepared, Workspace
 from perfloom.tune.fleet import Fleet
 from perfloom.tune.tuner import Tuner
 

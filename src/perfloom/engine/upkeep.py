@@ -21,8 +21,8 @@ from perfloom.store.entries import Store, StoredTree
 from perfloom.store.owned import in_the_way
 from perfloom.store.usage import EARLIER, HASH, Entry
 from perfloom.study import decisions
-from perfloom.study.profiling import Counts
 from perfloom.study.rows import Round
+from perfloom.study.training import Counts
 from perfloom.study.trials import wrong_sample
 
 

@@ -12,9 +12,10 @@ from perfloom.core.errors import UserError
 from perfloom.core.records import Notes
 from perfloom.measure.samples import Instrument
 from perfloom.roofline.workload import work_of
+from perfloom.study.preparation import prepare
 from perfloom.study.rows import Proposal, Row
 from perfloom.study.trials import Trials
-from perfloom.study.workspace import Workspace, prepare
+from perfloom.study.workspace import Workspace
 
 # Noise only ever lowers a ceiling, so the best of these runs counts.
 _RUNS = 2

@@ -35,6 +35,8 @@ class Lever(Protocol):
     trains: bool = False
     # What a recipe is made "with" if it has steps, such as "a profile".
     words: str = ""
+    # Whether an `obstacle` is one toolchain's, which its warning then names.
+    depends_on_compiler: bool = False
 
     def options(self, tools: "Toolchain", study: FlagsStudy) -> Sequence[Option]:
         """The likeliest first, which the opening recipes get. List `OFF` if it may be left out."""
@@ -43,6 +45,13 @@ class Lever(Protocol):
         """Why its steps cannot be taken with this compiler or on the target, or nothing."""
         return ""
 
+    def stamp(self, toolchains: list[str]) -> object:
+        """A study's stored decisions hold while this stays the same. `toolchains` can use it."""
+        return toolchains or None
+
     def steps(self, recipes: Sequence[Recipe], trainer: "Trainer") -> Sequence[Recipe]:
-        """Adds what each recipe's `BuildSteps` need: flags, files, or a step after the link."""
+        """Adds what each recipe's `BuildSteps` need: flags, files, or a step after the link.
+
+        A recipe whose steps fail comes back with an `error`.
+        """
         return recipes

@@ -143,7 +143,7 @@ def _passes(workspace: Workspace, history: list[Row], seconds: dict[str, list[fl
 def forecast(trials: Trials, first: list[Row]) -> None:
     """Tells the user what fits, from the first round."""
     budget, costs = trials.workspace.plan.budget, costs_of(trials.workspace, first)
-    least = costs.least_budget(bool(trials.workspace.prepared.profiled))
+    least = costs.least_budget(bool(trials.workspace.prepared.levers["profile"]))
     points = costs.points_in(budget - OVERHEAD - costs.build - costs.of_ending(budget), False, 9999)
     useful = f"The least useful budget is {duration(least)}."
     text = f"A build takes {duration(costs.build)} and a run {duration(costs.run)}, so "

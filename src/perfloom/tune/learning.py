@@ -43,8 +43,8 @@ def learned_points(workspace: Workspace, study: FlagsStudy) -> tuple[list[Point]
     if not study.has_recipes:
         table["toolchain"] = prepared.toolchains[0]
     profile, bolt = table["profile"].astype(bool), table["bolt"].astype(bool)
-    means = table["toolchain"].isin(prepared.toolchains) & (~bolt | bool(prepared.bolt))
-    table = table[means & (~profile | table["toolchain"].isin(prepared.profiled))]
+    means = table["toolchain"].isin(prepared.toolchains) & (~bolt | bool(prepared.levers["bolt"]))
+    table = table[means & (~profile | table["toolchain"].isin(prepared.levers["profile"]))]
     # The choice is among texts, so a recipe becomes one.
     recipes = [
         json.dumps([t, bool(p), bool(b), " ".join(str(f).split())])

@@ -31,7 +31,7 @@ class Levers:
         tools = self.workspace.tools(toolchain)
         offered = {"lto": tools.lto(), "partial": tools.partial_training()}
         offered = offered | {"cpu": cpus.flag_for(self.workspace, self.study.cpu, toolchain)}
-        profiled = "profile" in levers and toolchain in prepared.profiled
+        profiled = "profile" in levers and toolchain in prepared.levers["profile"]
         wanted = [
             offered[each] for each in levers if each in offered and (profiled or each != "partial")
         ]
@@ -75,7 +75,7 @@ class Levers:
         return [] if self._for_size() else [self.point(toolchain, *mix) for mix in mixes]
 
     def with_bolt(self, points: Iterable[Point]) -> list[dict[str, Value]]:
-        usable = self.workspace.prepared.bolt and not self._for_size()
+        usable = self.workspace.prepared.levers["bolt"] and not self._for_size()
         return [{**point, "bolt": True} for point in points if usable]
 
     def every(self) -> list[dict[str, Value]]:

@@ -18,6 +18,7 @@ from perfloom.tune import budget, cpus, flag_search, race
 from perfloom.tune.candidates import Candidates
 from perfloom.tune.confirmation import Ending
 from perfloom.tune.guard import Guard, ruled_out
+from perfloom.tune.levers import LEVERS
 
 if TYPE_CHECKING:
     from perfloom.store.tables import StudyData
@@ -27,6 +28,7 @@ class Tuner(Kind):
     study: FlagsStudy
     baseline: Proposal
     choices_key = "parameters"
+    levers = LEVERS
 
     def __init__(self, plan: Plan) -> None:
         super().__init__(plan)

@@ -8,12 +8,13 @@ from pathlib import Path
 
 import pytest
 
-from perfloom.builds import bolt, profiles
 from perfloom.builds.binaries import inspect
 from perfloom.core.events import read_by
 from perfloom.engine.kinds import study_of
 from perfloom.engine.preflight import checked_config
 from perfloom.study.rows import Proposal
+from perfloom.tune.levers import bolt
+from perfloom.tune.levers.profile import shaping
 
 needs_clang = pytest.mark.needs("clang", "llvm-profdata")
 needs_bolt = pytest.mark.needs("llvm-bolt-19")
@@ -222,9 +223,9 @@ def test_a_missing_tool_costs_its_recipes_and_names_its_package(config, monkeypa
     monkeypatch.setattr(bolt, "find", lambda: "")
     raw = config(toolchain=["gcc", "absent"]) | {"toolchains": {"absent": {"cc": "clang-3"}}}
     prepared = workspace_of(raw).prepared
-    assert (prepared.toolchains, prepared.profiled) == (["gcc"], ["gcc"])
+    assert (prepared.toolchains, prepared.levers) == (["gcc"], {"profile": ["gcc"], "bolt": []})
     assert [
         "package: clang-3" in prepared.warnings[0],
         "package: bolt" in prepared.warnings[1],
     ] == [True, True]
-    assert profiles.shaping("-O3 -flto -DX -Wl,-s") == "-O3 -DX"
+    assert shaping("-O3 -flto -DX -Wl,-s") == "-O3 -DX"

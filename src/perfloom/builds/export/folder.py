@@ -9,6 +9,7 @@ from pathlib import Path
 from perfloom.builds.folders import EXPORTS
 from perfloom.builds.steps import LAYOUT
 from perfloom.builds.wrapper import PROFILE, SCRIPT
+from perfloom.core.answers import FIRST_AFTER_LINK
 from perfloom.core.errors import UserError
 from perfloom.system.files import replacing, write_text
 
@@ -20,7 +21,7 @@ _MARKS = {
     "variables.sh": "# For make and configure. Read it with",
     "cache.cmake": "# An initial cache, for `cmake -C`",
     "native.ini": "# For `meson setup --native-file`",
-    "bolt.sh": "file=",
+    f"{FIRST_AFTER_LINK}.sh": "file=",
     f"bin/{SCRIPT}": "#!/bin/sh\nflags=",
 }
 

@@ -137,11 +137,7 @@ if [ -n "$layout" ]; then
         stop "the program could not be made to count. The old profile stays."
     train
     [ -n "$(find "$counts" -type f -size +0)" ] || no_counts
-    rm -f "$new"/*.fdata
-    for each in "$counts"/*.fdata; do
-        name=${each##*/}
-        cat "$each" >>"$new/${name%%.*}.fdata"
-    done
+    merge_layout
     list_contents "$new"
     renewed="$renewed $layout"
 fi

@@ -10,7 +10,12 @@ from perfloom.builds.toolchains.toolchain import Toolchain
 from perfloom.config.machines import Compilers
 from perfloom.config.programs import Language
 
-__all__ = ["Toolchain", "package_of", "toolchain_of"]
+__all__ = ["COUNTING", "NOT_COUNTING", "Toolchain", "package_of", "toolchain_of"]
+
+# Where a training run leaves its counts: a line for its shell.
+COUNTING = 'export GCOV_PREFIX="$PERFLOOM_OUT" LLVM_PROFILE_FILE="$PERFLOOM_OUT/%m.profraw"'
+# For the programs that a build runs of its own, whose counts are not wanted.
+NOT_COUNTING = {"GCOV_PREFIX": ".perfloom-counts", "LLVM_PROFILE_FILE": "/dev/null"}
 
 
 def toolchain_of(config: Compilers, language: Language) -> Toolchain:

@@ -8,11 +8,12 @@ from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 
-from perfloom.builds import bolt, compilers, folders, sources
+from perfloom.builds import compilers, folders, sources
 from perfloom.config.imports import ImportStudy
 from perfloom.config.model import Config
 from perfloom.core.records import digest
 from perfloom.engine import run
+from perfloom.engine.kinds import kind_of
 from perfloom.measure.habitat import locale_of
 from perfloom.study.loop import Step
 from perfloom.system.commands import exported_flags, thread_settings
@@ -94,7 +95,8 @@ class Wiring:
         return digest(
             self.files_stamp(paths),
             _states([*own, Path(self.config.results, "work", name, run.RETRIED)]),
-            plan.training is not None and bolt.find(),
+            plan.training is not None
+            and [lever.stamp([*plan.toolchains]) for lever in kind_of(plan).levers],
             [sources.revision(each) for each in origins if each and sources.is_local(each)],
             [*map(self._toolchains.get, plan.toolchains.values()), thread_settings()],
             [exported_flags(), locale_of(plan)],

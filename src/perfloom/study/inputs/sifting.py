@@ -103,10 +103,10 @@ def _trial(
         folders.lay(laid, scratch.folder)
         language = compilers.language_of(program, scratch.folder)
         reads = recipe.wrapper and reads_flags(program, scratch.folder)
-        procedure = steps_for(plan, recipe, language, target, reads)
-        for step in (procedure.setup, procedure.build):
+        steps = steps_for(plan, recipe, language, target, reads)
+        for step in (steps.setup, steps.build):
             if step.command and error is None:
-                values = procedure.environment(step, scratch)
+                values = steps.environment(step, scratch)
                 done = watch_here(
                     step.command, scratch.folder, values, program.build_timeout, store
                 )

@@ -1,0 +1,125 @@
+"""Takes points through their levers' steps, and gives those the training runs that they need."""
+
+import shutil
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+
+from perfloom.builds.builder import Builder
+from perfloom.builds.recipes import Recipe, recipe_of
+from perfloom.core.errors import UserError
+from perfloom.core.records import Build, Input, Point, digest
+from perfloom.measure import runs
+from perfloom.measure.sampler import Sampler
+from perfloom.measure.samples import Instrument, Reading, Sample
+from perfloom.store.entries import StoredTree
+from perfloom.study.levers import Lever
+from perfloom.system.commands import run_variables
+from perfloom.system.temporary import temporary_folder
+
+# How much longer a run may take while it counts.
+_SLOWDOWN = 20
+_NO_PROFILE = (
+    "the training run wrote no profile. A program writes it as it exits, so it must return from "
+    "main or call exit(), and not end by _exit() or a signal. `run` must start the program that "
+    "was built, as `$PROGRAM`. Mend that, or remove `train`."
+)
+
+
+class Counts(StoredTree):
+    # Why there are none.
+    error: str = ""
+
+
+@dataclass
+class Trainer:
+    builder: Builder
+    inputs: Callable[[], list[Input]]
+    # Recipes that wait for no step, and so can be built on the cores that a stage leaves idle.
+    _ready: list[Recipe] = field(default_factory=list)
+
+    def recipes(self, points: Sequence[Point], levers: Sequence[Lever]) -> list[Recipe]:
+        """Lever by lever, so that the builds of each stage run side by side."""
+        recipes = dict(enumerate(map(self._recipe, points)))
+        ahead = [lever for lever in levers if lever.has_steps]
+        while ahead:
+            waiting = {at for at in recipes if any(points[at].get(each.name) for each in ahead)}
+            self._ready = [recipe for at, recipe in recipes.items() if at not in waiting]
+            lever = ahead.pop(0)
+            own = [at for at in recipes if points[at].get(lever.name) and not recipes[at].error]
+            if own:
+                recipes.update(
+                    zip(own, lever.steps([recipes[at] for at in own], self), strict=True)
+                )
+        return list(recipes.values())
+
+    def build(self, recipes: Sequence[Recipe]) -> list[Build]:
+        idle = -len(recipes) % self.builder.jobs
+        return self.builder.build_all([*recipes, *self._ready[:idle]])[: len(recipes)]
+
+    def baseline(self) -> Build:
+        plan = self.builder.plan
+        return self.builder.build(recipe_of(plan, plan.start))
+
+    def _recipe(self, point: Point) -> Recipe:
+        recipe = recipe_of(self.builder.plan, point)
+        tunes = recipe.wrapper and self.builder.plan.study.tunes_flags
+        if not (tunes and recipe.chooses_cpu) or (baseline := self.baseline()).error:
+            return recipe
+        shared = baseline.machine_flags
+        if "machine_flags" not in baseline.model_fields_set:
+            # A build that an earlier release stored tells only of its commonest flags.
+            shared = " ".join(w for w in baseline.own_flags.split() if w.startswith("-m"))
+        return replace(recipe, machine_flags=shared)
+
+    def _key(self, name: str) -> str:
+        plan, data = self.builder.plan, [each.content for each in self.inputs()]
+        return digest(name, data, plan.program.run, run_variables(plan.parameters({})))
+
+    def stored(self, name: str) -> Counts | None:
+        store = self.builder.store
+        known = store.get("profiles", self._key(name), Counts)
+        if known and not known.error and store.tree(known.tree):
+            return known
+        return store.get("profiles", self._failure_key(name), Counts)
+
+    def _failure_key(self, name: str) -> str:
+        """A run that failed gets another try when it is given more time, or other statuses."""
+        program = self.builder.plan.program
+        return digest(self._key(name), program.timeout, program.exit_codes)
+
+    def keep(self, name: str, counts: Counts) -> None:
+        key = self._failure_key(name) if counts.error else self._key(name)
+        self.builder.store.put("profiles", key, counts)
+
+    def train(
+        self, name: str, build: Build, script: str, merge: Callable[[list[Path], Path], bool]
+    ) -> Counts:
+        """Runs a build that counts on each training input, on the study's target."""
+        if build.error:
+            return Counts(tree="", error=build.error)
+        plan, store, folders, error = self.builder.plan, self.builder.store, list[Path](), ""
+        with temporary_folder() as scratch, Sampler(plan, store) as sampler:
+
+            def keep(written: Path) -> Reading:
+                folders.append(shutil.copytree(written, Path(scratch, str(len(folders)))))
+                return Reading()
+
+            way = Instrument("train", script=script, read=keep, slowdown=_SLOWDOWN)
+            for dataset in self.inputs():
+                if (sample := run_once(sampler, build, dataset, way)).status != "ok":
+                    error = f'the training run on "{dataset.name}" failed: {sample.reason}'
+                    break
+            with store.staging() as staged:
+                try:
+                    error = error or ("" if merge(folders, staged) else _NO_PROFILE)
+                except UserError as failure:
+                    error = f"the training run's counts could not be merged: {failure}"
+                counts = Counts(tree="" if error else store.add_tree(staged), error=error)
+        self.keep(name, counts)
+        return counts
+
+
+def run_once(sampler: Sampler, build: Build, dataset: Input, way: Instrument) -> Sample:
+    """Neither timed nor stored."""
+    return runs.run(sampler.machines[0], sampler.subject({}, build, dataset, way, ""))[0]

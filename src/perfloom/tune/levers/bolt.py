@@ -1,0 +1,138 @@
+"""BOLT, which lays a linked program out anew by the counts of a training run."""
+
+import os
+import re
+import shlex
+from collections.abc import Sequence
+from dataclasses import replace
+from functools import cache, partial
+from pathlib import Path
+
+from perfloom.builds.recipes import AfterLink, Recipe
+from perfloom.builds.toolchains import Toolchain
+from perfloom.builds.wrapper import assignments
+from perfloom.config.studies import FlagsStudy
+from perfloom.core.records import EXACT_METRICS, Build, digest
+from perfloom.study.levers import OFF, Lever, Option
+from perfloom.study.stripping import after_strip
+from perfloom.study.training import Counts, Trainer
+from perfloom.system.commands import run_tool, side_by_side, tool_digest
+
+_MISSING = "llvm-bolt is missing (Debian's package: bolt-19)"
+# An instrumented file holds the path of its counts, so that is a descriptor of the run's shell.
+_COUNTING = 'exec 9<"$PERFLOOM_OUT"'
+# `_merge` for an export.
+_MERGING = (
+    'rm -f "$new"/*.fdata; for each in "$counts"/*.fdata; do '
+    'name=${each##*/}; cat "$each" >>"$new/${name%%.*}.fdata"; done'
+)
+# BOLT names a function that it cannot move, such as an interpreter's with computed gotos.
+_UNMOVABLE = re.compile(r"in function ([\w$]+)\S* Consider adding this function to --skip-funcs")
+_MOST_SKIPPED = 10
+
+
+class Bolt(Lever):
+    name = "bolt"
+    words = "BOLT"
+    has_steps = trains = True
+
+    def options(self, tools: Toolchain, study: FlagsStudy) -> Sequence[Option]:
+        return [OFF] if study.objectives[0].metric in EXACT_METRICS else [OFF, Option("BOLT")]
+
+    def obstacle(self, tools: Toolchain, is_this_architecture: bool) -> str:
+        if not is_this_architecture:
+            return "it counts only on this machine's architecture"
+        return "" if find() else _MISSING
+
+    def stamp(self, toolchains: list[str]) -> object:
+        return find() if toolchains else ""
+
+    def steps(self, recipes: Sequence[Recipe], trainer: Trainer) -> Sequence[Recipe]:
+        if not find():
+            return [replace(each, error=f"{_MISSING}.") for each in recipes]
+        # It can move functions only where the linker has kept their relocations.
+        linked = [
+            replace(each, flags=f"{each.flags} -Wl,--emit-relocs", has_spare_header=True)
+            for each in recipes
+        ]
+        built = zip(linked, trainer.build(linked), strict=True)
+        return side_by_side(lambda pair: _laid_out(*pair, trainer), built, trainer.builder.jobs)
+
+
+def find() -> str:
+    """The newest one. Its real path, as it looks for its runtime beside that."""
+    named = (path for folder in os.get_exec_path() for path in Path(folder).glob("llvm-bolt*"))
+    found = (path for path in named if re.fullmatch(r"llvm-bolt(-\d+)?", path.name))
+    newest = max(found, key=lambda path: int(path.name[10:] or 999), default=None)
+    return str(newest.resolve()) if newest else ""
+
+
+def _laid_out(recipe: Recipe, linked: Build, trainer: Trainer) -> Recipe:
+    if linked.error:
+        return recipe
+    name, files = digest("bolt", linked.binary), trainer.builder.binaries(linked)
+    counts = trainer.stored(name) or _train(name, linked, trainer)
+    if counts.error:
+        return replace(recipe, error=f"with BOLT's counters, {counts.error}")
+    step = _step(files, counts.tree)
+    build = trainer.builder.after_link(linked, step)
+    error = _failure(build) or after_strip(trainer, build, linked, "BOLT")
+    return replace(recipe, after_link=step, error=error)
+
+
+def _train(name: str, linked: Build, trainer: Trainer) -> Counts:
+    skipped: list[str] = []
+    while True:
+        step = _step(trainer.builder.binaries(linked), skipped=",".join(skipped))
+        counting = trainer.builder.after_link(linked, step)
+        if not (found := _UNMOVABLE.search(counting.error or "")) or len(skipped) == _MOST_SKIPPED:
+            break
+        skipped.append(f"{re.escape(found[1])}.*")
+    if counting.error:
+        counting = Build(error=_failure(counting))
+    return trainer.train(name, counting, _COUNTING, partial(_merge, ",".join(skipped)))
+
+
+def _step(files: list[str], counts: str = "", skipped: str = "") -> AfterLink:
+    """Rewrites the files by the stored counts, or without any makes them count.
+
+    The script names the tool as another machine has it, and a variable gives this machine's path.
+    """
+    tool = find()
+    lines = assignments({"bolt_names": _names(tool), "skipped": skipped})
+    lines += ["bolt=${PERFLOOM_BOLT-}", f"instrument={'${PERFLOOM_INSTRUMENT-}' if counts else 1}"]
+    lines.append(Path(__file__).with_suffix(".sh").read_text())
+    lines += [f"lay_out {number} {shlex.quote(f'./{name}')}" for number, name in enumerate(files)]
+    return AfterLink(
+        script="\n".join(lines) + "\n",
+        files=counts,
+        merging=_MERGING,
+        needs="BOLT",
+        stamp=tool_digest(tool),
+        variables={"PERFLOOM_BOLT": tool},
+    )
+
+
+@cache
+def _names(tool: str) -> str:
+    found = re.search(r"LLVM version (\d+)", run_tool([tool, "--version"], check=False))
+    return f"llvm-bolt-{found[1]} llvm-bolt" if found else "llvm-bolt"
+
+
+def _merge(skipped: str, runs: list[Path], into: Path) -> bool:
+    """Each process wrote a file for each library. BOLT adds up the lines that say the same."""
+    for path in sorted(path for run in runs for path in run.glob("*.fdata")):
+        with (into / f"{path.name.partition('.')[0]}.fdata").open("ab") as total:
+            total.write(path.read_bytes())
+    (into / "skipped").write_text(skipped)
+    return any(path.stat().st_size for path in into.glob("*.fdata"))
+
+
+def _failure(build: Build) -> str:
+    if not build.error:
+        return ""
+    cause = "\n".join(line for line in build.error.splitlines() if "BOLT-WARNING" not in line)
+    cause = cause[-600:]
+    if re.search(r"stripped|relocations|symbol table", cause):
+        cause += "\nBOLT needs the symbols, so the build must not strip them."
+    return f"BOLT failed: {cause}"
