@@ -24,6 +24,7 @@ from pathlib import Path
 
 from perfloom.engine.readers import Follower
 from perfloom.store import usage
+from perfloom.store.paths import Paths
 
 # It notes each run as it begins and ends, so that the runs can be counted apart from the store.
 PROGRAM = r"""
@@ -146,7 +147,7 @@ class Trial:
         delay, phase = self.random.uniform(0, 0.1), "any"
         with self.log.open() as notes:
             while process.poll() is None:
-                for event in follower.news(self.folder / "results", "s"):
+                for event in follower.news(Paths(self.folder / "results"), "s"):
                     doing = event.text if event.kind == "began" else doing
                 running = "turns" if "in turns" in doing else "confirmation" * ("confirm" in doing)
                 for note in notes.read().split():

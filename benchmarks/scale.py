@@ -56,7 +56,7 @@ def made_up_study(kind: Kind, size: int) -> StudyData:
         objectives=[Objective(metric="time"), Objective(metric="code_size")],
         per=["size"] if kind == "sweep" else [],
         baseline=ids[0] if kind == "flags" else None,
-        details={"reproduce": f"python -m perfloom.reproduce results/studies/{kind} {{point}}"},
+        details={"reproduce": f"perfloom reproduce results/studies/{kind} {{point}}"},
     )
     samples = pd.concat(parts, ignore_index=True).assign(phase="search", machine="m", **shared)
     return StudyData(info, points, samples)

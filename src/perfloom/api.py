@@ -10,12 +10,15 @@ from typing import TYPE_CHECKING, Any
 
 import pandas as pd
 
+from perfloom.cli.progress import Progress
 from perfloom.config.load import read_file
 from perfloom.core.answers import Answer, read_answer
 from perfloom.core.errors import UserError
 from perfloom.core.events import Event
 from perfloom.core.records import StudyInfo
 from perfloom.engine import driver, outcome
+from perfloom.store import paths
+from perfloom.store.paths import Paths
 from perfloom.store.tables import read_info
 
 if TYPE_CHECKING:
@@ -30,7 +33,7 @@ class StudyResult:
 
     @cached_property
     def points(self) -> pd.DataFrame:
-        return pd.read_parquet(self.folder / "points.parquet")
+        return pd.read_parquet(self.folder / paths.POINTS)
 
 
 @dataclass(frozen=True)
@@ -39,7 +42,7 @@ class ModelResult:
 
     @cached_property
     def answer(self) -> str:
-        return str(json.loads((self.folder / "model.json").read_bytes())["answer"])
+        return str(json.loads((self.folder / paths.MODEL).read_bytes())["answer"])
 
     @cached_property
     def predictors(self) -> dict[str, "Predictor"]:
@@ -61,7 +64,7 @@ class Results:
 
     @cached_property
     def measurements(self) -> pd.DataFrame:
-        return pd.read_parquet(self.folder / "measurements.parquet")
+        return pd.read_parquet(Paths(self.folder).measurements)
 
 
 def run(
@@ -73,26 +76,22 @@ def run(
     files = [] if isinstance(config, Mapping) else [Path(config)]
     raw = config if isinstance(config, Mapping) else read_file(Path(config))
     cores = cores or len(os.sched_getaffinity(0))
-    done = driver.drive(raw, files, cores, lambda name: on_event and partial(on_event, name))
+    with Progress() as terminal:
+        reader_for = (lambda name: partial(on_event, name)) if on_event else terminal.reader
+        done = driver.drive(raw, files, cores, reader_for)
     return _results(Path(done.results), list(done.studies), list(done.models))
 
 
 def load(folder: str | os.PathLike[str] = "results") -> Results:
     """Every finished study and model in a results folder."""
-    studies, models = outcome.finished(Path(folder))
-    if not studies:
-        raise UserError(
-            f"{Path(folder).absolute()} holds no finished study. Give the folder that a config's "
-            "`results` names, after a run."
-        )
-    return _results(Path(folder), studies, models)
+    return _results(Path(folder), *outcome.finished(Paths(Path(folder))))
 
 
 def _results(folder: Path, studies: list[str], models: list[str]) -> Results:
-    folder = folder.absolute()
-    places = {name: folder / "studies" / name for name in studies}
+    results = Paths(folder := folder.absolute())
+    places = {name: results.study(name) for name in studies}
     try:
         found = {n: StudyResult(at, read_answer(at), read_info(at)) for n, at in places.items()}
     except (OSError, ValueError) as error:
         raise UserError(f"{folder} cannot be read. Run its config again. {error}") from None
-    return Results(folder, found, {name: ModelResult(folder / "models" / name) for name in models})
+    return Results(folder, found, {name: ModelResult(results.model(name)) for name in models})

@@ -1,7 +1,6 @@
 import numpy as np
 import pandas as pd
 import pytest
-from perfloom.compare import main
 
 from perfloom.analysis.summary import summarise, write_summary
 from perfloom.core.records import Objective
@@ -11,7 +10,7 @@ from .studies import SIZE, flags_study, loose, passes, study
 
 
 @pytest.fixture
-def run(tmp_path, capsys):
+def run(tmp_path, cli):
     """Compares two studies as two results folders: the exit status, the table and the output."""
 
     def run(a, b, *options, inside=""):
@@ -20,9 +19,9 @@ def run(tmp_path, capsys):
             write_study(folder, data)
             write_summary(folder, summarise(data))
         folders = [str(tmp_path / name / inside) for name in "ab"]
-        status = main([*folders, "--csv", str(tmp_path / "out.csv"), *options])
-        table = pd.read_csv(tmp_path / "out.csv") if status < 2 else None
-        return status, table, "".join(capsys.readouterr())
+        done = cli("compare", *folders, "--csv", tmp_path / "out.csv", *options)
+        table = pd.read_csv(tmp_path / "out.csv") if done.exit_code < 2 else None
+        return done.exit_code, table, done.output
 
     return run
 
@@ -138,6 +137,7 @@ def test_nothing_to_compare_is_an_error_and_not_a_pass(run, other, cause):
     assert cause in output
 
 
-def test_a_folder_without_results_is_named(tmp_path, capsys):
-    assert main([str(tmp_path / "nowhere"), str(tmp_path)]) == 2
-    assert "nowhere holds no finished studies" in capsys.readouterr().err
+def test_a_folder_without_results_is_named(cli):
+    done = cli("compare", "nowhere", ".")
+    assert done.exit_code == 2
+    assert "nowhere holds no finished studies" in done.stderr

@@ -6,6 +6,7 @@ import pytest
 
 import perfloom
 from perfloom.engine import outcome
+from perfloom.store.paths import Paths
 
 SIZES = [10, 20, 30, 40, 60, 80, 120, 160]
 
@@ -67,6 +68,6 @@ def test_mistakes_are_named(cli, results, words, said):
 
 
 def test_a_run_prints_what_its_config_asked_to_have_predicted(results):
-    text = outcome.gather(results, [], ["m"]).text()
+    text = outcome.gather(Paths(results), [], ["m"]).text()
     assert "predicted for size=50, way=fast: time 25" in text
     assert "size 500 is outside the training range" in text

@@ -8,10 +8,14 @@ import pytest
 
 import perfloom
 from perfloom.core.errors import UserError
-from perfloom.engine import announce, upkeep
+from perfloom.engine import ownership
 from perfloom.engine.preflight import checked_config
+from perfloom.engine.snakemake import logs
+from perfloom.store import upkeep
 from perfloom.store.entries import Store
-from perfloom.store.owned import LIST, MODEL, STUDY, Owned
+from perfloom.store.migration import migrate
+from perfloom.store.owned import MODEL, STUDY, Owned
+from perfloom.store.paths import LIST, Paths
 
 SWEEP = {
     "programs": {"p": {"run": "true $n"}},
@@ -35,7 +39,12 @@ def put(root, *names, text="mine"):
 def rewrite(owned, *names):
     with owned.draft() as draft:
         put(draft, *names, text="ours")
-        owned.take(draft)
+
+
+def start_as_snakemake_does(config):
+    ownership.check(config, logs.foreign(config))
+    with ownership.taken(config):
+        logs.clear(config)
 
 
 @pytest.mark.parametrize(
@@ -52,7 +61,7 @@ def test_a_file_in_the_way_is_named_before_anything_is_written(name):
     before = sorted(Path().rglob("*"))
     config = checked_config(SWEEP | {"models": {"m": {"study": "s", "predict": "time"}}})
     with pytest.raises(UserError, match="did not write") as refusal:
-        announce.start(config, with_logs=True)
+        start_as_snakemake_does(config)
     assert path.is_relative_to(str(refusal.value).splitlines()[1].strip())
     assert (path.read_text(), sorted(Path().rglob("*"))) == ("mine", before)
 
@@ -63,7 +72,7 @@ def test_files_added_after_a_run_outlast_the_next_and_stay_out_of_the_store(run_
     mine += put("results", "logs/job.log", "store/trees/oak", "store/staging/plan", "work/s/x")
     run_study(SWEEP | {"programs": {"p": {"run": "true again $n"}}})
     assert upkeep.prune(Path("results")).entries
-    announce.start(checked_config(SWEEP), with_logs=True).release()
+    start_as_snakemake_does(checked_config(SWEEP))
     assert {path.read_text() for path in mine} == {"mine"}
     assert not [*Path("results/store").rglob("notes.txt")]
 
@@ -93,6 +102,7 @@ def test_in_a_folder_without_a_list_only_what_came_from_the_store_is_ours():
     owned = Owned(Path("results/studies/s"), STUDY)
     put(owned.folder, "raw/points.parquet", "best.json", "winner/app", text="code")
     put(owned.folder, "winner/notes")
+    migrate(Paths())
     assert owned.names() == {"raw/points.parquet", "best.json", "winner/app"}
 
 
@@ -114,7 +124,7 @@ def test_git_sees_the_users_files_and_none_of_ours(results, more, run_study):
 
 def test_a_gitignore_of_the_users_stays():
     (mine,) = put("results", ".gitignore")
-    announce.start(checked_config(SWEEP)).release()
+    start_as_snakemake_does(checked_config(SWEEP))
     assert mine.read_text() == "mine"
 
 

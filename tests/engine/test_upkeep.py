@@ -11,10 +11,11 @@ from filelock import FileLock
 from perfloom.builds import testing
 from perfloom.cli import perfloom
 from perfloom.core.errors import UserError
-from perfloom.engine import upkeep
-from perfloom.engine.upkeep import forget_failures, prune
+from perfloom.engine.retrying import forget_failures
 from perfloom.store import usage
 from perfloom.store.entries import Store
+from perfloom.store.migration import EARLIER
+from perfloom.store.upkeep import prune
 
 RESULTS = Path("results")
 
@@ -153,7 +154,7 @@ def test_a_store_from_before_uses_were_listed_is_kept_whole(run_study, toy, logg
     assert "--drop @earlier" in command("prune").stdout
     table = (run_study(config(toy)) / "points.csv").read_text()
     assert prune(RESULTS).entries == {}
-    assert prune(RESULTS, [usage.EARLIER]).entries["builds"] == 2
+    assert prune(RESULTS, [EARLIER]).entries["builds"] == 2
     logged()
     assert ((run_study(config(toy)) / "points.csv").read_text(), logged()) == (table, [])
 
@@ -161,7 +162,7 @@ def test_a_store_from_before_uses_were_listed_is_kept_whole(run_study, toy, logg
 def test_nothing_is_pruned_beside_a_run_or_by_a_damaged_list(run_study, toy):
     run_study(config(toy))
     before = stored()
-    with FileLock(RESULTS / ".lock"), pytest.raises(UserError, match="A run is using"):
+    with FileLock(RESULTS / ".lock"), pytest.raises(UserError, match="Another run is using"):
         prune(RESULTS)
     for path in RESULTS.glob("store/uses/*/*-0"):
         path.write_text("")
@@ -176,5 +177,5 @@ def test_a_retry_forgets_failed_tests_and_keeps_those_that_passed(tmp_path):
         journal.belongs_to("s", "c" * 64)
         store.put("tests", "a" * 64, testing.Tested(error="1 of 3 failed"))
         store.put("tests", "b" * 64, testing.Tested())
-    assert upkeep.forget_failures(tmp_path, ["s"]) == {"tests": 1}
+    assert forget_failures(tmp_path, ["s"]) == {"tests": 1}
     assert [*usage.stored(store.root)] == [("tests", "b" * 64)]

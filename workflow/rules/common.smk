@@ -4,17 +4,21 @@ import socket
 import sys
 import threading
 import time
+from contextlib import ExitStack
 from pathlib import Path
 
 from perfloom import ROOT
-from perfloom.system.commands import save_thread_settings
 from perfloom.core.errors import UserError
-from perfloom.engine import announce, ownership
-from perfloom.engine.snakemake.jobs import RUN_VARIABLE, restore_python_path, shield_python_path
-from perfloom.study.loop import Step
+from perfloom.engine import outcome, ownership
 from perfloom.engine.preflight import checked_config
-from perfloom.engine.run import mark_done
-from perfloom.engine.snakemake.wiring import MEMORY, Wiring
+from perfloom.engine.snakemake import logs
+from perfloom.engine.snakemake.jobs import RUN_VARIABLE, restore_python_path, shield_python_path
+from perfloom.engine.snakemake.memory import MEMORY, ignore_snakemake, mark_done
+from perfloom.engine.snakemake.messenger import Messenger
+from perfloom.engine.snakemake.wiring import Wiring
+from perfloom.store import paths
+from perfloom.study.loop import Step
+from perfloom.system.commands import save_thread_settings
 
 
 def or_stop(action, *arguments):
@@ -26,7 +30,7 @@ def or_stop(action, *arguments):
         os._exit(1)
 
 
-MESSENGER = announce.Messenger()
+MESSENGER = Messenger()
 save_thread_settings()
 restore_python_path()
 CONFIG = or_stop(checked_config, config, workflow.configfiles)
@@ -38,8 +42,8 @@ ENVIRONMENT = "../envs/perfloom.yaml"
 
 if workflow.is_main_process:
     # Here, as Snakemake also removes and touches files without calling a handler.
-    or_stop(ownership.check, CONFIG, True)
-    or_stop(ownership.ignore_snakemake)
+    or_stop(lambda: ownership.check(CONFIG, logs.foreign(CONFIG)))
+    or_stop(ignore_snakemake)
     or_stop(WIRING.notice_damage)
 
 # The rules of a Snakefile that uses this one as a module keep their environment.
@@ -48,6 +52,14 @@ if Path(workflow.main_snakefile).resolve().parent in (ROOT, ROOT / "workflow"):
 
 for board in WIRING.hosts:
     workflow.register_resource(board, 1)
+
+
+def output_of(rule, name="{study}"):
+    return str(RESULTS.output(rule, name, "{round}"))
+
+
+def log_of(rule, name="{study}"):
+    return str(RESULTS.log(rule, name, "{round}"))
 
 
 def waits_for(rule):
@@ -86,17 +98,11 @@ def boards():
     }
 
 
-def study_files(folder):
+def study_files():
+    folder, place = RESULTS.study("{study}"), {"category": "Studies", "subcategory": "{study}"}
     return {
-        "points": report(
-            f"{folder}/points.csv",
-            "../report/points.rst",
-            category="Studies",
-            subcategory="{study}",
-        ),
-        "best": report(
-            f"{folder}/best.json", "../report/best.rst", category="Studies", subcategory="{study}"
-        ),
-        "info": f"{folder}/study.json",
-        "raw": [f"{folder}/raw/points.parquet", f"{folder}/raw/samples.parquet"],
+        "points": report(str(folder / paths.POINTS_CSV), "../report/points.rst", **place),
+        "best": report(str(folder / paths.ANSWER), "../report/best.rst", **place),
+        "info": str(folder / paths.INFO),
+        "raw": [str(folder / paths.RAW_POINTS), str(folder / paths.RAW_SAMPLES)],
     }

@@ -1,7 +1,3 @@
-WORK = f"{RESULTS}/work/{{study}}"
-LOGS = f"{RESULTS}/logs/studies/{{study}}"
-
-
 wildcard_constraints:
     round=r"\d+",
 
@@ -11,9 +7,9 @@ rule prepare:
         MEMORY,
         waits_for("prepare"),
     output:
-        f"{WORK}/prepared.json",
+        output_of("prepare"),
     log:
-        f"{LOGS}/prepare.log",
+        log_of("prepare"),
     conda:
         ENVIRONMENT
     resources:
@@ -32,9 +28,9 @@ rule build:
     input:
         waits_for("build"),
     output:
-        f"{WORK}/proposed-{{round}}.json",
+        output_of("build"),
     log:
-        f"{LOGS}/build-{{round}}.log",
+        log_of("build"),
     conda:
         ENVIRONMENT
     threads: workflow.cores
@@ -51,9 +47,9 @@ rule measure:
     input:
         waits_for("measure"),
     output:
-        f"{WORK}/measured-{{round}}.json",
+        output_of("measure"),
     log:
-        f"{LOGS}/measure-{{round}}.log",
+        log_of("measure"),
     priority: 1
     conda:
         ENVIRONMENT
@@ -75,9 +71,9 @@ rule confirm:
     input:
         waits_for("confirm"),
     output:
-        f"{WORK}/confirmed.json",
+        output_of("confirm"),
     log:
-        f"{LOGS}/confirm.log",
+        log_of("confirm"),
     conda:
         ENVIRONMENT
     threads: measuring_threads

@@ -1,16 +1,16 @@
-MODEL = f"{RESULTS}/models/{{model}}"
-
-
 rule train:
     input:
         waits_for("train"),
     output:
         scores=report(
-            f"{MODEL}/scores.csv", "../report/scores.rst", category="Models", subcategory="{model}"
+            str(RESULTS.model("{model}") / paths.SCORES),
+            "../report/scores.rst",
+            category="Models",
+            subcategory="{model}",
         ),
-        model=f"{MODEL}/model.json",
+        model=output_of("train", "{model}"),
     log:
-        f"{RESULTS}/logs/models/{{model}}.log",
+        log_of("train", "{model}"),
     conda:
         ENVIRONMENT
     params:
@@ -28,9 +28,9 @@ rule write_report:
     input:
         waits_for("write_report"),
     output:
-        report(f"{RESULTS}/report.html", "../report/report.rst", category="Report"),
+        report(output_of("write_report"), "../report/report.rst", category="Report"),
     log:
-        f"{RESULTS}/logs/report.log",
+        log_of("write_report"),
     localrule: True
     conda:
         ENVIRONMENT

@@ -1,9 +1,11 @@
-HELD = []
+# It is never closed, so the lock lasts as long as the process.
+HELD = ExitStack()
 STARTED = time.time()
 
 
 onstart:
-    HELD.append(or_stop(announce.start, CONFIG, True))
+    or_stop(HELD.enter_context, ownership.taken(CONFIG))
+    or_stop(logs.clear, CONFIG)
     MESSENGER.tell(started=True)
     os.environ[RUN_VARIABLE] = f"{socket.gethostname()}:{os.getpid()}"
 
@@ -15,24 +17,24 @@ onsuccess:
     for thread in threading.enumerate():
         if isinstance(thread, threading.Timer):
             thread.cancel()
-    if failed := announce.failed(CONFIG):
+    if failed := outcome.failed(CONFIG):
         # Else the next run would have nothing to do, and succeed.
         for name in failed:
-            mark_done(Path(WIRING.output(Step("measure", name))))
+            mark_done(RESULTS.output("measure", name))
         MESSENGER.error(f"No point gave a result in: {', '.join(failed)}")
         sys.exit(1)
 
 
 onerror:
     MESSENGER.answers(CONFIG, STARTED)
-    MESSENGER.error(announce.errors(CONFIG))
+    MESSENGER.error(logs.errors(CONFIG))
 
 
 rule remember:
     output:
         MEMORY,
     log:
-        f"{RESULTS}/logs/remember.log",
+        log_of("remember"),
     localrule: True
     conda:
         ENVIRONMENT

@@ -2,9 +2,9 @@ rule summarise:
     input:
         waits_for("summarise"),
     output:
-        **study_files(f"{RESULTS}/studies/{{study}}"),
+        **study_files(),
     log:
-        f"{LOGS}/summarise.log",
+        log_of("summarise"),
     wildcard_constraints:
         study=WIRING.names(imported=False),
     localrule: True
@@ -23,9 +23,9 @@ rule import_study:
     input:
         MEMORY,
     output:
-        **study_files(f"{RESULTS}/studies/{{study}}"),
+        **study_files(),
     log:
-        f"{LOGS}/import.log",
+        log_of("import_study"),
     wildcard_constraints:
         study=WIRING.names(imported=True),
     localrule: True
@@ -45,9 +45,9 @@ rule aggregate:
     input:
         waits_for("aggregate"),
     output:
-        f"{RESULTS}/measurements.parquet",
+        output_of("aggregate"),
     log:
-        f"{RESULTS}/logs/aggregate.log",
+        log_of("aggregate"),
     localrule: True
     conda:
         ENVIRONMENT

@@ -1,9 +1,9 @@
+from perfloom.cli.progress import drawing
 from perfloom.engine.snakemake.jobs import job
 from perfloom.study.loop import Step
 
 wildcards = snakemake.wildcards
 name = wildcards.get("study") or wildcards.get("model", "")
 step = Step(snakemake.params.step, name, int(wildcards.get("round", 0)))
-job(
-    snakemake.config, step, snakemake.log[0], snakemake.resources.get("builders", snakemake.threads)
-)
+jobs = snakemake.resources.get("builders", snakemake.threads)
+job(snakemake.config, step, snakemake.log[0], jobs, drawing(name))

@@ -87,9 +87,9 @@ def command(
       perfloom bench './old in.txt' './new in.txt' --turns --threshold 1 --same-output
       perfloom bench --revs main HEAD --build make './app in.txt' --markdown
     """
+    from perfloom.cli.progress import drawing
     from perfloom.engine import shell_bench
     from perfloom.engine.outcome import is_regression
-    from perfloom.engine.progress import Progress
 
     if revs and not commands:
         revs, commands = revs[:-1], revs[-1:]
@@ -105,9 +105,8 @@ def command(
             "Give at least two commands, each in quotes, as in: "
             "perfloom bench './old in.txt' './new in.txt'"
         )
-    with Progress() as progress:
-        request = shell_bench.Request(commands, revs, build, **options)
-        found = shell_bench.bench(request, progress.reader("bench"))
+    with drawing("bench") as reader:
+        found = shell_bench.bench(shell_bench.Request(commands, revs, build, **options), reader)
     labels = revs or commands
     content = {"comparisons": _records(labels, commands, found), "warnings": found.warnings}
     common.answer(_markdown(found) if markdown else _text(found), content, json_file)

@@ -11,6 +11,7 @@ import click
 
 from perfloom.cli.outputs import JsonFile, check_json
 from perfloom.core.errors import UserError
+from perfloom.store.paths import Paths
 
 if TYPE_CHECKING:
     from perfloom.engine.outcome import Answers
@@ -85,7 +86,7 @@ def answer(text: str, content: object, json_file: IO[str] | None) -> None:
 
 
 def print_answers(
-    results: Path,
+    results: Paths,
     studies: Iterable[str],
     models: Iterable[str] = (),
     json_file: IO[str] | None = None,
@@ -101,11 +102,3 @@ def print_answers(
 
 def cores() -> int:
     return len(os.sched_getaffinity(0))
-
-
-def status_of(command: click.Command, arguments: list[str] | None) -> int:
-    try:
-        command(arguments, help_option_names=["-h", "--help"])
-    except SystemExit as end:
-        return int(end.code or 0)
-    return 0

@@ -7,6 +7,7 @@ import click
 
 from perfloom.cli.common import Workflow, answer, json_option
 from perfloom.core.errors import UserError
+from perfloom.store.paths import ANSWER, WINNER, Paths
 
 
 @click.command("export", cls=Workflow, short_help="Put a winner into the project's own build.")
@@ -34,17 +35,17 @@ def command(study: Path, system: Any, output: Path | None, json_file: IO[str] | 
     from perfloom.builds.winner import PROCEDURE
     from perfloom.core.answers import read_answer
 
-    if not (study / "best.json").exists() and (named := Path("results/studies", study)).is_dir():
+    if not (study / ANSWER).exists() and (named := Paths().study(str(study))).is_dir():
         study = named
-    found = read_answer(study) if (study / "best.json").exists() else None
+    found = read_answer(study) if (study / ANSWER).exists() else None
     if found and found.kind == "flags" and found.verdict in ("likely", "unclear"):
         raise UserError(
             f"{study} has no confirmed winner, so there is nothing safe to export. Its answer:\n"
             f"{found.answer}\nRun it again with a larger budget, which goes on from there."
         )
     folder = output or Path(EXPORTS, study.resolve().name)
-    winners = sorted(path.parent for path in study.glob(f"winner/*/{PROCEDURE}"))
-    if winners and not (study / "winner" / PROCEDURE).exists():
+    winners = sorted(path.parent for path in study.glob(f"{WINNER}/*/{PROCEDURE}"))
+    if winners and not (study / WINNER / PROCEDURE).exists():
         lines = (
             f"# {at.name}\n{export(study, system, folder / at.name, at.name)}" for at in winners
         )

@@ -7,7 +7,8 @@ from typing import IO, Any
 import click
 
 from perfloom.cli.common import Command, answer, json_option
-from perfloom.core.errors import UserError
+from perfloom.core.errors import ConfigMistakes, UserError
+from perfloom.store.paths import DEFAULT, Paths
 
 _SUFFIXES = re.compile(r"(?i)(?<=.)(\.(csv|tsv|jsonl?|txt|log|out|gz))+$")
 _KEYS = "format|minimize|maximize|per|parameters|ignore|decimal|encoding"
@@ -32,7 +33,7 @@ _KEYS = "format|minimize|maximize|per|parameters|ignore|decimal|encoding"
 @click.option(
     "--results",
     type=click.Path(file_okay=False, path_type=Path),
-    default="results",
+    default=DEFAULT,
     help="The folder to write into. Default: results.",
 )
 @json_option
@@ -62,11 +63,13 @@ def command(
     study |= {k: [*filter(None, v)] if isinstance(v, tuple) else v for k, v in keys.items() if v}
     try:
         replaced = add_import({"results": str(results), "studies": {name: study}})
+    except ConfigMistakes as error:
+        raise UserError(_with_options("\n  ".join(error.mistakes), name)) from None
     except UserError as error:
         raise UserError(_with_options(str(error), name)) from None
     if replaced:
         click.echo(f"{name}: replaces the import of {replaced}. --name keeps both.", err=True)
-    found = gather(results, [name], [])
+    found = gather(Paths(results), [name], [])
     lines = found.text().split("\n")
     groups = [f"    {group.answer}" for group in found.studies[name].groups if group.answer]
     headline = f"{name}: {len(groups)} groups" if groups else lines[0]
@@ -76,7 +79,6 @@ def command(
 
 def _with_options(text: str, name: str) -> str:
     """The library's messages name the keys of a config, which are options here."""
-    text = re.sub(r"^The config has .*\n +", "", text)
     text = re.sub(rf"studies\.{re.escape(name)}\.({_KEYS})\b", r"--\1", text)
     text = text.replace(f"studies.{name}: ", "")
     return re.sub(rf"(?:the study's )?`({_KEYS})(?::( \w+))?`", r"--\1\2", text)

@@ -86,7 +86,7 @@ def _text(project: "Project", tests: str | None, toolchains: list[str]) -> str:
         "    # The build to beat is the project's own, with the first of these compilers.",
         "    baseline: as-built",
         f"    toolchain: [{', '.join(toolchains)}]",
-        "    # Switches on PGO and BOLT. Of several inputs, the last third judge the profile.",
+        "    # Allows PGO and code layout. Of several inputs, the last third judge the profile.",
         "    train: true",
         "    budget: 5m",
     ]

@@ -9,13 +9,12 @@ import click
 from perfloom.cli.common import Command, answer, json_option
 from perfloom.cli.outputs import check_csv
 from perfloom.core.errors import UserError, suggest
+from perfloom.store.paths import MODEL, Paths
 
 if TYPE_CHECKING:
     import pandas as pd
 
     from perfloom.analysis.models.saved import Predictor
-
-MODELS = Path("results/models")
 
 
 @click.command("predict", cls=Command, short_help="Predict new rows with a trained model.")
@@ -65,13 +64,13 @@ def _are_predictions(headings: list[str]) -> bool:
 
 
 def _named(name: str) -> Path:
-    known = [path.parent.name for path in MODELS.glob("*/model.json")]
+    known = Paths().models(MODEL)
     if name not in known:
         raise UserError(
-            f'"{name}" is neither a model\'s folder nor a name under {MODELS}. '
+            f'"{name}" is neither a model\'s folder nor a name under {Paths().model("")}. '
             + suggest(name, known, "models")
         )
-    return MODELS / name
+    return Paths().model(name)
 
 
 def _table(words: tuple[str, ...], predictors: "dict[str, Predictor]") -> "pd.DataFrame":

@@ -5,10 +5,11 @@ from pathlib import Path
 import click
 
 from perfloom.cli.common import Command
+from perfloom.store.paths import DEFAULT
 
 
 @click.command("prune", cls=Command, short_help="Remove from the store what no study uses.")
-@click.argument("results", type=click.Path(path_type=Path), default="results")
+@click.argument("results", type=click.Path(path_type=Path), default=DEFAULT)
 @click.option("--drop", multiple=True, metavar="STUDY", help="Give up this study's entries too.")
 @click.option("-n", "--dry-run", is_flag=True, help="Say what would go, and remove nothing.")
 def command(results: Path, drop: tuple[str, ...], dry_run: bool) -> None:
@@ -25,8 +26,8 @@ def command(results: Path, drop: tuple[str, ...], dry_run: bool) -> None:
     """
     from tqdm import tqdm
 
-    from perfloom.engine import upkeep
-    from perfloom.store.usage import EARLIER
+    from perfloom.store import upkeep
+    from perfloom.store.migration import EARLIER
 
     pruned = upkeep.prune(results, drop, dry_run)
     if pruned.entries:

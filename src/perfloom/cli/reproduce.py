@@ -1,4 +1,4 @@
-"""`perfloom reproduce`: the command line of `study.reproduction`."""
+"""`perfloom reproduce`: whether a point's result holds when it is measured again."""
 
 from dataclasses import asdict
 from pathlib import Path

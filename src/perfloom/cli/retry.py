@@ -38,13 +38,14 @@ def command(
     """
     from perfloom import ROOT
     from perfloom.config.load import read_file
-    from perfloom.engine import upkeep
     from perfloom.engine.preflight import checked_config
+    from perfloom.engine.retrying import forget_failures
+    from perfloom.store.upkeep import require_known
 
     files = run.split(words)[1] or [str(ROOT / "config/config.yaml")]
     config = checked_config(reduce(_merged, (read_file(Path(file)) for file in files)), files)
-    upkeep.require_known(studies, config.studies)
-    failed = upkeep.forget_failures(Path(config.results), studies or config.plans, dry_run)
+    require_known(studies, config.studies)
+    failed = forget_failures(Path(config.results), studies or config.plans, dry_run)
     counts = [
         f"{failed[shelf]} failed {name}{'s' * (failed[shelf] > 1)}"
         for shelf, name in _FAILURES.items()

@@ -18,6 +18,7 @@ import click
 from perfloom.cli import snakemake
 from perfloom.cli.common import CONFIG, INTERRUPTED, Workflow, json_option, print_answers
 from perfloom.core.errors import UserError
+from perfloom.store.paths import Paths
 
 _LINES_OF_A_CAUSE = 8
 
@@ -45,12 +46,12 @@ def command(words: tuple[str, ...], json_file: IO[str] | None) -> None:
       perfloom run my.yaml --dry-run
     """
     from perfloom.engine.outcome import is_regression
-    from perfloom.engine.ownership import ignore_snakemake
+    from perfloom.engine.snakemake import memory
 
     arguments, began = _arguments(words), time.time()
-    log = Path(".snakemake/log", time.strftime(f"%Y-%m-%dT%H%M%S.{os.getpid()}.perfloom.log"))
+    log = memory.FOLDER / "log" / time.strftime(f"%Y-%m-%dT%H%M%S.{os.getpid()}.perfloom.log")
     log.parent.mkdir(parents=True, exist_ok=True)
-    ignore_snakemake()
+    memory.ignore_snakemake()
     with log.open("wb") as file:
         status, told = _follow(arguments, file, file if json_file else None)
     said = log.read_text(errors="replace")
@@ -61,7 +62,7 @@ def command(words: tuple[str, ...], json_file: IO[str] | None) -> None:
     regressed = False
     if "results" in told and (not status or "started" in told):
         since = began if status and "finished" not in told else 0
-        results = Path(told["results"])
+        results = Paths(Path(told["results"]))
         found = print_answers(results, told["studies"], told["models"], json_file, since)
         regressed = any(map(is_regression, found.studies.values()))
     if status == INTERRUPTED:
@@ -127,9 +128,9 @@ def _follow(
     arguments: list[str], log: IO[bytes], stdout: IO[bytes] | None
 ) -> tuple[int, dict[str, Any]]:
     """Snakemake's exit status, and what the workflow told of its run."""
-    from perfloom.engine.announce import LISTENER
-    from perfloom.engine.progress import Progress
+    from perfloom.cli.progress import Progress
     from perfloom.engine.readers import Follower
+    from perfloom.engine.snakemake.messenger import LISTENER
     from perfloom.system.temporary import prefix
 
     told: dict[str, Any] = {}
@@ -145,7 +146,7 @@ def _follow(
                 for note in Path(notes.name).read_text().split("\n")[:-1]:
                     told |= json.loads(note)
                 for study, budget in told["studies"].items() if "started" in told else ():
-                    for event in follower.news(Path(told["results"]), study):
+                    for event in follower.news(Paths(Path(told["results"])), study):
                         progress.reader(study, budget)(event)
                 progress.draw()
                 if process.returncode is not None:

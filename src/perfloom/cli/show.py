@@ -6,11 +6,11 @@ from typing import IO
 import click
 
 from perfloom.cli.common import Command, answer, json_option, markdown_option
-from perfloom.core.errors import UserError
+from perfloom.store.paths import ANSWER, DEFAULT, Paths
 
 
 @click.command("show", cls=Command, short_help="Print the answers of a finished run.")
-@click.argument("results", type=click.Path(path_type=Path), default="results")
+@click.argument("results", type=click.Path(path_type=Path), default=DEFAULT)
 @markdown_option
 @json_option
 def command(results: Path, markdown: bool, json_file: IO[str] | None) -> None:
@@ -25,13 +25,8 @@ def command(results: Path, markdown: bool, json_file: IO[str] | None) -> None:
     from perfloom.cli.markdown import as_markdown
     from perfloom.engine import outcome
 
-    studies, models = outcome.finished(results)
-    if (results / "best.json").exists():
-        studies, results = [results.resolve().name], results.resolve().parents[1]
-    if not studies:
-        raise UserError(
-            f"{results.absolute()} holds no finished study. Give the folder that a config's "
-            "`results` names, after `perfloom run`."
-        )
-    found = outcome.gather(results, studies, models)
+    if (results / ANSWER).exists():
+        found = outcome.gather(Paths.around(results), [results.resolve().name], [])
+    else:
+        found = outcome.gather(Paths(results), *outcome.finished(Paths(results)))
     answer(as_markdown(found) if markdown else found.text(), found.as_json(), json_file)

@@ -61,7 +61,7 @@ def _budget(text: str) -> str | float:
 )
 @json_option
 def command(json_file: IO[str] | None, **given: Any) -> None:
-    """Tunes the project in this folder: compilers, LTO, profiles, BOLT and flags.
+    """Tunes the project in this folder: compilers, LTO, profiles, code layout and flags.
 
     The folder is copied, and its own files stay as they are. The gain is over the project as it is
     built today, and is confirmed on fresh runs. The config is saved as perfloom.yaml, and the
@@ -74,9 +74,9 @@ def command(json_file: IO[str] | None, **given: Any) -> None:
           --run '$PROGRAM --level 9 < $DATASET' --dataset in.txt --budget 10m
     """
     from perfloom.builds.project_tests import find_tests, offer_of_tests
-    from perfloom.engine import announce, driver
+    from perfloom.cli.progress import Progress
+    from perfloom.engine import driver, outcome
     from perfloom.engine.preflight import checked_config
-    from perfloom.engine.progress import Progress
 
     raw, began = config_of(**given), time.time()
     config = checked_config(raw)
@@ -88,8 +88,8 @@ def command(json_file: IO[str] | None, **given: Any) -> None:
         with Progress() as progress:
             driver.drive(raw, [], cores(), lambda study: progress.reader(study, plan.budget))
     finally:
-        print_answers(Path(config.results), [name], [], json_file, began)
-    if announce.failed(config):
+        print_answers(config.paths, [name], [], json_file, began)
+    if outcome.failed(config):
         raise UserError(f"No point gave a result in: {name}")
 
 

@@ -3,7 +3,7 @@
 import re
 from functools import cached_property
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 from pydantic import BaseModel, Field
 
@@ -16,6 +16,7 @@ from perfloom.config.programs import Check, Dataset, Program, Source
 from perfloom.config.studies import CountersStudy, FlagsStudy, SweepStudy
 from perfloom.config.variants import BenchStudy
 from perfloom.core.records import Objective, Point, Value
+from perfloom.store.paths import Paths
 
 # The flags string, or the first word of one, that stands for the project's own flags.
 AS_BUILT = "as-built"
@@ -41,8 +42,12 @@ class Config(Section):
     models: dict[FolderName, Model] = {}
     """Models by name."""
 
+    @property
+    def paths(self) -> Paths:
+        return Paths(Path(self.results))
+
     def folder(self, study: str) -> Path:
-        return Path(self.results, "studies", study)
+        return self.paths.study(study)
 
     @cached_property
     def plans(self) -> dict[str, "Plan"]:
@@ -88,6 +93,13 @@ class Plan(BaseModel, frozen=True):
     others: dict[str, Compilers] = {}
     # The programs of a flags study that has several. `program` is the first.
     fleet: dict[str, Program] = {}
+    # Stands in for the study's folder while that is written, and holds nothing of the user's.
+    draft: Path | None = Field(default=None, exclude=True)
+
+    def but(self, **changes: Any) -> "Plan":
+        """Unlike `model_copy`, this leaves the cached `members` and `variants` behind."""
+        given = {name: getattr(self, name) for name in self.model_fields_set}
+        return Plan.model_construct(**given | changes)
 
     @cached_property
     def members(self) -> dict[str, "Plan"]:
@@ -101,6 +113,7 @@ class Plan(BaseModel, frozen=True):
                 program=program,
                 toolchain=self.toolchain,
                 target=self.target,
+                draft=self.draft,
             )
             for name, program in self.fleet.items()
         }
@@ -203,8 +216,12 @@ class Plan(BaseModel, frozen=True):
         return int(search.points) if search else 0
 
     @property
+    def paths(self) -> Paths:
+        return Paths(Path(self.results))
+
+    @property
     def folder(self) -> Path:
-        return Path(self.results, "studies", self.name)
+        return self.draft or self.paths.study(self.name)
 
     @property
     def teachers(self) -> list[Path]:

@@ -8,6 +8,19 @@ from contextlib import contextmanager
 class UserError(Exception):
     """Shown without a traceback, so its text names the thing, the cause and the way out."""
 
+    # What it is about, the widest first. They go before its text.
+    subjects: tuple[str, ...] = ()
+
+    def __str__(self) -> str:
+        return ": ".join([*self.subjects, super().__str__()])
+
+
+class ConfigMistakes(UserError):
+    def __init__(self, mistakes: list[str]) -> None:
+        count = "a mistake" if len(mistakes) == 1 else f"{len(mistakes)} mistakes"
+        super().__init__("\n  ".join([f"The config has {count}:", *mistakes]))
+        self.mistakes = mistakes
+
 
 class MissingTool(UserError):
     """A tool or device is absent, which skips an optional study and stops any other."""
@@ -19,7 +32,9 @@ def about(name: str) -> Iterator[None]:
     try:
         yield
     except UserError as error:
-        raise type(error)(f"{name}: {error}") from None
+        if name not in error.subjects:
+            error.subjects = (name, *error.subjects)
+        raise
 
 
 def suggest(name: str, known: Iterable[str], label: str) -> str:

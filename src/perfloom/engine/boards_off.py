@@ -1,18 +1,12 @@
 """Lets a study that has all its samples go on to its answer while its boards are switched off."""
 
-from pathlib import Path
-
-from pydantic import ValidationError
-
 from perfloom.config.model import Plan
 from perfloom.core.events import Event, emit
-from perfloom.core.records import StudyInfo
 from perfloom.engine import migration
 from perfloom.engine.kinds import prepared_for, study_of
 from perfloom.measure import machines
 from perfloom.measure.sampler import Sampler
 from perfloom.store.entries import Store
-from perfloom.study import drafts
 from perfloom.study.workspace import Prepared, Workspace
 
 
@@ -27,30 +21,16 @@ class _Unconnected(Workspace):
 
 def prepare_without_boards(plan: Plan) -> Prepared | None:
     """None unless a board is off and, were it as last seen, nothing would be left to measure."""
-    known = machines.last_seen(plan.target, Store(Path(plan.results, "store"))) or _reported(plan)
+    known = machines.last_seen(plan.target, Store(plan.paths.store)) or migration.boards_of(plan)
     if not known or all(machines.answers(host, plan.target) for host in plan.target.ssh):
         return None
     prepared = prepared_for(plan, known).model_copy(update={"boards_are_off": True})
     try:
-        with drafts.on_a_copy(plan) as copy:
-            migration.adopt(study_of(copy, prepared, workspace=_Unconnected))
         study = study_of(plan, prepared, workspace=_Unconnected)
+        migration.adopt(study)
         if not study.decisions.is_finished:
             study.confirm()
     except _NeedsBoards:
         return None
     emit(Event("note", "A board does not answer. The study is finished, and keeps its results."))
     return prepared
-
-
-def _reported(plan: Plan) -> list[machines.Seen]:
-    """perfloom 0.1.0 recorded its boards only in the study's folder."""
-    try:
-        info = StudyInfo.model_validate_json((plan.folder / "study.json").read_bytes())
-        facts = {machine["name"]: machine for machine in info.machines}
-        return [
-            machines.seen_as(host, plan.target, facts[host])
-            for host in dict.fromkeys(plan.target.ssh)
-        ]
-    except (FileNotFoundError, ValidationError, KeyError):
-        return []

@@ -1,16 +1,17 @@
 """Does a config's steps one after another in this process, where Snakemake has a job for each."""
 
 import json
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
 from perfloom.config.model import Config
-from perfloom.core.errors import UserError
 from perfloom.core.events import Reader
-from perfloom.engine import announce, run
+from perfloom.engine import ownership
 from perfloom.engine.preflight import checked_config
-from perfloom.engine.snakemake.wiring import forget
+from perfloom.engine.snakemake.memory import forget
+from perfloom.engine.steps import perform, steps
 from perfloom.study.loop import Step
 
 
@@ -23,18 +24,17 @@ def drive(
 ) -> Config:
     config = checked_config(written, files)
     raw = json.loads(json.dumps(written, default=str))
-    lock = announce.start(config)
-    try:
-        # Snakemake's record of which config these results are from is about to be wrong.
-        forget()
-        for step in run.steps(config):
-            try:
-                run.perform(config, raw, step, cores, reader_for(step.name))
-            except UserError as error:
-                key = run.subject(step)
-                raise type(error)(f"{key}: {str(error).removeprefix(f'{key}: ')}") from None
+    with running(config):
+        for step in steps(config):
+            perform(config, raw, step, cores, reader_for(step.name))
             if step == until:
                 break
-    finally:
-        lock.release()
     return config
+
+
+@contextmanager
+def running(config: Config) -> Iterator[None]:
+    with ownership.taken(config):
+        # Snakemake's record of which config these results are from is about to be wrong.
+        forget()
+        yield

@@ -19,6 +19,8 @@ _KINDS: dict[str, type[Kind]] = {
     "counters": CountersOnRoofline,
     "bench": Variants,
 }
+# By a lever's key in a point, what a recipe that has it on is made with.
+LEVER_WORDS = {each.name: each.words for each in _KINDS["flags"].levers if each.has_steps}
 
 
 def kind_of(plan: Plan) -> Kind:

@@ -1,5 +1,11 @@
-"""Takes over a study from perfloom 0.1.0, which had no guard, and at first kept no decisions."""
+"""Takes over a study of perfloom 0.1.0, when it is next run. `store/migration.py` comes first.
 
+That release had no guard and no `cpu`. Its first version kept no decisions, so a study's folder
+and work files were the only home of its answer and its rounds.
+"""
+
+import json
+import shutil
 from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
@@ -8,8 +14,13 @@ from pydantic import ValidationError
 
 from perfloom.config.model import Plan
 from perfloom.config.studies import FlagsStudy
-from perfloom.core.records import StudyInfo
+from perfloom.core.records import StudyInfo, digest
+from perfloom.engine.kinds import study_of
+from perfloom.measure.machines import Seen, seen_as
 from perfloom.search.flags.words import LEVEL, settings
+from perfloom.store import paths
+from perfloom.store.migration import adopted
+from perfloom.store.owned import STUDY, Owned
 from perfloom.study.decisions import question
 from perfloom.study.loop import Study
 from perfloom.study.rows import Round
@@ -20,16 +31,65 @@ from perfloom.tune.guard import Guard
 
 def adopt(study: Study) -> None:
     """Must come before the study's other steps, whose outputs replace the files that it reads."""
-    if not (study.kind.is_final and (study.workspace.store.root / "samples").exists()):
+    plan, own = study.plan, study.workspace
+    # By its question, as the store may have an answer for each config that the study has had.
+    mark = adopted(plan.paths) / study.decisions.ending
+    if not mark.parent.exists() or mark.exists():
         return
-    decisions, folder = study.decisions, study.plan.folder
-    if decisions.is_finished:
-        return
-    with suppress(FileNotFoundError, ValidationError):
-        is_there = decisions.restore(folder, decisions.unguarded)
-        if (is_there or (_is_finished(study) and _builds_alike(study))) and _may_stay(study):
-            decisions.keep(folder)
-    for path in Path(study.plan.results, "work", study.plan.name).glob("proposed-*.json"):
+    if study.kind.is_final and not study.decisions.is_finished:
+        with own.store.staging() as copy, suppress(FileNotFoundError, ValidationError):
+            _copy_only_answer(plan.folder, copy)
+            _keep_answer(study_of(plan.but(draft=copy), own.prepared, own.jobs, type(own)))
+        _keep_rounds(study)
+    mark.touch()
+
+
+def recorded(folder: Path) -> tuple[Plan, Prepared]:
+    """What a study's folder says that it was run with."""
+    plan = Plan.model_validate_json((folder / paths.PLAN).read_bytes())
+    prepared = Prepared.model_validate_json((folder / paths.PREPARED).read_bytes())
+    if not prepared.surroundings:
+        # The first version had no wrapper.
+        plan = plan.but(program=plan.program.model_copy(update={"wrapper": False}))
+    return plan, prepared
+
+
+def boards_of(plan: Plan) -> list[Seen]:
+    """That release recorded them only in the study's folder."""
+    try:
+        facts = {machine["name"]: machine for machine in _info(plan.folder).machines}
+        return [seen_as(host, plan.target, facts[host]) for host in dict.fromkeys(plan.target.ssh)]
+    except (FileNotFoundError, ValidationError, KeyError):
+        return []
+
+
+def _info(folder: Path) -> StudyInfo:
+    return StudyInfo.model_validate_json((folder / paths.INFO).read_bytes())
+
+
+def _copy_only_answer(folder: Path, copy: Path) -> None:
+    """Nothing may change in the study's folder. An answer that the store has is not copied."""
+    with suppress(FileNotFoundError, ValueError):
+        if json.loads((folder / paths.PREPARED).read_bytes()).get("surroundings"):
+            return
+    for name in Owned(folder, STUDY).names():
+        if (path := folder / name).is_file() or path.is_symlink():
+            (copy / name).parent.mkdir(parents=True, exist_ok=True)
+            shutil.copy2(path, copy / name, follow_symlinks=False)
+
+
+def _keep_answer(study: Study) -> None:
+    prepared, folder = study.workspace.prepared, study.plan.folder
+    asked = question(study.plan, prepared) | {"surroundings": prepared.surroundings}
+    asked["study"].pop("cpu", None)
+    is_stored = study.decisions.restore(folder, digest(asked))
+    if (is_stored or (_is_finished(study) and _builds_alike(study))) and _may_stay(study):
+        study.decisions.keep(folder)
+
+
+def _keep_rounds(study: Study) -> None:
+    files = study.plan.paths.output("build", study.plan.name, "*")
+    for path in files.parent.glob(files.name):
         with suppress(ValidationError):
             batch = Round.model_validate_json(path.read_bytes())
             # The file does not say which config it is from. Points that suit this one lead it to
@@ -44,10 +104,10 @@ def adopt(study: Study) -> None:
 def _is_finished(study: Study) -> bool:
     """Whether its folder holds that release's answer to the same question, on the same machine."""
     folder = study.plan.folder
-    prepared = Prepared.model_validate_json((folder / "raw/prepared.json").read_bytes())
-    if prepared.surroundings or not (folder / "best.json").exists():
+    prepared = Prepared.model_validate_json((folder / paths.PREPARED).read_bytes())
+    if prepared.surroundings or not (folder / paths.ANSWER).exists():
         return False
-    plan = Plan.model_validate_json((folder / "raw/plan.json").read_bytes())
+    plan = Plan.model_validate_json((folder / paths.PLAN).read_bytes())
     if plan.program.build:
         # What counts as source has changed since, so the builds decide.
         prepared.source = study.workspace.prepared.source
@@ -55,7 +115,7 @@ def _is_finished(study: Study) -> bool:
     was_wrong = study.plan.compares_status or thread_settings()
     if was_wrong or question(plan, prepared) != question(study.plan, study.workspace.prepared):
         return False
-    machines = StudyInfo.model_validate_json((folder / "study.json").read_bytes()).machines
+    machines = _info(folder).machines
     if study.workspace.prepared.boards_are_off:
         return plan.teachers == study.plan.teachers
     with study.workspace.connect() as sampler:

@@ -4,7 +4,7 @@ import json
 import os
 import shlex
 import textwrap
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -12,10 +12,13 @@ from typing import Any
 from perfloom.builds.export.scripts import system_of
 from perfloom.builds.steps import BuildSteps
 from perfloom.builds.winner import PROCEDURE
+from perfloom.config.model import Config
 from perfloom.core.answers import CHANGES, MOST_LINES, Answer, read_answer
 from perfloom.core.errors import UserError
 from perfloom.core.records import Value
-from perfloom.engine.progress import leader
+from perfloom.engine.kinds import LEVER_WORDS
+from perfloom.store import paths
+from perfloom.store.paths import Paths
 
 
 @dataclass(frozen=True)
@@ -30,7 +33,7 @@ class Answers:
     def text(self) -> str:
         lines = []
         for name, found in self.studies.items():
-            use = _how_to_use(self.folder / "studies" / name, found)
+            use = _how_to_use(Paths(self.folder).study(name), found)
             lines += _lines(name, [*study_lines(found), *use], found.warnings)
         lines += [
             f"{name}: unfinished, and the same command goes on. Unconfirmed best: {leader(best)}"
@@ -40,7 +43,6 @@ class Answers:
         for name, model in self.models.items():
             cautions = [" ".join(each.values()) for each in model["warnings"]]
             responses = _at_most(model["answer"].splitlines(), "responses")
-            # An earlier release's file has none.
             predicted = model.get("predicted", [])
             lines += _lines(f"model {name}", responses + predicted, cautions)
         return "\n".join(lines + [f"Report: {self.report}"] * bool(self.report))
@@ -50,42 +52,48 @@ class Answers:
         return {"studies": studies, "unfinished": self.unfinished, "models": self.models}
 
 
-def finished(results: Path) -> tuple[list[str], list[str]]:
+def finished(results: Paths) -> tuple[list[str], list[str]]:
     """The names of the studies and of the models that a results folder holds."""
-    studies, models = (
-        [path.parent.name for path in sorted(results.glob(pattern))]
-        for pattern in ("studies/*/best.json", "models/*/model.json")
-    )
-    return studies, models
+    if not (studies := results.studies(paths.ANSWER)):
+        raise UserError(
+            f"{results.root.absolute()} holds no finished study. Give the folder that a config's "
+            "`results` names, after `perfloom run`."
+        )
+    return studies, results.models(paths.MODEL)
+
+
+def failed(config: Config) -> list[str]:
+    """The measured studies in which no point gave a result."""
+    done = (name for name in config.plans if (config.folder(name) / paths.ANSWER).exists())
+    return [name for name in done if read_answer(config.folder(name)).verdict == "failed"]
 
 
 def gather(
-    results: Path, studies: Iterable[str], models: Iterable[str], since: float = 0
+    results: Paths, studies: Iterable[str], models: Iterable[str], since: float = 0
 ) -> Answers:
     """After a failure, only files written `since` the start are known to be of this config."""
 
-    def current(section: str, names: Iterable[str], file: str) -> dict[str, Path]:
-        paths = {name: results / section / name / file for name in names}
-        return {n: at for n, at in paths.items() if at.exists() and at.stat().st_mtime >= since}
+    def is_current(path: Path) -> bool:
+        return path.exists() and path.stat().st_mtime >= since
 
-    studies, report = list(studies), current("", [""], "report.html").get("")
-    done = current("studies", studies, "best.json")
-    going = current("studies", (name for name in studies if name not in done), "progress.json")
+    def read(folder: Callable[[str], Path], names: Iterable[str], file: str) -> dict[str, Any]:
+        files = {name: folder(name) / file for name in names}
+        return {name: json.loads(at.read_bytes()) for name, at in files.items() if is_current(at)}
+
     try:
+        done = read(results.study, studies := list(studies), paths.ANSWER)
+        going = read(results.study, (name for name in studies if name not in done), paths.PROGRESS)
         return Answers(
-            results,
-            {name: read_answer(path.parent) for name, path in done.items()},
-            {name: json.loads(path.read_bytes())["best"] for name, path in going.items()},
-            {
-                n: json.loads(at.read_bytes())
-                for n, at in current("models", models, "model.json").items()
-            },
-            report and report.absolute(),
+            results.root,
+            {name: Answer.model_validate(content) for name, content in done.items()},
+            {name: content["best"] for name, content in going.items()},
+            read(results.model, models, paths.MODEL),
+            results.report.absolute() if is_current(results.report) else None,
         )
     except ValueError:
         raise UserError(
-            f"An answer in {results} is damaged. `perfloom run --forceall` writes them again from "
-            "the store."
+            f"An answer in {results.root} is damaged. `perfloom run --forceall` writes them again "
+            "from the store."
         ) from None
 
 
@@ -105,6 +113,18 @@ def study_lines(found: Answer) -> list[str]:
     return lines if found.kind == "flags" else _at_most(lines, "groups")
 
 
+def leader(best: dict[str, Value]) -> str:
+    """A point of a `leader` event, in a few words."""
+    shown = {name: value for name, value in best.items() if name != "point"}
+    if "apparent_gain" not in shown:
+        return ", ".join(
+            f"{k}={v:.4g}" if isinstance(v, float) else f"{k}={v}" for k, v in shown.items()
+        )
+    words = " ".join(str(shown[name]) for name in ("toolchain", "flags") if name in shown)
+    extras = "".join(f", {label}" for name, label in LEVER_WORDS.items() if shown.get(name))
+    return f"about {shown['apparent_gain']:.2f}× from {words}{extras}"
+
+
 def _at_most(lines: list[str], what: str) -> list[str]:
     if len(lines) <= MOST_LINES:
         return lines
@@ -114,7 +134,7 @@ def _at_most(lines: list[str], what: str) -> list[str]:
 
 def _how_to_use(folder: Path, found: Answer) -> list[str]:
     """For a project with a build of its own."""
-    procedure = folder / "winner" / PROCEDURE
+    procedure = folder / paths.WINNER / PROCEDURE
     if found.verdict != "better" or found.as_built is None or not procedure.exists():
         return []
     system = system_of(BuildSteps.model_validate_json(procedure.read_bytes()))

@@ -13,7 +13,7 @@ from perfloom.config.load import load, repeated_keys
 from perfloom.config.model import Config, Plan
 from perfloom.config.names import missing
 from perfloom.config.studies import Spaced
-from perfloom.core.errors import UserError, suggest
+from perfloom.core.errors import ConfigMistakes, UserError, suggest
 from perfloom.core.records import UNITS
 from perfloom.engine.kinds import kind_of
 from perfloom.roofline import workload
@@ -39,8 +39,7 @@ def checked_config(raw: Mapping[str, Any], files: Iterable[str | Path] = ()) -> 
     if not studies and not mistakes:
         mistakes.append("studies: there is none. Add one; config/README.md has the keys.")
     if mistakes:
-        count = "a mistake" if len(mistakes) == 1 else f"{len(mistakes)} mistakes"
-        raise UserError("\n  ".join([f"The config has {count}:", *mistakes]))
+        raise ConfigMistakes(mistakes)
     return config
 
 
@@ -87,9 +86,8 @@ def _study(config: Config, name: str, studies: list[str]) -> Iterator[str]:
         yield "toolchain: only a flags study takes a list. To compare some, use `kind: bench`."
     elif all(each in config.toolchains for each in names) and study.target in config.targets:
         plan = config.plan(name)
-        yield from (
-            found := [*(kind_of(plan).mistakes() if plan.fleet else _against_program(plan))]
-        )
+        found = [*(kind_of(plan).mistakes() if plan.fleet else _against_program(plan))]
+        yield from found
         for member, alone in () if found else plan.members.items():
             yield from (f"{mistake} ({member})" for mistake in _against_program(alone))
 

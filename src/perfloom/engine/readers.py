@@ -1,27 +1,21 @@
-"""The readers of a step's events: the terminal, the log and progress.json."""
+"""Two readers of a step's events, its log and progress.json, and the reader of that log."""
 
 import json
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager
-from pathlib import Path
 
 from perfloom.core.events import Event, Reader, read_by
-from perfloom.engine.progress import Progress
-from perfloom.store.owned import PROGRESS
+from perfloom.store.paths import PROGRESS, Paths
 from perfloom.system.files import write_json
 
 _CAVEAT = "Unconfirmed: the best of many noisy samples looks better than it is."
 
 
-def events_log(results: Path, study: str) -> Path:
-    return results / "logs/studies" / study / "events.jsonl"
-
-
 @contextmanager
-def reading(results: Path, study: str, fresh: bool, reader: Reader | None) -> Iterator[None]:
-    """`reader` takes the terminal's place, and `fresh` begins a new log."""
-    (path := events_log(results, study)).parent.mkdir(parents=True, exist_ok=True)
+def reading(results: Paths, study: str, fresh: bool, reader: Reader | None) -> Iterator[None]:
+    """`reader` gets the events too, and `fresh` begins a new log."""
+    (path := results.events(study)).parent.mkdir(parents=True, exist_ok=True)
 
     def log(event: Event) -> None:
         fields = {name: value for name, value in vars(event).items() if value}
@@ -30,12 +24,11 @@ def reading(results: Path, study: str, fresh: bool, reader: Reader | None) -> It
     def progress(event: Event) -> None:
         if event.kind == "leader" and event.best:
             content = {"round": event.round, "note": _CAVEAT, "best": event.best}
-            write_json(results / "studies" / study / PROGRESS, content)
+            write_json(results.study(study) / PROGRESS, content)
 
     with (
         path.open("w" if fresh else "a", buffering=1) as file,
-        Progress() as terminal,
-        read_by(log, progress, reader or terminal.reader(study)),
+        read_by(log, progress, *filter(None, [reader])),
     ):
         yield
 
@@ -48,8 +41,8 @@ class Follower:
         # By study: its log's first line, which tells a new log, and how much of it has been read.
         self._read: dict[str, tuple[bytes, int]] = {}
 
-    def news(self, results: Path, study: str) -> Iterator[Event]:
-        if not (path := events_log(results, study)).exists():
+    def news(self, results: Paths, study: str) -> Iterator[Event]:
+        if not (path := results.events(study)).exists():
             return
         with path.open("rb") as file:
             first = file.readline()

@@ -14,8 +14,11 @@ from perfloom.config.model import Plan
 from perfloom.config.programs import Dataset, Program
 from perfloom.core.errors import UserError
 from perfloom.core.records import EXACT_METRICS
+from perfloom.engine import migration
 from perfloom.engine.kinds import kind_of, study_of
+from perfloom.store import paths
 from perfloom.store.entries import Store
+from perfloom.store.paths import Paths
 from perfloom.study.kinds.kind import Kind
 from perfloom.study.profiling import Counts
 from perfloom.study.rows import Proposal, Round
@@ -38,23 +41,17 @@ class Finding:
 
 
 def reproduce(folder: Path, point: str, samples: int) -> list[Finding]:
-    if not (folder / "raw" / "plan.json").exists():
+    if not (folder / paths.PLAN).exists():
         raise UserError(f"{folder} is not the folder of a study that perfloom measured.")
-    plan = Plan.model_validate_json((folder / "raw" / "plan.json").read_bytes())
-    prepared = Prepared.model_validate_json((folder / "raw" / "prepared.json").read_bytes())
-    if not prepared.surroundings:
-        # The release that wrote this had no wrapper.
-        plan = plan.model_copy(
-            update={"program": plan.program.model_copy(update={"wrapper": False})}
-        )
-    table = pd.read_parquet(folder / "points.parquet")
+    plan, prepared = migration.recorded(folder)
+    table = pd.read_parquet(folder / paths.POINTS)
     stored = table[
         (table["point"] == point) & table["dataset"].isin(plan.fleet or plan.datasets or [""])
     ]
     if stored.empty:
-        raise UserError(f'there is no point "{point}" in {folder / "points.csv"}.')
-    results = folder.resolve().parents[1]
-    original = Workspace(plan.model_copy(update={"results": str(results)}), prepared)
+        raise UserError(f'there is no point "{point}" in {folder / paths.POINTS_CSV}.')
+    results = Paths.around(folder).root
+    original = Workspace(plan.but(results=str(results)), prepared)
     workspaces = (original, *original.variants.values(), *original.members.values())
     sources, fleet = {each.source for each in workspaces}, original.members.items()
     fixed = {"program": _as_stored(original), "fleet": {n: _as_stored(own) for n, own in fleet}}
@@ -63,16 +60,16 @@ def reproduce(folder: Path, point: str, samples: int) -> list[Finding]:
     proposals = [kind.proposal_of(row) for row in (*_reference(kind, records, own), own)]
     # Inside the results, as the nodes of a cluster share those.
     with temporary_folder(results) as empty:
+        store = Store(Paths(empty).store)
         for source in sources:
-            shutil.copytree(source, Path(empty, "store", "trees", source.name), symlinks=True)
+            shutil.copytree(source, store.path(source.name), symlinks=True)
         # Two training runs seldom count alike, so the profiles are a part of the recipe.
         for path in (original.store.root / "profiles").glob("*/*.json"):
             counts = original.store.get("profiles", path.stem, Counts)
             if counts and (tree := original.store.tree(counts.tree) if counts.tree else None):
-                shutil.copytree(tree, Path(empty, "store/trees", tree.name), dirs_exist_ok=True)
-                Store(Path(empty, "store")).put("profiles", path.stem, counts)
-        plan = plan.model_copy(update={"results": str(empty), **fixed})
-        measured = _measure(plan, prepared, proposals, samples)
+                shutil.copytree(tree, store.path(tree.name), dirs_exist_ok=True)
+                store.put("profiles", path.stem, counts)
+        measured = _measure(plan.but(results=str(empty), **fixed), prepared, proposals, samples)
     fresh = summarise(study_data(kind, prepared, [measured])).points.query("point == @point")
     now = {row["dataset"]: row for row in fresh.to_dict("records")}
     if len(stored) < len(now):

@@ -3,8 +3,9 @@
 import os
 import shlex
 import shutil
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -15,7 +16,8 @@ from perfloom.core.errors import UserError
 from perfloom.core.events import Event, Reader, emit, read_by
 from perfloom.measure.tools import RUNNER, compiled
 from perfloom.store.entries import Store
-from perfloom.system.commands import environment, run_command, without_environment
+from perfloom.store.paths import Paths
+from perfloom.system.commands import environment, run_command
 from perfloom.system.temporary import remove_abandoned, temporary_folder
 
 WORKING_TREE = "."
@@ -43,9 +45,12 @@ def bench(request: Request, reader: Reader) -> Answer:
     with temporary_folder() as scratch, read_by(reader):
         # Each takes some tenths of a second. A failure to compile recurs, and is told, below.
         with ThreadPoolExecutor(1) as pool:
-            pool.submit(compiled, "cc", Store(scratch / "store"), [RUNNER])
+            pool.submit(compiled, "cc", Store(Paths(scratch).store), [RUNNER])
+            from perfloom.analysis.summary import summarise
             from perfloom.engine.kinds import study_of
             from perfloom.engine.preflight import checked_config
+            from perfloom.study.folder import fit_to_pass_on
+            from perfloom.study.study_data import study_data
         places = _copies(request, scratch) or [Path.cwd()] * len(request.commands)
         commands = [*request.commands] * max(1, len(request.revs))
         names = _told_apart(request.revs or commands)
@@ -63,20 +68,12 @@ def bench(request: Request, reader: Reader) -> Answer:
         study = {"kind": "bench", "program": "sh", "variants": variants, "warm_up": request.warmup}
         raw = {"programs": {"sh": program}, "studies": {"bench": study | keys}}
         plan = checked_config(raw | {"results": str(scratch)}).plans["bench"]
-        try:
+        with _in_our_words(names[0], request):
             running = study_of(plan)
-            found = running.answer(running.confirm())
-        except UserError as error:
-            raise UserError(_reworded(str(error), names[0], request)) from None
-    warnings = [without_environment(_reworded(each, names[0], request)) for each in found.warnings]
-    answer, comparisons = found.answer.replace("the baseline", names[0]), []
-    for each in found.comparisons:
-        if each.reason:
-            reason = without_environment(each.reason)
-            answer = answer.replace(each.reason, reason)
-            each = each.model_copy(update={"reason": reason})
-        comparisons.append(each)
-    return found.but(answer=answer, warnings=warnings, comparisons=comparisons)
+            data = study_data(running.kind, running.workspace.prepared, running.confirm())
+    found = summarise(fit_to_pass_on(data)).answer
+    warnings = [_reworded(each, names[0]) for each in found.warnings]
+    return found.but(answer=_reworded(found.answer, names[0]), warnings=warnings)
 
 
 def _told_apart(names: Sequence[str]) -> list[str]:
@@ -87,7 +84,7 @@ def _told_apart(names: Sequence[str]) -> list[str]:
 
 def _copies(request: Request, scratch: Path) -> list[Path]:
     """A built copy of each revision. Their paths are of one length, which can change a time."""
-    store, places = Store(scratch / "store"), []
+    store, places = Store(Paths(scratch).store), []
     for number, rev in enumerate(request.revs):
         source = Source(folder=".") if rev == WORKING_TREE else Source(git=".", rev=rev)
         tree = store.path(sources.fetch(Program(source=source), store).tree)
@@ -124,16 +121,29 @@ def _own_variables(scratch: Path) -> str:
     return "unset LC_ALL PROGRAM; export " + shlex.join(f"{k}={v}" for k, v in changed.items())
 
 
-def _reworded(text: str, first: str, request: Request) -> str:
-    """In the words of the command line, which has no baseline, `check` or `series`."""
-    if "differs between runs" in text:
-        return text.replace("the baseline", first).partition(", so outputs")[0] + (
-            ". Leave out --same-output."
-        )
-    hint = ""
-    if "does not run" in text and request.revs:
-        hint = "\nIt runs in a copy of the revision. Give a file that git lacks by its full path."
-    elif "does not run" in text and "status 127" not in text and "exited with" in text:
-        hint = "\nIf that status is no failure, give it with --exit-code."
-    text = text.replace(", and change the study's `series`", "")
-    return text.replace("the baseline", first) + hint
+@contextmanager
+def _in_our_words(first: str, request: Request) -> Iterator[None]:
+    """An error's way out is an option here, and no key of a config."""
+    from perfloom.study.trials import DoesNotRun, UnsteadyOutput
+
+    try:
+        yield
+    except UnsteadyOutput as error:
+        text = f"the output of {error.name} differs between runs. Leave out --same-output."
+    except DoesNotRun as error:
+        text = str(error)
+        if request.revs:
+            text += "\nIt runs in a copy of the revision."
+            text += " Give a file that git lacks by its full path."
+        elif error.exit_status:
+            text += "\nIf that status is no failure, give it with --exit-code."
+    except UserError as error:
+        text = str(error)
+    else:
+        return
+    raise UserError(_reworded(text, first))
+
+
+def _reworded(text: str, first: str) -> str:
+    """The command line has no baseline or `series`."""
+    return text.replace(", and change the study's `series`", "").replace("the baseline", first)

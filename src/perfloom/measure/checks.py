@@ -1,4 +1,4 @@
-"""What a run leaves behind for its output to be checked, read from the board."""
+"""What a run leaves behind for its output to be checked, read from its machine."""
 
 import shlex
 from pathlib import Path

@@ -42,11 +42,9 @@ class Names:
 
     def grouped(self, run: Listing) -> dict[str, list[File]]:
         found = defaultdict(list)
-        for name, file in sorted(
-            run.files.items(), key=lambda each: (each[0] != "stdout", each[0])
-        ):
+        for name in sorted(run.files, key=lambda name: (name != "stdout", name)):
             fitting = (text for text, each in self.patterns.items() if each.fullmatch(name))
-            found[name if name in self.steady else next(fitting, name)].append(file)
+            found[name if name in self.steady else next(fitting, name)].append(run.files[name])
         return dict(found)
 
 
@@ -166,7 +164,6 @@ class Expected:
                     return how
         for name, (file, *_) in files.items():
             if name not in self.contents and name not in self.names.patterns:
-                return (
-                    f" It also {'removes' if file.kind == 'removed' else 'writes'} {shown(name)}."
-                )
+                verb = "removes" if file.kind == "removed" else "writes"
+                return f" It also {verb} {shown(name)}."
         return ""

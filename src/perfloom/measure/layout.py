@@ -1,4 +1,4 @@
-"""The shell scripts and words that set a run up on a board, and have the runner start it."""
+"""The shell scripts and words that set a run up on a machine, and have the runner start it."""
 
 import re
 import shlex
@@ -26,8 +26,7 @@ class Layout(NamedTuple):
 
 def layout_of(machine: Machine, subject: Subject) -> Layout:
     plan, instrument, dataset = machine.plan, subject.instrument, subject.dataset
-    build = machine.store.path(subject.build.tree)
-    files = machine.put({".": build}, subject.build.tree)
+    files = machine.put({".": machine.store.path(subject.build.tree)}, subject.build.tree)
     tools = machine.put(instrument.tools) if instrument.tools else f"{machine.scratch}/bin"
     words = [
         *instrument.outer,
@@ -53,8 +52,7 @@ def layout_of(machine: Machine, subject: Subject) -> Layout:
     ]
     laid = [files, "", "", "none"]
     if dataset.path:
-        own = subject.watch.named and own_name(plan, dataset, build)
-        values["DATASET"] = name = own or neutral_name(dataset)
+        values["DATASET"] = name = dataset_name(machine, subject)
         copy = f"{machine.put({'dataset': dataset.path}, dataset.content, True)}/dataset"
         size = sum(path.stat().st_size for path in (dataset.path, *dataset.path.rglob("*")))
         laid[1:] = copy, f"run/{name}", "copy" if size <= COPIED_BYTES else "reuse"
@@ -64,6 +62,12 @@ def layout_of(machine: Machine, subject: Subject) -> Layout:
         exports = libraries + exports
     exports += f' PATH="$PWD/bin":{shlex.quote(tools)}:"$PATH"'
     return Layout("\n".join(script), exports, shlex.join(laid))
+
+
+def dataset_name(machine: Machine, subject: Subject) -> str:
+    tree = machine.store.path(subject.build.tree)
+    own = subject.watch.named and own_name(machine.plan, subject.dataset, tree)
+    return own or neutral_name(subject.dataset)
 
 
 def _library_path(machine: Machine, subject: Subject) -> str:

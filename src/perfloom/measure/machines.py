@@ -58,11 +58,11 @@ def answers(host: str, target: Target) -> bool:
 
 
 class Machine:
-    """Also stands for the local machine, whose `host` is None."""
+    """A board or, where `host` is None, the machine of the job itself."""
 
     session: Session
     facts: dict[str, Value]
-    # This job's scratch folder on the board.
+    # This job's scratch folder on the machine.
     scratch: str
     runner: str
 
@@ -81,7 +81,7 @@ class Machine:
             store.put("boards", digest(host, plan.target.ssh_options), seen)
 
     def retrying(self, action: Callable[[], T]) -> T:
-        """Does something on the board, again from its start if the link drops."""
+        """Does something on the machine, again from its start if the link drops."""
         deadline = None
         while True:
             if self._closed:
@@ -97,9 +97,8 @@ class Machine:
                 if deadline is None:
                     deadline = time.monotonic() + patience
                     if patience:
-                        emit(
-                            Event("warning", f"{self.host}: {error}. Retrying for {patience:g} s.")
-                        )
+                        text = f"{self.host}: {error}. Retrying for {patience:g} s."
+                        emit(Event("warning", text))
                 if time.monotonic() >= deadline:
                     raise UserError(
                         f"{self.host or 'the local shell'} cannot be reached: {error}\n"
@@ -124,7 +123,7 @@ class Machine:
         base = shlex.quote(target.workdir) if target.workdir else '"${TMPDIR:-/tmp}"'
         if not (self.host or target.workdir) and self.plan.most("nodes") > 1:
             # The other nodes see only shared file systems, and the store is on one.
-            base = shlex.quote(str(self.store.root / "staging"))
+            base = shlex.quote(str(self.store.staging_folder))
         # A board keeps a study's files from job to job. Elsewhere copies are cheap.
         study = digest(str(self.store.root), self.plan.name, self.host)
         name = f"perfloom-{study[:16]}" if self.host else temporary.prefix() + uuid.uuid4().hex[:8]
@@ -158,7 +157,7 @@ class Machine:
         )
 
     def compile(self, sources: Sequence[Path], *words: str, static: bool = False) -> Path:
-        """Builds a C tool of ours that runs on the board itself, outside any emulator."""
+        """Builds a C tool of ours that runs on the machine itself, outside any emulator."""
         toolchain = self.plan.toolchain
         alike = local_cpu().split()[0] == self.facts["architecture"]
         compiler = "cc" if alike and shutil.which("cc") else f"{toolchain.cc} {toolchain.flags}"
@@ -167,7 +166,7 @@ class Machine:
     def put(
         self, files: Mapping[str, Path], content: str | None = None, follow: bool = False
     ) -> str:
-        """The board's folder with these files, which are copied once for each content."""
+        """The machine's folder with these files, which are copied once for each content."""
         content = content or digest({name: tree_digest(path) for name, path in files.items()})
         folder = f"{self._home}/{content[:32]}"
         if folder not in self._copied:

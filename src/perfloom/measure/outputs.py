@@ -171,7 +171,7 @@ def _beyond_tolerance(
 
 
 def _first_lines(output: Output, expected: Output, tolerance: float | None, store: Store) -> str:
-    """Nothing, if either output was stored before excerpts were."""
+    """Nothing, unless the store has an excerpt of both."""
     ours, theirs = (
         store.tree(kept.tree) if (kept := excerpt(each, store)) else None
         for each in (output, expected)
@@ -230,9 +230,10 @@ def _last_digits(a: bytes | None, b: bytes | None) -> bool:
     )
 
 
-def common(a: bytes, b: bytes) -> int:
-    pairs = enumerate(zip(a, b, strict=False))
-    return next((index for index, (x, y) in pairs if x != y), min(len(a), len(b)))
+def common(*versions: Sequence[object]) -> int:
+    """The length of their common start."""
+    columns = enumerate(zip(*versions, strict=False))
+    return next((at for at, each in columns if len(set(each)) > 1), min(map(len, versions)))
 
 
 def _quoted(line: bytes | None, other: bytes | None) -> str:

@@ -63,8 +63,7 @@ def measure(
     emit(Event("began", schedule.label, total))
 
     def obtain(subject: Subject, slot: str, number: int, block: str) -> Sample:
-        sample = sampler.stored(subject, slot)
-        sample = sample or sampler.take(subject, slot, number, block, repeats[subject])
+        sample = sampler.obtain(subject, slot, number, block, repeats[subject])
         emit(Event("sampled"))
         return sample
 

@@ -79,8 +79,7 @@ class Line:
         self.is_ragged = len(set(map(len, split))) > 1
         self.timed = set[int]()
         if self.is_ragged:
-            head = _shared(split)
-            tail = _shared([each[head:][::-1] for each in split])
+            head, tail = _shared_ends(split)
             self.tokens[head : len(self.tokens) - tail] = [None]
             return
         self.timed = _durations(split[0], span)
@@ -118,10 +117,10 @@ class Line:
         )  # fmt: skip
 
 
-def _shared(versions: Sequence[Sequence[object]]) -> int:
-    """The length of their common start."""
-    columns = enumerate(zip(*versions, strict=False))
-    return next((at for at, each in columns if len(set(each)) > 1), min(map(len, versions)))
+def _shared_ends(versions: Sequence[Sequence[object]]) -> tuple[int, int]:
+    """The lengths of their common start, and of their common end after it."""
+    head = outputs.common(*versions)
+    return head, outputs.common(*(each[head:][::-1] for each in versions))
 
 
 def _shape(line: bytes) -> bytes:
@@ -191,11 +190,8 @@ class Text:
         for at, ((number, got), (place, wanted)) in enumerate(pairs):
             if outputs.alike(got, wanted, self.tolerance):
                 continue
-            if (
-                got is None
-                or at not in self.loose
-                or not self.loose[at].fits(got, span, self.tolerance)
-            ):
+            loose = self.loose.get(at)
+            if got is None or not (loose and loose.fits(got, span, self.tolerance)):
                 differing.append((number or place, got, wanted))
             if len(differing) == _MOST_SHOWN:
                 break
@@ -220,8 +216,7 @@ class Binary:
         self.ends: tuple[bytes, bytes] | None = None
         self.varying = set[int]()
         if len(set(map(len, versions))) > 1:
-            head = _shared(versions)
-            tail = _shared([each[head:][::-1] for each in versions])
+            head, tail = _shared_ends(versions)
             # The bytes next to those that vary may have been equal by chance.
             self.ends = first[: max(0, head - 16)], first[len(first) - max(0, tail - 16) :]
             steady = sum(map(len, self.ends))

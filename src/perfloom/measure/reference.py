@@ -109,9 +109,7 @@ class Reference:
         subject = replace(subject, key=digest(subject.key, "rerun"))
         machines = self.sampler.machines
         there = (at for at, each in enumerate(machines) if beside.block.endswith(each.key[:8]))
-        machine = next(there, 0)
-        sample = self.sampler.stored(subject, slot)
-        sample = sample or self.sampler.take(subject, slot, machine, "rerun", 1)
+        sample = self.sampler.obtain(subject, slot, next(there, 0), "rerun")
         return sample.status == "ok" and self.learn(sample)
 
     def _difference(self, sample: Sample, in_turns: bool = False) -> str:
@@ -152,7 +150,7 @@ def watch_for(
         own = sampler.watched(subject, watch.model_copy(update={"named": named}))
         sampler.baselines.add(own)
         slot, machine = f"look {index}", index % len(sampler.machines)
-        return sampler.stored(own, slot) or sampler.take(own, slot, machine, slot, 1)
+        return sampler.obtain(own, slot, machine, slot)
 
     first = look(0, named := bool(name))
     if first.status != "ok" and named:

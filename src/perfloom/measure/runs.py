@@ -1,4 +1,4 @@
-"""Runs a subject once on a board, and turns what happened into a sample."""
+"""Runs a subject once on a machine, and turns what happened into a sample."""
 
 import re
 import shlex
@@ -8,7 +8,6 @@ from pathlib import Path
 
 from perfloom.config.programs import Check
 from perfloom.core.errors import UserError
-from perfloom.core.records import Status
 from perfloom.measure import checks, inspection, outputs
 from perfloom.measure.layout import LOCK, layout_of, supervised
 from perfloom.measure.machines import Machine
@@ -23,7 +22,6 @@ from perfloom.system.temporary import temporary_folder
 _OUTSIDE = {
     str(-number) for number in (signal.SIGKILL, signal.SIGTERM, signal.SIGHUP, signal.SIGINT)
 }
-_CHECK_TIMED_OUT = "the `check` command ran for more than the `timeout`."
 # With fewer bytes than this left, a disk counts as full, and as one that a program may well fill.
 _FULL, _TIGHT = 2**20, 2**30
 
@@ -63,11 +61,6 @@ def _was_killed(trace: Trace) -> bool:
 
 def _is_tight(trace: Trace) -> bool:
     return trace.free is not None and trace.free < _TIGHT
-
-
-def lacks_command(reason: str) -> bool:
-    """The shell's status for a missing command or library, which the user may yet install."""
-    return reason.startswith("it exited with status 127")
 
 
 def _run(
@@ -115,10 +108,8 @@ def conclude(
     instrument, command, timings = subject.instrument, trace.whole, trace.times
     if not command:
         return Sample(status="crashed", reason="it ended the process that timed it.")
-    status, reason = _judge(machine, subject, command, trace)
-    if status != "ok":
-        limit = subject.limit if status == "timeout" else None
-        return Sample(status=status, reason=reason, timeout=limit)
+    if failed := _failure(machine, subject, command, trace):
+        return failed
     if not timings and (instrument.outer or instrument.inner or machine.plan.target.emulator):
         raise UserError(
             "the program's `run` never starts `$PROGRAM`, which is what a launcher, a collector, "
@@ -128,24 +119,25 @@ def conclude(
         return _collect(machine, subject, exports, trace, scratch, is_there)
 
 
-def _judge(machine: Machine, subject: Subject, command: Timing, trace: Trace) -> tuple[Status, str]:
+def _failure(machine: Machine, subject: Subject, command: Timing, trace: Trace) -> Sample | None:
     """Raises where the fault is the target's rather than the point's."""
     program, stderr, timings = machine.plan.program, trace.stderr, trace.times
     if command.status == "interrupted":
         raise LinkLost("the run was interrupted")
-    if command.status == "timeout" and subject.limit < program.timeout:
-        return "timeout", f"it was ended after {subject.limit:g} s, many times the baseline's time."
     if command.status == "timeout":
-        return "timeout", f"it ran for more than the `timeout` of {program.timeout:g} s."
+        reason = f"it ran for more than the `timeout` of {program.timeout:g} s."
+        if subject.limit < program.timeout:
+            reason = f"it was ended after {subject.limit:g} s, many times the baseline's time."
+        return Sample(status="timeout", reason=reason, timeout=subject.limit)
     if command.status == "flood":
-        return "wrong_output", "it printed more than 8 GiB."
+        return _wrong("it printed more than 8 GiB.")
     # A program that a pipe's reader hangs up on has not crashed.
     fine = {*map(str, program.exit_codes), str(-signal.SIGPIPE)}
     failures = [timing.status for timing in timings if timing.status not in fine]
     if command.status not in ("0", *fine):
         failures.append(command.status)
     if not failures:
-        return "ok", ""
+        return None
     _require_space(machine, trace.free, stderr)
     if re.search(r"Exec format error|Invalid ELF image", stderr):
         raise UserError(machine.wrong_architecture(subject.build.architecture))
@@ -163,24 +155,25 @@ def _judge(machine: Machine, subject: Subject, command: Timing, trace: Trace) ->
     code = int(failures[0])
     how = f"it was killed by signal {-code} ({signal.strsignal(-code)})" if code < 0 else ""
     how = how or f"it exited with status {code}"
-    return "crashed", f"{how}: {stderr}" if stderr else f"{how}."
+    reason = f"{how}: {stderr}" if stderr else f"{how}."
+    return Sample(status="crashed", reason=reason, exit_status=code)
+
+
+def _wrong(reason: str, timeout: float | None = None) -> Sample:
+    return Sample(status="wrong_output", reason=reason, timeout=timeout)
 
 
 def _require_space(machine: Machine, free: int | None, stderr: str = "") -> None:
     if is_disk_full(stderr) or (free is not None and free < _FULL):
         raise UserError(
-            f"the disk of {machine.scratch} on {machine.name} is full, or that of $TMPDIR. Free some "
-            "space, or move them with TMPDIR or the target's `workdir`. The same command resumes."
+            f"the disk of {machine.scratch} on {machine.name} is full, or that of $TMPDIR. Free "
+            "some space, or move them with TMPDIR or the target's `workdir`. The same command "
+            "resumes."
         )
 
 
 def _collect(
-    machine: Machine,
-    subject: Subject,
-    exports: str,
-    trace: Trace,
-    scratch: Path,
-    is_there: bool,
+    machine: Machine, subject: Subject, exports: str, trace: Trace, scratch: Path, is_there: bool
 ) -> Sample:
     """Reads and checks what a run that exited well left behind."""
     program, instrument = machine.plan.program, subject.instrument
@@ -201,12 +194,13 @@ def _collect(
     # A program need not notice that its output was cut short, nor a pipeline that a part failed.
     _require_space(machine, trace.free, trace.stderr if _is_tight(trace) else "")
     output, wrong = checks.read_output(machine, subject.watch, trace, scratch, is_there)
-    wrong = wrong or _check_by_command(machine, exports)
+    failed = _wrong(wrong) if wrong else _check_by_command(machine, exports)
+    if failed:
+        return _wrong(problem or failed.reason, failed.timeout)
+    if problem:
+        return _wrong(problem)
     if machine.plan.compares_status:
         output = output.model_copy(update={"status": statuses_of(timings)})
-    if problem or wrong:
-        limit = program.timeout if wrong == _CHECK_TIMED_OUT else None
-        return Sample(status="wrong_output", reason=problem or wrong, timeout=limit)
     # The timer may have seen only a launcher, so an instrument's figures go before its own.
     metrics = (
         usage_of(timings) | reading.metrics | reported if instrument.timed else reading.metrics
@@ -227,11 +221,11 @@ def _get_folder(machine: Machine, folder: str, names: list[str], into: Path) -> 
     return into
 
 
-def _check_by_command(machine: Machine, exports: str) -> str:
-    """Why the `check` command fails, if there is one and it does."""
+def _check_by_command(machine: Machine, exports: str) -> Sample | None:
+    """The failure, if there is a `check` command and it fails."""
     check = machine.plan.check
     if not (isinstance(check, Check) and check.command):
-        return ""
+        return None
     here = f"cd {shlex.quote(machine.scratch)}"
     checking = supervised(machine, check.command, machine.plan.program.timeout, "verdict")
     text = machine.session.require(
@@ -241,7 +235,7 @@ def _check_by_command(machine: Machine, exports: str) -> str:
     timing, _, message = text.partition("\n")
     ended = read_timings(timing)[0].status
     if ended == "0":
-        return ""
+        return None
     if ended == "interrupted" or ended in _OUTSIDE:
         raise LinkLost("the check was interrupted")
     if ended == "127":
@@ -249,5 +243,6 @@ def _check_by_command(machine: Machine, exports: str) -> str:
     (trace,) = read_traces(machine.session.require(f"{here}; {shlex.quote(machine.runner)} trace"))
     _require_space(machine, trace.free)
     if ended == "timeout":
-        return _CHECK_TIMED_OUT
-    return f"the `check` command failed ({ended}). {message}".strip()
+        reason = "the `check` command ran for more than the `timeout`."
+        return _wrong(reason, machine.plan.program.timeout)
+    return _wrong(f"the `check` command failed ({ended}). {message}".strip())

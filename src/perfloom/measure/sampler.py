@@ -1,4 +1,4 @@
-"""The one sampler: a target's boards, with the store in front of every run."""
+"""The one sampler: a target's machines, with the store in front of every run."""
 
 import shlex
 from collections.abc import Callable, Mapping
@@ -38,22 +38,22 @@ class Sampler:
     def __exit__(self, error: type[BaseException] | None, *_: object) -> None:
         needed = {subject.build.tree for subject in self.baselines}
         try:
-            for number in self._open:
-                if number.host and not error:
-                    number.remove(self._builds_run - needed)
+            for machine in self._open:
+                if machine.host and not error:
+                    machine.remove(self._builds_run - needed)
         finally:
-            for number in self._open:
-                number.close()
+            for machine in self._open:
+                machine.close()
 
     @cached_property
     def machines(self) -> list[Machine]:
         target = self.plan.target
         for host in dict.fromkeys(target.ssh) or [None]:
-            self._open.append(number := Machine(self.plan, self.store, host))
-            if target.emulator and not number.has(emulator := shlex.split(target.emulator)[0]):
-                raise MissingTool(f'the emulator "{emulator}" is not on the PATH of {number.name}.')
-            if self.plan.needs_gpu and "gpu" not in number.facts:
-                raise MissingTool(f"nvidia-smi finds no GPU on {number.name}.")
+            self._open.append(machine := Machine(self.plan, self.store, host))
+            if target.emulator and not machine.has(tool := shlex.split(target.emulator)[0]):
+                raise MissingTool(f'the emulator "{tool}" is not on the PATH of {machine.name}.')
+            if self.plan.needs_gpu and "gpu" not in machine.facts:
+                raise MissingTool(f"nvidia-smi finds no GPU on {machine.name}.")
         return self._open
 
     def subject(
@@ -91,8 +91,8 @@ class Sampler:
         return replace(subject, key=key, watch=watch)
 
     def stored(self, subject: Subject, slot: str) -> Sample | None:
-        for number in self.machines:
-            sample = self.store.get("samples", digest(subject.key, number.key, slot), Sample)
+        for machine in self.machines:
+            sample = self.store.get("samples", digest(subject.key, machine.key, slot), Sample)
             if sample and self._still_holds(sample, subject):
                 return sample
         return None
@@ -109,10 +109,15 @@ class Sampler:
         machine = self.machines[number]
         self._builds_run.add(subject.build.tree)
         sample = _labelled(median_sample(runs.run(machine, subject, repeats)), block, machine)
-        may_mend = subject in self.baselines or runs.lacks_command(sample.reason)
+        may_mend = subject in self.baselines or sample.lacks_command
         if sample.status == "ok" or not may_mend:
             self.keep(subject, slot, number, sample)
         return sample
+
+    def obtain(
+        self, subject: Subject, slot: str, number: int, block: str, repeats: int = 1
+    ) -> Sample:
+        return self.stored(subject, slot) or self.take(subject, slot, number, block, repeats)
 
     def keep(self, subject: Subject, slot: str, number: int, sample: Sample) -> None:
         self.store.put("samples", digest(subject.key, self.machines[number].key, slot), sample)

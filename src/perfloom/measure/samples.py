@@ -5,7 +5,7 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from pydantic import BaseModel
+from pydantic import BaseModel, Field
 
 from perfloom.core.records import Build, Input, Origin, Status, Value
 
@@ -100,6 +100,13 @@ class Sample(BaseModel, frozen=True):
     seconds: float = 0
     # The limit that it ran into, if it timed out.
     timeout: float | None = None
+    # Of a run that has just crashed. It is left out of the store, whose keys hash whole samples.
+    exit_status: int | None = Field(default=None, exclude=True)
+
+    @property
+    def lacks_command(self) -> bool:
+        """The shell's status for a missing command or library, which the user may yet install."""
+        return self.exit_status == 127
 
 
 def failure(samples: Sequence[Sample]) -> Sample | None:

@@ -87,7 +87,7 @@ def _run(machine: Machine, pair: list[Subject]) -> list[Sample]:
 
 
 def _seat(machine: Machine, number: int) -> Machine:
-    """The same board and connection, with a scratch folder of its own."""
+    """The same machine and connection, with a scratch folder of its own."""
     seat = copy.copy(machine)
     seat.scratch = f"{machine.scratch}/seat-{number}"
     return seat
@@ -95,9 +95,8 @@ def _seat(machine: Machine, number: int) -> Machine:
 
 def _core(machine: Machine) -> int:
     """The last that we may use, as the first tends to serve the interrupts."""
-    return (
-        machine.plan.target.cores[-1] if machine.plan.target.cores else _last_core(machine.session)
-    )
+    cores = machine.plan.target.cores
+    return cores[-1] if cores else _last_core(machine.session)
 
 
 @lru_cache(maxsize=64)

@@ -9,8 +9,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from perfloom.core.errors import UserError
-from perfloom.measure.habitat import neutral_name, own_name
-from perfloom.measure.layout import layout_of, supervised
+from perfloom.measure.layout import dataset_name, layout_of, supervised
 from perfloom.measure.machines import Machine
 from perfloom.measure.samples import Subject
 from perfloom.measure.tools import compiled
@@ -55,10 +54,10 @@ def watch_run(machine: Machine, subject: Subject, folder: Path) -> Watched:
         machine.put({".": folder}, name)
         layout, there = layout_of(machine, subject), f"{machine.put({'watch': tool})}/watch"
         command = _watching(there, Path(machine.scratch), program.timeout, program.run)
+        running = supervised(machine, command, program.timeout + _GRACE, "stdout")
         message = machine.session.require(
             f"{layout.script}\n: >report; {shlex.quote(machine.runner)} lay {layout.words}\n"
-            f"({layout.exports}\n{supervised(machine, command, program.timeout + _GRACE, 'stdout')})"
-            "\ntail -c 500 stderr"
+            f"({layout.exports}\n{running})\ntail -c 500 stderr"
         )
         with temporary_folder() as scratch:
             return _parse(machine.session.get(f"{machine.scratch}/report", scratch), message)
@@ -68,9 +67,7 @@ def watch_run(machine: Machine, subject: Subject, folder: Path) -> Watched:
     if not subject.dataset.path:
         return watched
     # The dataset is laid out for each run anyway, perhaps in its place in the project.
-    tree = machine.store.path(name)
-    own = subject.watch.named and own_name(machine.plan, subject.dataset, tree)
-    dataset = own or neutral_name(subject.dataset)
+    dataset = dataset_name(machine, subject)
     read, listed = (
         {path for path in paths if not path.is_relative_to(dataset)}
         for paths in (watched.read, watched.listed)

@@ -50,6 +50,7 @@ class Store:
 
     def __init__(self, root: Path) -> None:
         self.root = root.absolute()
+        self.staging_folder = self.root / "staging"
         self._verified: set[str] = set()
         marker = self.root / "format"
         if not marker.exists():
@@ -85,7 +86,7 @@ class Store:
 
     def tree(self, name: str) -> Path | None:
         """The stored folder with this digest."""
-        path = self.root / "trees" / name
+        path = self.path(name)
         usage.note(self.root, "trees", name)
         if name not in self._verified:
             if not path.is_dir():
@@ -99,8 +100,8 @@ class Store:
     @contextmanager
     def staging(self) -> Iterator[Path]:
         """An empty folder, on the store's file system, for `add_tree` to take."""
-        (self.root / "staging").mkdir(exist_ok=True)
-        with temporary_folder(self.root / "staging") as folder:
+        self.staging_folder.mkdir(exist_ok=True)
+        with temporary_folder(self.staging_folder) as folder:
             (folder / "tree").mkdir()
             yield folder / "tree"
 
@@ -109,7 +110,7 @@ class Store:
         (self.root / "trees").mkdir(exist_ok=True)
         if self.tree(name) is None:
             try:
-                staged.rename(self.root / "trees" / name)
+                staged.rename(self.path(name))
             except OSError:
                 # Another job may have stored the same content meanwhile.
                 if self.tree(name) is None:

@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 
 from perfloom.core.records import StudyInfo
+from perfloom.store import paths
 from perfloom.system.files import replacing, write_text
 
 KEYS = ["point", "dataset"]
@@ -50,18 +51,18 @@ def write_parquet(path: Path, table: pd.DataFrame) -> None:
 
 
 def write_study(folder: Path, data: StudyData) -> None:
-    write_parquet(folder / "raw" / "points.parquet", data.points)
-    write_parquet(folder / "raw" / "samples.parquet", data.samples)
-    write_text(folder / "study.json", data.info.model_dump_json(indent=2) + "\n")
+    write_parquet(folder / paths.RAW_POINTS, data.points)
+    write_parquet(folder / paths.RAW_SAMPLES, data.samples)
+    write_text(folder / paths.INFO, data.info.model_dump_json(indent=2) + "\n")
 
 
 def read_info(folder: Path) -> StudyInfo:
-    return StudyInfo.model_validate_json((folder / "study.json").read_bytes())
+    return StudyInfo.model_validate_json((folder / paths.INFO).read_bytes())
 
 
 def read_study(folder: Path) -> StudyData:
     return StudyData(
         read_info(folder),
-        pd.read_parquet(folder / "raw" / "points.parquet"),
-        pd.read_parquet(folder / "raw" / "samples.parquet"),
+        pd.read_parquet(folder / paths.RAW_POINTS),
+        pd.read_parquet(folder / paths.RAW_SAMPLES),
     )

@@ -6,7 +6,7 @@ list of entries for each step. So a config that is edited and then put back find
 
 import re
 import threading
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import NamedTuple, TextIO
@@ -14,8 +14,6 @@ from typing import NamedTuple, TextIO
 from perfloom.system.files import write_text
 
 FOLDER = "uses"
-# Stands for all that was stored before these lists were kept. No study can have this name.
-EARLIER = "@earlier"
 # Every entry is named by one. Whatever else lies in a store is not ours.
 HASH = re.compile(r"[0-9a-f]{64}")
 
@@ -63,7 +61,6 @@ _journals: dict[Path, Journal] = {}
 @contextmanager
 def recording(root: Path, step: str) -> Iterator[Journal]:
     root = root.absolute()
-    begin(root)
     _journals[root] = journal = Journal(root, step)
     try:
         yield journal
@@ -77,13 +74,10 @@ def note(root: Path, shelf: str, key: str) -> None:
         journal.note(Entry(shelf, key))
 
 
-def begin(root: Path) -> None:
-    """Lists what a store holds already as EARLIER's, since any study may be using it."""
-    if not (begun := root / FOLDER / "begun").exists():
-        if found := stored(root):
-            write_text(root / FOLDER / EARLIER / "all", "".join(map(_line, found)))
-            write_text(root / FOLDER / "studies" / EARLIER, EARLIER)
-        write_text(begun, "")
+def assign(root: Path, study: str, used: Iterable[Entry]) -> None:
+    """For a study that has no steps, and is its own question."""
+    write_text(root / FOLDER / study / "all", "".join(map(_line, used)))
+    write_text(root / FOLDER / "studies" / study, study)
 
 
 def stored(root: Path) -> dict[Entry, Path]:

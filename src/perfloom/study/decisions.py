@@ -61,9 +61,6 @@ class Decisions:
         search = {"study": study, "program": program}
         self.search = digest(whole | search | (is_guarded if differs else {}))
         self.ending = digest(whole | is_guarded)
-        # What perfloom 0.1.0, which had no guard and no `cpu`, kept its answer under.
-        unguarded = {key: value for key, value in whole["study"].items() if key != "cpu"}
-        self.unguarded = digest(whole | {"study": unguarded})
 
     def once(self, name: list[object], decide: Callable[[], Round], retry: bool = False) -> Round:
         """The stored decision of this name, or a new one. `retry` passes over an unsettled one."""

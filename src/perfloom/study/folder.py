@@ -10,6 +10,7 @@ from perfloom.core.answers import Answer
 from perfloom.core.errors import UserError
 from perfloom.importers.t4 import write_t4
 from perfloom.measure.sampler import Sampler
+from perfloom.store import paths
 from perfloom.store.tables import StudyData, write_study
 from perfloom.study.kinds.kind import Kind
 from perfloom.study.rows import Round, Row, rows_of
@@ -26,29 +27,29 @@ def write_measured(workspace: Workspace, kind: Kind, rounds: list[Round]) -> Non
         return
     with busy_machine():
         answer = write(folder, kind.finish(workspace, measured, data))
-    _copy_kept_files(workspace, measured, folder / "files")
+    _copy_kept_files(workspace, measured, folder / paths.KEPT_FILES)
     if answer.baseline:
         workspace.write_winner(next(row for row in measured if row.point == answer.point))
     for host in workspace.plan.target.ssh:
         # A board that was switched off by now must not cost the study its answer.
         target = workspace.plan.target.model_copy(update={"ssh": [host], "retry": 0})
-        plan = workspace.plan.model_copy(update={"target": target})
+        plan = workspace.plan.but(target=target)
         with suppress(UserError), Sampler(plan, workspace.store) as sampler:
             sampler.machines[0].remove(None)
 
 
 def write(folder: Path, data: StudyData) -> Answer:
     if data.info.origin != "imported":
-        data = _fit_to_pass_on(data)
+        data = fit_to_pass_on(data)
     summary = summarise(data)
     write_study(folder, data)
     if data.info.kind == "sweep" and not data.info.skipped:
-        write_t4(data, folder / "t4.json")
+        write_t4(data, folder / paths.T4)
     write_summary(folder, summary)
     return summary.answer
 
 
-def _fit_to_pass_on(data: StudyData) -> StudyData:
+def fit_to_pass_on(data: StudyData) -> StudyData:
     """Reasons and warnings quote what the user's commands printed."""
     points = data.points.copy()
     if "reason" in points:
@@ -62,10 +63,7 @@ def _copy_kept_files(workspace: Workspace, measured: list[Row], folder: Path) ->
     names = [*(workspace.plan.fleet or workspace.plan.datasets)]
     several, numbers = len(names) > 1, {name: str(index) for index, name in enumerate(names, 1)}
     for row in measured:
-        if (
-            row.samples
-            and row.samples[0].kept
-            and (tree := workspace.store.tree(row.samples[0].kept))
-        ):
+        kept = row.samples[0].kept if row.samples else ""
+        if kept and (tree := workspace.store.tree(kept)):
             place = folder / row.point / (numbers[row.dataset] if several else "")
             shutil.copytree(tree, place, dirs_exist_ok=True)

@@ -19,7 +19,6 @@ from perfloom.core.answers import Answer
 from perfloom.core.errors import MissingTool, UserError
 from perfloom.core.events import Event, emit
 from perfloom.core.records import digest
-from perfloom.measure.runs import lacks_command
 from perfloom.study import drafts, rows, standings
 from perfloom.study.decisions import Decisions
 from perfloom.study.kinds.kind import Kind, Position
@@ -160,13 +159,13 @@ class Study:
         try:
             with self.trials(result) as trials:
                 result.rows = self.kind.measure(trials, proposals, history, tell)
-                if all(lacks_command(row.reason) for row in (*history, *result.rows)):
+                if not history and all(row.lacks_command for row in result.rows):
                     raise UserError(f"no point runs: {result.rows[0].reason}")
         except MissingTool as error:
             if not self.plan.study.optional:
                 raise
             return Round(skipped=str(error), settled=False)
-        may_mend = any(lacks_command(row.reason) for row in result.rows)
+        may_mend = any(row.lacks_command for row in result.rows)
         result.settled = self.kind.is_final and not may_mend
         return result
 

@@ -4,16 +4,9 @@ from collections import defaultdict
 from collections.abc import Iterable
 from typing import Literal
 
-from pydantic import BaseModel
+from pydantic import BaseModel, Field
 
-from perfloom.core.records import (
-    Build,
-    Notes,
-    Phase,
-    Status,
-    Value,
-    point_id,
-)
+from perfloom.core.records import Build, Notes, Phase, Status, Value, point_id
 from perfloom.measure.samples import Sample, failure
 
 Role = Literal[
@@ -54,6 +47,8 @@ class Row(Proposal):
     reason: str = ""
     phase: Phase = "search"
     samples: list[Sample] = []
+    # As a sample's, and known only to the step that measured it.
+    lacks_command: bool = Field(default=False, exclude=True)
 
 
 def row_of(
@@ -70,7 +65,9 @@ def row_of(
     plain, *collected = taken
     if failed := failure(plain):
         # Its earlier timings are of a program that does not work.
-        return row.model_copy(update={"status": failed.status, "reason": failed.reason})
+        row.status, row.reason = failed.status, failed.reason
+        row.lacks_command = failed.lacks_command
+        return row
     row.samples = list(plain)
     for samples in collected:
         # A collector can fail on a good program, as valgrind does on AVX-512.

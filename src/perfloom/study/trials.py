@@ -19,16 +19,30 @@ from perfloom.study import coverage
 from perfloom.study.rows import Proposal, Row, row_of
 from perfloom.study.workspace import Workspace
 
-_UNSTABLE = (
-    "so outputs cannot be compared. Set the program's `check` (`exit`, `files`, `tolerance` or "
-    "`command`), or give the lines that vary a pattern under `metrics`."
-)
 # A run is ended at this multiple of the baseline's time and this many seconds more: if the search
 # made the point up and looks for speed, and otherwise.
 _LIMIT, _WIDE_LIMIT = (4, 1), (30, 2)
 
 # Takes the rows so far after each pass, and names the points that have had enough.
 Race = Callable[[list[Row]], Collection[str]]
+
+
+class DoesNotRun(UserError):
+    """`exit_status` is given if it may be no failure, and only missing from `exit_codes`."""
+
+    def __init__(self, name: str, reason: str, where: str = "", exit_status: int = 0) -> None:
+        super().__init__(f"{name} does not run{where}: {reason}")
+        self.exit_status = exit_status
+
+
+class UnsteadyOutput(UserError):
+    def __init__(self, name: str, where: str) -> None:
+        super().__init__(
+            f"the output of {name} differs between runs{where}, so outputs cannot be compared. Set "
+            "the program's `check` (`exit`, `files`, `tolerance` or `command`), or give the lines "
+            "that vary a pattern under `metrics`."
+        )
+        self.name = name
 
 
 def no_race(rows: list[Row]) -> Collection[str]:
@@ -87,7 +101,8 @@ class Trials:
         where = f' on the dataset "{subject.dataset.name}"' if subject.dataset.name else ""
         if sample.status != "ok":
             if is_baseline:
-                raise UserError(f"the baseline does not run{where}: {sample.reason}")
+                status = 0 if sample.lacks_command else max(0, sample.exit_status or 0)
+                raise DoesNotRun("the baseline", sample.reason, where, status)
             return sample
         if reference := self._baselines.get(subject.group):
             if is_baseline:
@@ -108,7 +123,7 @@ class Trials:
         tolerance = checks.tolerance_of(self.workspace.plan)
         how = outputs.difference(sample.output, expected, tolerance, self.workspace.store, name)
         if how and (subject in self.sampler.baselines or subject == owner):
-            raise UserError(f"the output of {name} differs between runs{where}, {_UNSTABLE}")
+            raise UnsteadyOutput(name, where)
         hint = "" if self.sampler.baselines else " If it should, list what it depends on in `per`."
         return how and how + hint
 
@@ -207,12 +222,9 @@ class Trials:
         budget is better spent on a narrower interval.
         """
         runs = self.runs(proposals, phase)
+        has_copy = phase == "confirm" and not self.workspace.plan.budget
         for run in list(runs):
-            if (
-                phase == "confirm"
-                and run.proposal.role == "baseline"
-                and not self.workspace.plan.budget
-            ):
+            if has_copy and run.proposal.role == "baseline":
                 copies = [replace(each, key=digest(each.key, "copy")) for each in run.ways]
                 self.add_baselines(copies)
                 runs.append(run._replace(phase="noise", ways=copies))
@@ -246,10 +258,8 @@ class Trials:
         def enough(samples: Samples) -> set[Subject]:
             if race is no_race:
                 return set()
-            done, own = (
-                race(rows(samples)),
-                [run for run in runs if run.proposal.role == "baseline"],
-            )
+            done = race(rows(samples))
+            own = [run for run in runs if run.proposal.role == "baseline"]
             kept = [
                 r for r in runs if r.proposal.role != "baseline" and r.proposal.point not in done
             ]

@@ -6,12 +6,14 @@ import socket
 import sys
 import threading
 import time
+from contextlib import AbstractContextManager
 from pathlib import Path
 
 from perfloom.config.load import load
-from perfloom.core.errors import UserError
-from perfloom.engine import run
+from perfloom.core.errors import UserError, about
+from perfloom.core.events import Reader
 from perfloom.engine.snakemake import slurm
+from perfloom.engine.steps import perform, subject
 from perfloom.study.loop import Step
 from perfloom.system.temporary import is_running
 
@@ -31,7 +33,9 @@ def restore_python_path() -> None:
         del os.environ[_SAFE_PATH]
 
 
-def job(written: object, step: Step, log: str, jobs: int) -> None:
+def job(
+    written: object, step: Step, log: str, jobs: int, terminal: AbstractContextManager[Reader]
+) -> None:
     """`written` is Snakemake's config. The run repeats the log when it fails."""
     host, _, pid = os.environ.get(RUN_VARIABLE, "").rpartition(":")
     if host == socket.gethostname():
@@ -42,14 +46,14 @@ def job(written: object, step: Step, log: str, jobs: int) -> None:
     try:
         raw = json.loads(json.dumps(written, default=str))
         config, mistakes = load(raw)
-        if mistakes:
-            raise UserError(" ".join(mistakes))
-        run.perform(config, raw, step, jobs)
+        with about(subject(step)), terminal as reader:
+            if mistakes:
+                raise UserError(" ".join(mistakes))
+            perform(config, raw, step, jobs, reader)
     except KeyboardInterrupt:
         os._exit(130)
     except (UserError, OSError) as error:
-        key = run.subject(step)
-        message = f"{key}: {str(error).removeprefix(f'{key}: ')}\n"
+        message = f"{error}\n" if isinstance(error, UserError) else f"{subject(step)}: {error}\n"
         sys.stderr.write(message)
         try:
             Path(log).write_text(message, encoding="utf-8")

@@ -12,14 +12,14 @@ from perfloom.builds import compilers, folders, sources
 from perfloom.config.imports import ImportStudy
 from perfloom.config.model import Config
 from perfloom.core.records import digest
-from perfloom.engine import run
 from perfloom.engine.kinds import kind_of
+from perfloom.engine.snakemake import memory
+from perfloom.engine.steps import code_version, steps
 from perfloom.measure.habitat import locale_of
+from perfloom.store.paths import ANSWER, INFO, POINTS_CSV, RAW_SAMPLES, Paths
 from perfloom.study.loop import Step
 from perfloom.system.commands import exported_flags, thread_settings
 
-# Lost with Snakemake's record of each job's parameters, so that all is then looked at again.
-MEMORY = ".snakemake/perfloom"
 # Their arrival may turn a skipped study, or an empty column, into a measured one.
 _OPTIONAL_TOOLS = ("nvidia-smi", "perf", "papi_avail", "valgrind", "mpirun", "ssh", "llvm-profdata")
 
@@ -29,20 +29,20 @@ class Wiring:
     config: Config
 
     @cached_property
-    def results(self) -> str:
+    def results(self) -> Paths:
         """Snakemake cannot escape a brace in a path, so it reaches such a folder through a link."""
         folder = Path(self.config.results)
         if not {"{", "}"} & set(str(folder)):
-            return str(folder)
-        link = Path(".snakemake", f"results-{digest(str(folder.absolute()))[:12]}")
+            return Paths(folder)
+        link = memory.FOLDER / f"results-{digest(str(folder.absolute()))[:12]}"
         link.parent.mkdir(exist_ok=True)
         if not link.is_symlink():
             link.symlink_to(folder.absolute())
-        return str(link)
+        return Paths(link)
 
     @cached_property
     def _steps(self) -> dict[Step, list[Step]]:
-        return run.steps(self.config)
+        return steps(self.config)
 
     @cached_property
     def _toolchains(self) -> dict[object, str]:
@@ -56,16 +56,12 @@ class Wiring:
         )
         return "|".join(map(re.escape, chosen)) or "(?!)"
 
-    def output(self, step: Step) -> str:
-        return f"{self.results}/{run.output(step)}"
-
     def inputs(self, step: Step) -> list[str]:
-        files = [self.output(each) for each in self._steps[step]]
+        files = [self.results.output(*each) for each in self._steps[step]]
         # A study's tables can change under the same answer.
-        studies = [file.removesuffix("best.json") for file in files if file.endswith("/best.json")]
-        return files + [
-            at + table for at in studies for table in ("points.csv", "raw/samples.parquet")
-        ]
+        studies = [file.parent for file in files if file.name == ANSWER]
+        files += [at / table for at in studies for table in (POINTS_CSV, RAW_SAMPLES)]
+        return [*map(str, files)]
 
     def settings(self, name: str, final: bool) -> str:
         """Only the last jobs count the rounds, so that more rounds redo no old one."""
@@ -94,7 +90,7 @@ class Wiring:
         emulator = (plan.target.emulator or "").split()[:1]
         return digest(
             self.files_stamp(paths),
-            _states([*own, Path(self.config.results, "work", name, run.RETRIED)]),
+            _states([*own, self.config.paths.retried(name)]),
             plan.training is not None
             and [lever.stamp([*plan.toolchains]) for lever in kind_of(plan).levers],
             [sources.revision(each) for each in origins if each and sources.is_local(each)],
@@ -105,16 +101,15 @@ class Wiring:
 
     def notice_damage(self) -> None:
         """Snakemake takes any file for done. If one is cut short, all is looked at again."""
-        results = Path(self.config.results)
-        written = [results / run.output(step) for step in self._steps]
-        written += [self.config.folder(name) / "study.json" for name in self.config.studies]
+        written = [self.config.paths.output(*step) for step in self._steps]
+        written += [self.config.folder(name) / INFO for name in self.config.studies]
         if any(path.suffix == ".json" and _is_damaged(path) for path in written):
-            forget()
+            memory.forget()
 
     def files_stamp(self, paths: Iterable[str]) -> str:
         found = (each for path in map(Path, paths) for each in (path, *sorted(path.rglob("*"))))
         # Snakemake does not notice a change to the library.
-        return digest(run.code_version(), _states(found))
+        return digest(code_version(), _states(found))
 
     @cached_property
     def hosts(self) -> dict[str, str]:
@@ -145,12 +140,6 @@ class Wiring:
             # With this key, even empty, the job runs in the batch step and sees its whole nodes.
             "mpi": "srun" if tasks > 1 else "",
         }
-
-
-def forget() -> None:
-    """Makes Snakemake look at every step again. It would not miss MEMORY for a file as target."""
-    if Path(MEMORY).exists():
-        run.mark_done(Path(MEMORY))
 
 
 def _is_damaged(path: Path) -> bool:

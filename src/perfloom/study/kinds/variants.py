@@ -9,14 +9,12 @@ from typing import TYPE_CHECKING, Any
 from perfloom.analysis import verdicts
 from perfloom.config.model import Plan
 from perfloom.config.variants import BenchStudy
-from perfloom.core.errors import UserError
 from perfloom.core.events import Event, emit
 from perfloom.core.records import TURN_RATIO, Point
-from perfloom.measure.runs import lacks_command
 from perfloom.study import rows, turn_taking
 from perfloom.study.kinds.kind import Kind, Tell
 from perfloom.study.rows import Proposal, Row
-from perfloom.study.trials import Race, Trials
+from perfloom.study.trials import DoesNotRun, Race, Trials
 from perfloom.study.workspace import Workspace
 
 if TYPE_CHECKING:
@@ -76,8 +74,8 @@ class Variants(Kind):
             proposals, "comparing", passes, race=race, warm_up=study.warm_up > 0
         )
         for row in measured:
-            if lacks_command(row.reason):
-                raise UserError(f"{row.parameters['variant']} does not run: {row.reason}")
+            if row.lacks_command:
+                raise DoesNotRun(str(row.parameters["variant"]), row.reason)
         if not study.turns and not turn_taking.obstacle_for_all(trials, measured):
             trials.notes.details["turns"] = "possible"
         return measured

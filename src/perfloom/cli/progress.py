@@ -3,6 +3,8 @@
 import sys
 import textwrap
 import time
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass, field
 from functools import partial
 from threading import RLock
@@ -11,7 +13,7 @@ from typing import NoReturn, Self
 from tqdm import tqdm
 
 from perfloom.core.events import Event, Reader, duration
-from perfloom.core.records import Value
+from perfloom.engine.outcome import leader
 
 # Seconds before anything is drawn, and between two drawings on a terminal.
 _DELAY, _REDRAW = 0.5, 0.1
@@ -90,9 +92,8 @@ class Progress:
         if not self._studies or now < self._began + _DELAY:
             return
         if not sys.stderr.isatty():
-            if now - self._drawn >= min(
-                max(_SHARE * (self._drawn - self._began), _PAUSE[0]), _PAUSE[1]
-            ):
+            pause = min(max(_SHARE * (self._drawn - self._began), _PAUSE[0]), _PAUSE[1])
+            if now - self._drawn >= pause:
                 self._drawn = now
                 print([*self._studies.values()][-1].line(), file=sys.stderr, flush=True)
         elif now - self._drawn >= _REDRAW:
@@ -103,16 +104,7 @@ class Progress:
                 self._bars[name].set_description_str(study.line())
 
 
-def leader(best: dict[str, Value]) -> str:
-    """A point of a `leader` event, in a few words."""
-    shown = {name: value for name, value in best.items() if name != "point"}
-    if "apparent_gain" not in shown:
-        return ", ".join(
-            f"{k}={v:.4g}" if isinstance(v, float) else f"{k}={v}" for k, v in shown.items()
-        )
-    words = " ".join(str(shown[name]) for name in ("toolchain", "flags") if name in shown)
-    extras = "".join(f", {label}" for name, label in _LEVERS.items() if shown.get(name))
-    return f"about {shown['apparent_gain']:.2f}× from {words}{extras}"
-
-
-_LEVERS = {"profile": "a profile", "bolt": "BOLT"}
+@contextmanager
+def drawing(study: str) -> Iterator[Reader]:
+    with Progress() as progress:
+        yield progress.reader(study)
