@@ -80,9 +80,10 @@ def _copy_only_answer(folder: Path, copy: Path) -> None:
 
 def _keep_answer(study: Study) -> None:
     prepared, folder = study.workspace.prepared, study.plan.folder
-    asked = question(study.plan, prepared) | {"surroundings": prepared.surroundings}
+    asked = question(study.plan, prepared)
     asked["study"].pop("cpu", None)
-    is_stored = study.decisions.restore(folder, digest(asked))
+    key = digest(asked | {"surroundings": prepared.surroundings})
+    is_stored = study.decisions.restore(folder, key)
     if (is_stored or (_is_finished(study) and _builds_alike(study))) and _may_stay(study):
         study.decisions.keep(folder)
 

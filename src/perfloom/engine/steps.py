@@ -64,13 +64,8 @@ def perform(
         if step.rule in ("prepare", "build", "measure", "confirm", "summarise"):
             plan, results = config.plans[step.name], config.paths
             # ssh's sockets are always in /tmp.
-            parents = [
-                "/tmp",
-                results.root,
-                Store(results.store).staging_folder,
-                plan.target.workdir,
-            ]
-            temporary.remove_abandoned(*(Path(each) for each in parents if each))
+            parents = [Path("/tmp"), results.root, Store(results.store).staging_folder]
+            temporary.remove_abandoned(*parents, Path(plan.target.workdir or "/tmp"))
             with (
                 reading(results, step.name, step.rule == "prepare", reader),
                 usage.recording(results.store, f"{step.rule}-{step.round}") as journal,
