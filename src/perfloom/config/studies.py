@@ -9,7 +9,7 @@ from perfloom.config.base import OneOrMore, Section
 from perfloom.config.counters import CounterOptions
 from perfloom.config.names import ProgramName, TargetName, ToolchainName, Variable
 from perfloom.config.search import FlagChoices, FlagSearch, Search
-from perfloom.core.records import Objective, Point, Value
+from perfloom.core.records import EXACT_METRICS, Objective, Point, Value
 
 
 def _choices(values: list[Value]) -> list[Value]:
@@ -196,6 +196,10 @@ class FlagsStudy(Measured, Ranked):
         lead, *others = super().objectives
         limit = self.max_loss if self.programs[1:] else None
         return [lead.model_copy(update={"max_loss": limit}), *others]
+
+    @property
+    def is_for_size(self) -> bool:
+        return self.objectives[0].metric in EXACT_METRICS
 
     @property
     def has_recipes(self) -> bool:

@@ -9,8 +9,10 @@ from perfloom.search.reduce import without
 from perfloom.study import rows, standings, turn_taking
 from perfloom.study.rows import Proposal, Row, flag_set
 from perfloom.study.trials import Trials
-from perfloom.tune import cpus, mixes, reduction
+from perfloom.tune import reduction
 from perfloom.tune.finalists import leaders_of
+from perfloom.tune.levers import cpu
+from perfloom.tune.mixes import Mixes
 
 EFFECT_PASSES, LEVER_PASSES, NATIVE_PASSES = 8, 6, 8
 # A timeout is not reduced, as each step would wait for it again.
@@ -51,26 +53,21 @@ class Explanation:
 
     def shares(self, winner: Proposal) -> list[Row]:
         """Sets the winner against the steps towards it, and the best that are easier to ship."""
-        steps = mixes.ladder(mixes.Levers(self.trials.workspace, self.study), winner, self.searched)
+        workspace = self.trials.workspace
+        steps = Mixes(workspace, self.study).ladder(winner, self.searched)
         ranked = [row for _, row in leaders_of(self.trials, self.searched, self.in_turns)]
+        trained = {lever.name for lever in workspace.levers if lever.trains}
 
         def cpu_of(point: Proposal) -> str:
-            return " ".join(cpus.flags_in(point.parameters["flags"], self.study.baseline))
+            return " ".join(cpu.flags_in(point.parameters["flags"], self.study.baseline))
 
-        def best(cpu: bool, profile: bool) -> Proposal | None:
-            fitting = (
-                point
-                for point in (winner, *ranked)
-                if cpu or not cpu_of(point)
-                if profile or not point.levers.keys() & {"profile", "bolt"}
-            )
-            # The baseline in place of one that was never tried would say that nothing can be had.
-            return next(fitting, None)
-
-        ways = {"a profile": (True, False)}
-        if cpu := cpu_of(winner):
-            ways = {cpu: (False, True), **ways, "both": (False, False)}
-        others = {name: found for name, way in ways.items() if (found := best(*way))}
+        untrained = [point for point in (winner, *ranked) if not point.levers.keys() & trained]
+        ways = {"a profile": untrained}
+        if flag := cpu_of(winner):
+            portable = [point for point in ranked if not cpu_of(point)]
+            ways = {flag: portable, **ways, "both": [p for p in untrained if p in portable]}
+        # The baseline in place of one that was never tried would say that nothing can be had.
+        others = {name: points[0] for name, points in ways.items() if points}
         self.trials.notes.details["ladder"] = [[label, point.point] for label, point in steps]
         self.trials.notes.details["without"] = {name: p.point for name, p in others.items()}
         points = {
@@ -89,10 +86,10 @@ class Explanation:
         Both are built without a profile, which would cost a build and a training run more.
         """
         workspace, flags = self.trials.workspace, str(leader.parameters["flags"])
-        if not may_ask_for_native(self.trials, self.study) or cpus.flags_in(flags):
+        if not may_ask_for_native(self.trials, self.study) or cpu.flags_in(flags):
             return
         toolchain = {k: v for k, v in leader.levers.items() if k == "toolchain"}
-        if not (flag := cpus.flag_for(workspace, cpus.NATIVE, toolchain.get("toolchain"))):
+        if not (flag := workspace.tools(toolchain.get("toolchain")).for_cpu(cpu.NATIVE)):
             return
         plain = Proposal(parameters={"flags": flags, **toolchain})
         native, what = plain.with_flags(f"{flags} {flag}", "listed"), f"trying {flag}"

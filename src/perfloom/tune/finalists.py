@@ -7,8 +7,9 @@ from perfloom.config.studies import FlagsStudy
 from perfloom.study import rows, standings, turn_taking
 from perfloom.study.rows import Proposal, Row
 from perfloom.study.trials import Trials
-from perfloom.tune import mixes, race, reduction
+from perfloom.tune import race, reduction
 from perfloom.tune.flag_search import most_changes
+from perfloom.tune.mixes import base_of
 
 RUNOFF_PASSES = 10
 
@@ -62,6 +63,7 @@ class Shortener:
     trials: Trials
     study: FlagsStudy
     searched: list[Row]
+    reduces: bool
 
     def finalists(self, leaders: Leaders, count: int) -> list[Proposal]:
         """The first leaders with the fewest flags that keep their gain."""
@@ -70,7 +72,7 @@ class Shortener:
         for cost, row in self._short(leaders, count):
             forms: list[Proposal] = [row]
             is_made_up = row.role in ("proposed", "reduced") or not self.study.has_recipes
-            if self.study.reduce and workspace.plan.searches and cost < 1 and is_made_up:
+            if self.reduces and cost < 1 and is_made_up:
                 forms = reduction.shrink_finalist(
                     self.trials, row, self._fixed(row), cost, in_turns
                 )
@@ -84,7 +86,7 @@ class Shortener:
     def _short(self, leaders: Leaders, count: int) -> Sequence[tuple[float, Proposal]]:
         """Trimming takes many builds, so only the best of the long sets gets them."""
         plan, most = self.trials.workspace.plan, reduction.most_flags(self.study)
-        if not (self.study.reduce and plan.searches and most_changes(plan, self.study) > most):
+        if not (self.reduces and most_changes(plan, self.study) > most):
             return leaders[:count]
         short = [(c, p) for c, p in leaders if not reduction.is_too_long(p, self._fixed(p), most)]
         if short[:1] == leaders[:1]:
@@ -96,5 +98,5 @@ class Shortener:
     def _fixed(self, row: Proposal) -> list[str]:
         fixed = reduction.fixed_words(self.study)
         if self.study.has_recipes:
-            fixed += reduction.words_of(mixes.base_of(row, self.searched))
+            fixed += reduction.words_of(base_of(row, self.searched))
         return fixed

@@ -2,7 +2,6 @@
 
 import shlex
 
-from perfloom.builds import compilers
 from perfloom.config.model import Plan
 from perfloom.config.search import FlagChoices
 from perfloom.config.studies import FlagsStudy
@@ -17,7 +16,7 @@ from perfloom.study import rows, standings
 from perfloom.study.rows import Row
 from perfloom.study.workspace import Workspace
 from perfloom.system.commands import identity, local_cpu
-from perfloom.tune import cpus
+from perfloom.tune.levers import cpu
 
 # On a budget, a set is the best mixture of levers and so few flags that reducing it takes little.
 CHANGES_ON_A_BUDGET = 3
@@ -92,12 +91,11 @@ def is_in_space(workspace: Workspace, study: FlagsStudy, flags: str) -> bool:
 
 def choices_of(workspace: Workspace, study: FlagsStudy, toolchain: object = None) -> FlagChoices:
     """The study's own, with its `cpu` as the only one on offer."""
-    space, flag = study.space, cpus.flag_for(workspace, study.cpu, toolchain)
-    named = cpus.flags_in(" ".join([study.baseline, *space.pin, workspace.plan.toolchain.flags]))
+    space, flag = study.space, cpu.flag_for(workspace.tools(toolchain), study)
     is_excluded = any(matches(flag, pattern) for pattern in space.exclude)
-    is_open = flag and not (named or is_excluded or study.has_recipes)
+    is_open = flag and not (is_excluded or study.has_recipes)
     changes = {
-        "exclude": [*space.exclude, *cpus.PATTERNS],
+        "exclude": [*space.exclude, *cpu.PATTERNS],
         "add": space.add + [flag] * bool(is_open),
     }
     return space.model_copy(update=changes)
@@ -105,12 +103,10 @@ def choices_of(workspace: Workspace, study: FlagsStudy, toolchain: object = None
 
 def compiler_flags(workspace: Workspace, name: object = None) -> CompilerFlags:
     """Of the toolchain of this name, or else the study's first."""
-    toolchain = workspace.plan.others.get(str(name), workspace.plan.toolchain)
-    language = workspace.prepared.language
-    compiler = compilers.compiler_for(toolchain, language)
-    if language == "cuda" or toolchain.compiles_cuda:
+    tools, language = workspace.tools(name), workspace.prepared.language
+    if language == "cuda" or not tools.has_searchable_flags:
         raise UserError("nvcc's flags are not searched. List `candidates`, with `rounds: 0`.")
-    fixed = toolchain.flags
+    compiler, fixed = tools.command, tools.config.flags
     key = digest(PROBE_VERSION, compiler, identity(compiler), language, fixed, local_cpu())
     found = workspace.store.get("compilers", key, CompilerFlags)
     if found is None:

@@ -13,7 +13,6 @@ from perfloom.study.kinds.kind import Tell
 from perfloom.study.rows import Proposal, Row
 from perfloom.study.trials import Trials
 from perfloom.study.workspace import Workspace
-from perfloom.tune import cpus
 from perfloom.tune.fleet_trials import FleetTrials, Samplers
 from perfloom.tune.tuner import Tuner
 
@@ -32,8 +31,6 @@ class Fleet(Tuner):
         study = self.study
         for key in (key for key in ("train", "hold_out", "datasets") if getattr(study, key)):
             yield f"{key}: it is for a study of one program. Several are measured on all their own."
-        if study.cpu == cpus.NATIVE and (self.plan.target.ssh or self.plan.target.emulator):
-            yield cpus.NOT_HERE
         if isinstance(study.toolchain, list):
             yield "toolchain: one flag set for several programs is for one toolchain. Name one."
         if not study.toolchain and len({each.toolchain for each in self.plan.fleet.values()}) > 1:

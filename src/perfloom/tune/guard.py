@@ -13,7 +13,7 @@ from perfloom.core.records import EXACT_METRICS, Build, is_noisy
 from perfloom.study import rows, standings
 from perfloom.study.rows import Proposal, Row, flag_set
 from perfloom.study.workspace import Workspace
-from perfloom.tune import cpus
+from perfloom.tune.levers import cpu
 
 # Bytes of peak memory that a winner may add in any case: a new thread or allocator takes as much.
 FREE_MEMORY = 32e6
@@ -41,7 +41,7 @@ class Guard:
         """A point that does not build has its own reason."""
         study, baseline = self.study, flag_set(self.study.baseline, "baseline")
         written = " ".join([study.baseline, *study.candidates, *study.space.pin, *study.space.add])
-        if study.cpu == AS_BUILT and (unasked := cpus.flags_in(point.parameters["flags"], written)):
+        if study.cpu == AS_BUILT and (unasked := cpu.flags_in(point.parameters["flags"], written)):
             return f"{unasked[0]} needs a newer CPU than the baseline does. `cpu` allows that."
         for name, workspace in (self.workspace.members or {"": self.workspace}).items():
             builds, binary = workspace.build([point, baseline]), workspace.plan.program.binary
@@ -54,7 +54,7 @@ class Guard:
         self, point: Proposal, own: dict[str, Protections], theirs: dict[str, Protections]
     ) -> Iterator[str]:
         pairs = {name: (own[name], theirs[name]) for name in theirs if name in own}
-        if not cpus.flags_in(point.parameters["flags"], self.study.baseline):
+        if not cpu.flags_in(point.parameters["flags"], self.study.baseline):
             for name, (new, old) in pairs.items():
                 if any(n > old.instructions.get(tag, 0) for tag, n in new.instructions.items()):
                     yield f"{name} needs a newer CPU than the baseline does. `cpu` allows that."

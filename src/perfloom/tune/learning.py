@@ -5,10 +5,9 @@ import shlex
 
 import pandas as pd
 
-from perfloom.builds import compilers
 from perfloom.config.model import AS_BUILT
 from perfloom.config.studies import FlagsStudy
-from perfloom.core.records import Point
+from perfloom.core.records import Point, Value
 from perfloom.search.flags import prior
 from perfloom.search.flags.head_start import known_programs
 from perfloom.search.flags.space import FlagSpace, permitted_flags
@@ -18,7 +17,7 @@ from perfloom.study.rows import flag_set
 from perfloom.study.workspace import Workspace
 from perfloom.tune import teachers
 from perfloom.tune.flag_search import choices_of, compiler_flags
-from perfloom.tune.teachers import LEVERS
+from perfloom.tune.teachers import RECIPE, STEPS
 
 
 def learned_points(workspace: Workspace, study: FlagsStudy) -> tuple[list[Point], Suggestion]:
@@ -37,18 +36,19 @@ def learned_points(workspace: Workspace, study: FlagsStudy) -> tuple[list[Point]
             known, choices_of(workspace, study), study.baseline, plan.objectives, own_flags
         )
         table = pd.DataFrame(known_programs(space, known.family))
-        table = table.reindex(columns=["workload", "family", "flags", "speedup", *LEVERS])
-        table, features = table.astype(dict.fromkeys(LEVERS, object)), prior_features()
-    table = table.fillna({"toolchain": prepared.toolchains[0], "profile": False, "bolt": False})
+        table = table.reindex(columns=["workload", "family", "flags", "speedup", *RECIPE])
+        table, features = table.astype(dict.fromkeys(RECIPE, object)), prior_features()
+    table = table.fillna({"toolchain": prepared.toolchains[0], **dict.fromkeys(STEPS, False)})
     if not study.has_recipes:
         table["toolchain"] = prepared.toolchains[0]
-    profile, bolt = table["profile"].astype(bool), table["bolt"].astype(bool)
-    means = table["toolchain"].isin(prepared.toolchains) & (~bolt | bool(prepared.levers["bolt"]))
-    table = table[means & (~profile | table["toolchain"].isin(prepared.levers["profile"]))]
+    table = table[table["toolchain"].isin(prepared.toolchains)]
+    for name in STEPS:
+        is_usable = table["toolchain"].isin(prepared.levers.get(name, []))
+        table = table[is_usable | ~table[name].astype(bool)]
     # The choice is among texts, so a recipe becomes one.
     recipes = [
-        json.dumps([t, bool(p), bool(b), " ".join(str(f).split())])
-        for t, p, b, f in table[[*LEVERS, "flags"]].to_numpy()
+        json.dumps([" ".join(str(flags).split()), toolchain, *map(bool, steps)])
+        for flags, toolchain, *steps in table[["flags", *RECIPE]].to_numpy()
     ]
     own: dict[str, float] = {}
     if not plan.fleet and not features.empty:
@@ -64,11 +64,11 @@ def prior_features() -> pd.DataFrame:
 
 
 def _usable(
-    workspace: Workspace, study: FlagsStudy, toolchain: str, profile: bool, bolt: bool, flags: str
+    workspace: Workspace, study: FlagsStudy, flags: str, toolchain: str, *steps: bool
 ) -> Point | None:
     plan, language = workspace.plan, workspace.prepared.language
     known, choices = compiler_flags(workspace, toolchain), choices_of(workspace, study, toolchain)
-    compiler = shlex.split(compilers.compiler_for(plan.toolchains[toolchain], language))
+    compiler = shlex.split(workspace.tools(toolchain).command)
     assert language != "cuda"
     flags = usable_flags(compiler, language, permitted_flags(known, choices, flags))
     # A learned set has not the baseline's defines, nor the pins, and may have no -O level.
@@ -76,9 +76,6 @@ def _usable(
     kept = [word for word in study.baseline.split() if not (has_level and word.startswith("-O"))]
     extra = [word for word in (*kept, *study.space.pin) if word not in flags.split()]
     words = sorted([flags, *extra], key=lambda word: word != AS_BUILT)
-    levers: Point = {
-        "toolchain": toolchain in plan.others and toolchain,
-        "profile": profile,
-        "bolt": bolt,
-    }
+    levers: dict[str, Value] = dict(zip(STEPS, steps, strict=True))
+    levers["toolchain"] = toolchain in plan.others and toolchain
     return {"flags": " ".join(words), **{k: v for k, v in levers.items() if v}} if flags else None

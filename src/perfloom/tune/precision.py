@@ -1,7 +1,6 @@
 """Takes a flags study's confirming samples: as many as the noise or the budget calls for."""
 
 import math
-import time
 from collections.abc import Callable, Sequence
 
 from perfloom.core.answers import Finalist
@@ -22,7 +21,9 @@ FINEST = 0.005
 WORTHWHILE, FUTILE = 0.01, 1.5
 # A budget gives one look, at its end. It is as strict as this many, to keep false winners under 1%.
 LOOKS_ON_A_BUDGET = 3
+# Fewer passes give no useful interval, and more are not worth their time.
 FEWEST_PASSES, MOST_PASSES = 8, 1000
+HELD_OUT = "on the held-out inputs"
 
 
 def until_precise(trials: Trials, points: Sequence[Proposal]) -> list[Row]:
@@ -55,21 +56,22 @@ def until_precise(trials: Trials, points: Sequence[Proposal]) -> list[Row]:
 def until(
     trials: Trials,
     points: Sequence[Proposal],
-    deadline: float,
+    seconds: float,
     phase: Phase,
     is_lost: Callable[[list[Row]], bool],
 ) -> list[Row]:
-    """Passes until the next would end after the deadline, which is one of `time.monotonic`."""
-    began, passes = time.monotonic(), 0
+    """Passes for as long as the next would still end within these seconds."""
+    clock, passes = trials.workspace.clock, 0
+    began = clock()
 
     def late(taken: list[Row]) -> set[str]:
         nonlocal passes
-        passes, now = passes + 1, time.monotonic()
-        is_late = passes >= FEWEST_PASSES and now + (now - began) / passes > deadline
+        passes += 1
+        is_late = passes >= FEWEST_PASSES and (clock() - began) * (1 + 1 / passes) > seconds
         return {row.point for row in taken} if is_late or is_lost(taken) else set()
 
     if phase == "hold_out":
-        return trials.run_afresh(points, "on the held-out inputs", MOST_PASSES, phase, late)
+        return trials.run_afresh(points, HELD_OUT, MOST_PASSES, phase, late)
     trials.notes.details["looks"] = LOOKS_ON_A_BUDGET
     return trials.run_afresh(points, "confirming", MOST_PASSES, phase, late)
 

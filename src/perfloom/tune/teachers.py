@@ -16,9 +16,12 @@ from perfloom.search.flags.prior import Lesson
 from perfloom.search.portfolio import log_speedups
 from perfloom.store.tables import read_info
 from perfloom.study.drafts import FEATURES
+from perfloom.tune.levers import LEVERS
 
 _COLUMNS = ["workload", "flags", "speedup"]
-LEVERS = ["toolchain", "profile", "bolt"]
+# The levers that a point names beside its flags, and all such columns of a recipe.
+STEPS = [lever.name for lever in LEVERS if lever.has_steps]
+RECIPE = ["toolchain", *STEPS]
 JUST_BELOW = 0.999
 
 
@@ -33,8 +36,8 @@ def speedups(path: Path) -> pd.DataFrame:
             f"learn_from: {path} has no column {' or '.join(lacking)}. It must be a flags study, "
             "a table of workload, flags and speedup, or one of workload and features."
         )
-    table = table.reindex(columns=[*_COLUMNS, "family", *LEVERS]).dropna(subset="flags")
-    table = table.astype(dict.fromkeys([*LEVERS, "family"], object))
+    table = table.reindex(columns=[*_COLUMNS, "family", *RECIPE]).dropna(subset="flags")
+    table = table.astype(dict.fromkeys([*RECIPE, "family"], object))
     return table.assign(family=table["family"].fillna(table["workload"]))
 
 
@@ -67,7 +70,7 @@ def lessons_of(paths: Sequence[Path], goal: Goal) -> list[Lesson]:
         table = speedups(path)
         if path.is_dir() and (read_answer(path).objective in EXACT_METRICS) != (goal == "size"):
             continue
-        table = table[~table[["profile", "bolt"]].fillna(False).astype(bool).any(axis="columns")]
+        table = table[~table[STEPS].fillna(False).astype(bool).any(axis="columns")]
         apart = table["workload"].astype(str) + " " + table["toolchain"].fillna("").astype(str)
         for _, own in log_speedups(table.assign(workload=apart)).groupby("workload"):
             lessons.append(dict(zip(own["flags"], -own["gain"], strict=True)))
@@ -75,7 +78,7 @@ def lessons_of(paths: Sequence[Path], goal: Goal) -> list[Lesson]:
 
 
 def _read(path: Path) -> pd.DataFrame:
-    table = read_table(path).rename(columns=str.lower).drop(columns=LEVERS, errors="ignore")
+    table = read_table(path).rename(columns=str.lower).drop(columns=RECIPE, errors="ignore")
     return table.astype({"workload": str}) if "workload" in table else table
 
 

@@ -1,6 +1,15 @@
-"""The levers, a file for each."""
+"""The levers. To add one, write a file like `lto.py`, and list its class here.
 
-from perfloom.tune.levers.bolt import Bolt
-from perfloom.tune.levers.profile import Profile
+Recipes have their flags and take their steps in this order, and an answer gives their shares in it.
+"""
 
-LEVERS = (Profile(), Bolt())
+from perfloom.study.levers import Lever
+from perfloom.tune.levers import bolt, cpu, level, lto, profile
+
+LEVERS: list[Lever] = [
+    level.Level(),
+    lto.LinkTime(),
+    cpu.Cpu(),
+    profile.Profile(),
+    bolt.Bolt(),
+]

@@ -1,0 +1,132 @@
+"""What the loop must know of a flags study besides its steps: its columns, checks and files."""
+
+from collections.abc import Iterator, Mapping
+from typing import TYPE_CHECKING, Any
+
+from perfloom.config.model import AS_BUILT, Plan
+from perfloom.config.studies import FlagsStudy
+from perfloom.core.errors import UserError
+from perfloom.core.records import Build, Point, digest
+from perfloom.search.flags.space import choice_warnings
+from perfloom.study.decisions import Decisions
+from perfloom.study.drafts import FEATURES
+from perfloom.study.kinds.kind import Kind
+from perfloom.study.rows import Proposal, Role, Round, Row, flag_set
+from perfloom.study.trials import Trials
+from perfloom.study.workspace import Workspace
+from perfloom.system.files import write_json
+from perfloom.tune import flag_search
+from perfloom.tune.levers import LEVERS, cpu
+from perfloom.tune.mixes import Mixes
+
+if TYPE_CHECKING:
+    from perfloom.store.tables import StudyData
+
+
+class FlagsKind(Kind):
+    study: FlagsStudy
+    baseline: Proposal
+    levers = LEVERS
+    choices_key = "parameters"
+
+    def __init__(self, plan: Plan) -> None:
+        super().__init__(plan)
+        self.parameters, self.details = ["flags"], {"toolchain": next(iter(plan.toolchains))}
+        self.baseline = flag_set(self.study.baseline, "baseline")
+        if self.study.has_recipes:
+            columns = {lever.name: lever.words for lever in self.levers if lever.has_steps}
+            self.defaults = {
+                "toolchain": self.details["toolchain"],
+                **dict.fromkeys(columns, False),
+            }
+            self.parameters += self.defaults
+            self.details["lever_words"] = columns
+        programs = [*plan.fleet.values()] or [plan.program]
+        self.details |= {"tested": all(each.test for each in programs)}
+        if (train := plan.training) is not None and {*plan.datasets, *plan.checked} <= {*train}:
+            self.details["only_input"] = True
+        self.details |= self.study.model_dump(include={"train", "hold_out"}, exclude_defaults=True)
+        if given_up := [name for name in plan.checked if name not in self.study.hold_out]:
+            self.details |= {"train": plan.training, "trained_on": given_up}
+
+    def mistakes(self) -> Iterator[str]:
+        study, program, target = self.study, self.plan.program, self.plan.target
+        if study.cpu == cpu.NATIVE and (target.ssh or target.emulator):
+            yield "cpu: `native` is the machine that builds. Name the target's, as in cortex-a72."
+        if not program.build:
+            yield "program: flags can be tuned only for a program that has a `build`."
+        if study.budget and "rounds" in study.search.model_fields_set:
+            yield "budget: it takes the place of `search.rounds`. Keep one."
+        if study.train and program.wrapper is False:
+            yield "train: a profile needs the compiler wrapper. Remove the program's `wrapper`."
+        if study.has_recipes and any(each.compiles_cuda for each in self.plan.toolchains.values()):
+            yield "toolchain: `train`, `budget` and a list of toolchains are not for nvcc."
+        held, used = {*study.hold_out}, {*self.plan.datasets, *(self.plan.training or [])}
+        if held and (held & used or not self.plan.datasets):
+            yield "hold_out: these datasets can have no other use, and must leave one to measure."
+
+    def require_known_cpu(self, workspace: Workspace) -> None:
+        if self.study.cpu != AS_BUILT and not workspace.tools().for_cpu(self.study.cpu):
+            raise UserError(
+                f'cpu: {workspace.prepared.compiler} knows no CPU named "{self.study.cpu}". Give '
+                "as-built, native, or a name that its -march or -mcpu takes, such as x86-64-v3."
+            )
+
+    def propose(self, workspace: Workspace, history: list[Row], count: int) -> list[Point]:
+        base = Mixes(workspace, self.study).base_for_flags(history)
+        return flag_search.flag_sets(workspace, self.study, history, count, base)
+
+    def learned(self, workspace: Workspace) -> Round:
+        """With what chose them. It is stored, as a model takes seconds and is asked each round."""
+        if not self.study.learn_from:
+            return Round()
+        key = digest("learned", Decisions(workspace).search)
+        if not (found := workspace.store.get("decisions", key, Round)):
+            # Loads pandas and scikit-learn, which no other point needs.
+            from perfloom.tune.learning import learned_points
+
+            points, how = learned_points(workspace, self.study)
+            found = Round(proposals=[Proposal(parameters=dict(p), role="learned") for p in points])
+            found.details["learned"] = f"The first tries were {how.reason}."
+            workspace.store.put("decisions", key, found)
+        return found
+
+    def could_propose(self, workspace: Workspace, point: Point) -> bool:
+        flags = str(point.get("flags"))
+        return not self.study.has_recipes and flag_search.is_in_space(workspace, self.study, flags)
+
+    def proposal_of(self, row: Mapping[str, Any]) -> Proposal:
+        levers = {name: row[name] for name, usual in self.defaults.items() if row[name] != usual}
+        role: Role = "baseline" if row["role"] == "baseline" else "listed"
+        return Proposal(parameters={"flags": row["flags"], **levers}, role=role)
+
+    def build(
+        self, workspace: Workspace, proposals: list[Proposal], listed: list[Row]
+    ) -> list[Build]:
+        # First, so that a project whose tests fail is told at once.
+        workspace.test(self.baseline)
+        return workspace.build(proposals)
+
+    def group(self, point: Point, dataset: str) -> str:
+        return dataset
+
+    def note_search(self, trials: Trials, searched: list[Row]) -> None:
+        workspace, space = trials.workspace, self.study.space
+        if self.plan.searches and space.exclude:
+            trials.notes.warnings += choice_warnings(flag_search.compiler_flags(workspace), space)
+        trials.notes.details["extra_builds"] = len(workspace.asked - {r.point for r in searched})
+
+    def finish(self, workspace: Workspace, measured: list[Row], data: "StudyData") -> "StudyData":
+        workspaces = workspace.members or {self.study.programs[0]: workspace}
+        features = {name: own.features(self.baseline) for name, own in workspaces.items()}
+        write_json(self.plan.folder / FEATURES, features)
+        if any(row.role == "learned" for row in measured):
+            data.info.details |= self.learned(workspace).details
+        if AS_BUILT in self.study.baseline.split():
+            data.info.details["as_built"] = measured[0].build.own_flags
+        levers: list[tuple[str, object, str]] = [("toolchain", n, n) for n in self.plan.others]
+        for key, value, name in [*levers, *((e.name, True, e.words) for e in self.levers)]:
+            own = [row for row in measured if row.levers.get(key) == value]
+            if own and all(row.status != "ok" for row in own):
+                data.info.warnings.append(f"No recipe with {name} works: {own[0].reason}")
+        return data

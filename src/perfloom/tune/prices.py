@@ -1,0 +1,105 @@
+"""What a study's builds and runs have cost so far, and what its next steps will therefore cost."""
+
+import math
+import statistics
+from dataclasses import dataclass
+
+from perfloom.config.model import AS_BUILT
+from perfloom.config.studies import FlagsStudy
+from perfloom.core.records import is_noisy
+from perfloom.study import rows, standings
+from perfloom.study.rows import Row
+from perfloom.study.workspace import Workspace
+
+# Seconds for laying out a run's folder and checking what it wrote.
+AROUND_A_RUN = 0.012
+# A point of a race runs alone once, and then in two pairs of turns on average.
+RUNS_A_POINT = 5
+# The baseline runs beside the points of each round.
+RUNS_A_ROUND = 3
+# A run that counts for a profile takes about this many plain ones.
+RUNS_TO_TRAIN = 3
+# The run-off, the turns that may show a likely gain, and the levers' shares.
+RUNS_TO_CHOOSE = 120
+# The shortest run-off and confirmation that can still give an answer.
+FEWEST_RUNS_TO_END = 50
+# A gain of five standard errors is confirmed even where the search has flattered it by half.
+ERRORS_IN_A_GAIN = 5
+# The fewest confirming passes that are planned for, and the most: more would starve the search.
+FEWEST_PASSES, MOST_PASSES = 40, 400
+# Of the whole budget, so that most of it goes to finding a gain and not to proving one.
+MOST_TO_END = 0.35
+# A winner for speed has a few searched flags, which are left out in turn and compared.
+BUILDS_TO_REDUCE, RUNS_TO_REDUCE = 3, 30
+# A winner for size has about a dozen, and takes this many builds side by side.
+BUILDS_TO_REDUCE_A_SIZE = 25
+
+
+@dataclass(frozen=True)
+class Prices:
+    """In seconds."""
+
+    build: float
+    # Of one point on all its datasets.
+    run: float
+    jobs: int
+    # That the confirmation should get. A size needs none.
+    passes: float
+    # A finalist's tests with their build, and the build that shows what `cpu: native` would add.
+    tests: float = 0
+    native: float = 0
+    # Those that an earlier, unclear confirmation would have needed.
+    passes_to_settle: int = 0
+
+    def of_round(self, points: int, trains: bool) -> float:
+        builds = math.ceil(points / self.jobs) * (2 if trains else 1)
+        runs = points * (RUNS_A_POINT + RUNS_TO_TRAIN * trains) + RUNS_A_ROUND
+        return builds * self.build + runs * self.run
+
+    def of_ending(self, budget: float) -> float:
+        wanted = self._to_confirm(self.passes)
+        if wanted > MOST_TO_END * budget:
+            # Whole runs cannot show so small a gain in time, which is better spent on a larger one.
+            wanted = min(self._to_confirm(FEWEST_PASSES), MOST_TO_END * budget)
+        least = max(FEWEST_RUNS_TO_END * self.run, self._to_confirm(self.passes_to_settle))
+        return self.tests + self.native + max(least, wanted)
+
+    def _to_confirm(self, passes: float) -> float:
+        """A pass runs the baseline and the finalist."""
+        return (RUNS_TO_CHOOSE + 2 * passes) * self.run if passes else 0
+
+    @property
+    def of_reduction(self) -> float:
+        builds = BUILDS_TO_REDUCE if self.passes else BUILDS_TO_REDUCE_A_SIZE / self.jobs
+        return builds * self.build + RUNS_TO_REDUCE * self.run
+
+    def points_in(self, seconds: float, trains: bool, most: int) -> int:
+        return max(n for n in range(most + 1) if not n or self.of_round(n, trains) <= seconds)
+
+
+def prices_of(workspace: Workspace, study: FlagsStudy, history: list[Row]) -> Prices:
+    """The latest builds tell most of the next: the levers make a build slower than the baseline."""
+    jobs, programs = workspace.jobs, len(workspace.members) or 1
+    built = [row for row in history if "compile_time" in row.build.metrics]
+    latest = [row for row in built if row.role != "baseline"][-2 * jobs * programs :] or built
+    build = programs * statistics.fmean(row.build.metrics["compile_time"] for row in latest)
+    seconds: dict[str, list[float]] = {}
+    for row in (baseline := rows.baseline_of(history)):
+        seconds.setdefault(row.dataset, []).extend(sample.seconds for sample in row.samples)
+    run = sum(statistics.fmean(each) + AROUND_A_RUN for each in seconds.values())
+    passes, tests = _passes(study, history, seconds), workspace.test(baseline[0]).seconds
+    native = build if passes and study.cpu == AS_BUILT else 0
+    return Prices(build, run, jobs, passes, tests and tests + build, native)
+
+
+def _passes(study: FlagsStudy, history: list[Row], seconds: dict[str, list[float]]) -> float:
+    """A small gain on a noisy machine takes many."""
+    if not is_noisy(study.objectives):
+        return 0
+    ranked = standings.ranking(history, study.objectives, standings.took_turns(history))
+    gain = -math.log(ranked[0][0])
+    logs = [[*map(math.log, each)] for each in seconds.values() if len(each) > 1 and min(each)]
+    if gain <= 0 or not logs:
+        return FEWEST_PASSES
+    variance = 2 * statistics.fmean(map(statistics.variance, logs)) / len(logs)
+    return min(max(variance / (gain / ERRORS_IN_A_GAIN) ** 2, FEWEST_PASSES), MOST_PASSES)
