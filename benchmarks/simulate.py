@@ -1,7 +1,7 @@
 """Whole flags studies on a simulated machine with noise, drift and outliers.
 
-Only the compiler, the runs and the store are simulated. The loop, from the first pass to the
-verdict, is perfloom's own, with its races and turns.
+Only the clock, the compilers, the runs and the store are simulated. The loop and the tuner, from
+the first pass to the verdict, are perfloom's own. A five-minute study takes about a second.
 """
 
 import argparse
@@ -9,10 +9,13 @@ import math
 import random
 from collections.abc import Mapping, Sequence
 from concurrent.futures import ProcessPoolExecutor
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import partial
+from pathlib import Path
 from types import SimpleNamespace
 from typing import Any
+
+from pydantic import BaseModel
 
 from perfloom.builds.testing import Tested
 from perfloom.config.model import Plan
@@ -24,7 +27,9 @@ from perfloom.measure.samples import Sample, Subject
 from perfloom.study.loop import Study
 from perfloom.study.rows import Proposal, Row
 from perfloom.study.workspace import Prepared, Workspace
-from perfloom.tune.tuner import Flags
+from perfloom.tune.mixes import Mixes
+from perfloom.tune.prices import AROUND_A_RUN
+from perfloom.tune.tuner import Tuner
 
 CANDIDATES = 30
 FLAGS = [f"-f{index}" for index in range(CANDIDATES)]
@@ -50,78 +55,148 @@ class Weather:
 QUIET, SHARED, IN_TURNS = Weather(), Weather(bursts=0.1), Weather(bursts=0.1, turns=True)
 
 
+class Killed(Exception):
+    pass
+
+
+@dataclass
+class World:
+    """What outlasts a study's process: the machine, its clock and its store."""
+
+    # The gain of each flag, lever or toolchain, which multiply. A build with a gain of 0 fails.
+    gains: Mapping[str, float]
+    seed: int
+    weather: Weather = QUIET
+    build_seconds: float = 5
+    # Those whose builds fail the project's tests.
+    faulty: Sequence[str] = ()
+    # The study is killed when it has stored so many things.
+    lives_for: float = math.inf
+    now: float = 0
+    is_crowded: bool = False
+    stored: dict[tuple[str, str], Any] = field(default_factory=dict)
+    root = Path("simulated")
+
+    def get(self, shelf: str, key: str, kind: object = None) -> Any:
+        found = self.stored.get((shelf, key))
+        return found.model_copy(deep=shelf == "decisions") if found else None
+
+    def put(self, shelf: str, key: str, record: BaseModel) -> None:
+        if len(self.stored) >= self.lives_for:
+            raise Killed
+        self.stored[shelf, key] = record
+
+    def gain(self, build: Build) -> float:
+        return math.prod(self.gains.get(word, 1) for word in build.binary.split())
+
+
 class SimulatedSampler(Sampler):
-    def __init__(self, plan: Plan, gains: Mapping[str, float], seed: int, weather: Weather) -> None:
-        nothing: Any = None
-        super().__init__(plan, nothing)
-        board: Any = SimpleNamespace(
+    def __init__(self, plan: Plan, world: Any) -> None:
+        super().__init__(plan, world)
+        machine: Any = SimpleNamespace(
             plan=plan, facts={"name": ""}, retrying=lambda _: f"memory {2**24}"
         )
-        self.machines = [board]
-        self.gains, self.weather, self.crowded = gains, weather, False
-        self.random = random.Random(seed)
-        self.samples: dict[tuple[str, str], Sample] = {}
+        self.machines, self.world = [machine], world
 
     def stored(self, subject: Subject, slot: str) -> Sample | None:
-        return self.samples.get((subject.key, slot))
+        return self.world.get(subject.key, slot)
 
-    def take(self, subject: Subject, slot: str, board: int, block: str, repeats: int) -> Sample:
-        self.crowded ^= self.random.random() < self.weather.bursts
-        time = SECONDS / self.gains.get(subject.build.binary, 1)
-        time *= math.exp(self.random.gauss(0, self.weather.noise))
-        time *= (1 + DRIFT * len(self.samples)) * (NEIGHBOUR if self.crowded else 1)
-        if self.random.random() < OUTLIERS:
-            time *= self.random.uniform(1.2, 3)
-        sample = Sample(
-            block=f"{block}@0", metrics={"time": time, "cpu_time": time, "max_rss": 1}, seconds=time
-        )
-        return self.samples.setdefault((subject.key, slot), sample)
+    def take(self, subject: Subject, slot: str, number: int, block: str, repeats: int) -> Sample:
+        world, dice = self.world, self._dice()
+        world.is_crowded ^= dice.random() < world.weather.bursts
+        time = SECONDS / world.gain(subject.build) * math.exp(dice.gauss(0, world.weather.noise))
+        time *= (1 + DRIFT * len(world.stored)) * (NEIGHBOUR if world.is_crowded else 1)
+        if dice.random() < OUTLIERS:
+            time *= dice.uniform(1.2, 3)
+        world.now += time + AROUND_A_RUN
+        metrics = {"time": time, "cpu_time": time, "max_rss": 1}
+        world.put(subject.key, slot, Sample(block=f"{block}@0", metrics=metrics, seconds=time))
+        return world.get(subject.key, slot)
 
     def take_turns(
-        self, subject: Subject, partner: Subject, slot: str, board: int, goes_first: bool
+        self, subject: Subject, partner: Subject, slot: str, number: int, goes_first: bool
     ) -> Sample:
+        world = self.world
         own, other = (
-            random.Random(f"{self.plan.seed} {each.build.binary}").gauss(0, TURN_BIAS)
-            - math.log(self.gains.get(each.build.binary, 1))
+            math.exp(random.Random(f"{world.seed} {each.build.binary}").gauss(0, TURN_BIAS))
+            / world.gain(each.build)
             for each in (subject, partner)
         )
-        ratio = math.exp(own - other + self.random.gauss(0, TURN_NOISE))
-        sample = Sample(block=f"{subject.key} {slot}", metrics={TURN_RATIO: ratio})
-        return self.samples.setdefault((subject.key, slot), sample)
+        world.now += (own + other) * SECONDS + AROUND_A_RUN
+        metrics = {TURN_RATIO: own / other * math.exp(self._dice().gauss(0, TURN_NOISE))}
+        world.put(subject.key, slot, Sample(block=f"{subject.key} {slot}", metrics=metrics))
+        return world.get(subject.key, slot)
 
-
-class ListedSearch(Flags):
-    def propose(self, workspace: Workspace, history: list[Row], count: int) -> list[Point]:
-        tried = {row.parameters["flags"] for row in history}
-        return [{"flags": flags} for flags in [each for each in FLAGS if each not in tried][:count]]
+    def _dice(self) -> random.Random:
+        return random.Random(f"{self.world.seed} {len(self.world.stored)}")
 
 
 class SimulatedWorkspace(Workspace):
-    def __init__(self, sampler: Sampler) -> None:
-        self.plan, self.prepared, self.sampler = sampler.plan, Prepared(), sampler
-        forgetful: Any = SimpleNamespace(get=lambda *_: None, put=lambda *_: None)
-        self.store, self.datasets, self.asked, self.jobs = forgetful, [Input()], set(), 1
+    def __init__(self, plan: Plan, world: Any) -> None:
+        toolchains, trains = [*plan.toolchains], plan.training is not None
+        levers = {each.name: toolchains * trains for each in Tuner.levers if each.has_steps}
+        self.plan, self.prepared = plan, Prepared(toolchains=toolchains, levers=levers)
+        self.world, self.store, self.clock = world, world, lambda: world.now
+        self.levers, self.datasets, self.asked, self.jobs = Tuner.levers, [Input()], set(), 2
 
     def connect(self) -> Sampler:
-        return self.sampler
+        return SimulatedSampler(self.plan, self.world)
+
+    def tools(self, name: object = None) -> Any:
+        return SimpleNamespace(
+            config=self.plan.toolchain,
+            accepts=lambda flags: True,
+            lto=lambda: "-flto",
+            partial_training=lambda: "",
+            for_cpu=lambda cpu: f"-march={cpu}",
+        )
 
     def test(self, proposal: Proposal) -> Tested:
-        return Tested()
+        is_faulty = {*self.world.faulty} & {*_words(proposal)}
+        return Tested(error="a test failed" if is_faulty else "")
 
     def build(self, proposals: Sequence[Proposal]) -> list[Build]:
-        return [Build(binary=str(each.parameters["flags"])) for each in proposals]
+        world = self.world
+        new = {each.point: each for each in proposals if not world.get("builds", each.point)}
+        stages = 2 if any("profile" in each.levers for each in new.values()) else 1
+        world.now += math.ceil(len(new) / self.jobs) * stages * world.build_seconds
+        for point, proposal in new.items():
+            seconds = {"compile_time": world.build_seconds}
+            build = Build(binary=" ".join(_words(proposal)), metrics=seconds)
+            world.put("builds", point, build if world.gain(build) else Build(error="it failed"))
+        return [world.get("builds", each.point) for each in proposals]
+
+
+def _words(point: Proposal) -> list[str]:
+    levers = (str(value) if name == "toolchain" else name for name, value in point.levers.items())
+    return [*str(point.parameters["flags"]).split(), *levers]
+
+
+class ListedSearch(Tuner):
+    """Proposes the made-up flags one by one."""
+
+    def propose(self, workspace: Workspace, history: list[Row], count: int) -> list[Point]:
+        base = Mixes(workspace, self.study).base_for_flags(history)
+        start = f"{base.parameters['flags']} " * self.study.has_recipes
+        tried = {word for row in history for word in _words(row)}
+        return [{"flags": start + f, **base.levers} for f in FLAGS if f not in tried][:count]
+
+
+def run(world: World, **keys: object) -> Answer:
+    study = {"kind": "flags", "program": "p", "reduce": False, **keys}
+    program = {"source": str(Path(__file__).parent), "build": "make", "check": "exit", "test": ":"}
+    config = {"seed": world.seed, "programs": {"p": program}, "studies": {"s": study}}
+    plan = checked_config(config).plan("s")
+    running = Study(SimulatedWorkspace(plan, world), ListedSearch(plan))
+    return running.answer(running.confirm())
 
 
 def simulate(
     gains: Mapping[str, float], seed: int, weather: Weather = QUIET, **keys: object
 ) -> Answer:
-    rounds = {"search": {"rounds": 3, "points": CANDIDATES // 3}, "reduce": False}
+    rounds = {"search": {"rounds": 3, "points": CANDIDATES // 3}}
     keys |= rounds if weather.turns else {"search": {"rounds": 0}, "candidates": FLAGS}
-    config = {"seed": seed, "studies": {"s": {"kind": "flags", "program": "cipher", **keys}}}
-    plan = checked_config(config).plan("s")
-    study = Study(SimulatedWorkspace(SimulatedSampler(plan, gains, seed, weather)))
-    study.kind = ListedSearch(plan)
-    return study.answer(study.confirm())
+    return run(World(gains, seed, weather), **keys)
 
 
 def main() -> None:

@@ -2,17 +2,21 @@
 
 import json
 from pathlib import Path
+from types import SimpleNamespace
 
 import pandas as pd
 import pytest
+from perfloom.tune.levers.bolt import Bolt
 
 from perfloom.core.errors import UserError
 from perfloom.engine.kinds import study_of
 from perfloom.engine.preflight import checked_config
 from perfloom.engine.reproduction import reproduce
-from perfloom.tune import budget
+from perfloom.study.kinds.kind import Position
+from perfloom.study.loop import Study
+from perfloom.tune import allowance
 from perfloom.tune.learning import learned_points
-from perfloom.tune.levers import bolt
+from perfloom.tune.prices import Prices
 
 needs_clang = pytest.mark.needs("clang", "llvm-profdata")
 MAIN = """#include <pthread.h>
@@ -68,7 +72,7 @@ def workspace_of(raw):
 @needs_clang
 @pytest.mark.slow
 def test_a_study_of_recipes_names_its_levers_and_teaches_another(config, run_study, monkeypatch):
-    monkeypatch.setattr(bolt, "find", lambda: "")
+    monkeypatch.setattr(Bolt, "obstacle", lambda *_: "it is switched off")
     # A cost that each lever lowers by a known factor.
     Path("src/cost.sh").write_text(
         'cost=1000; [ "$CC" != clang ] || cost=500\n'
@@ -95,12 +99,9 @@ def test_a_study_of_recipes_names_its_levers_and_teaches_another(config, run_stu
 
 def test_a_budget_tries_levers_first_and_a_larger_one_goes_on(run_study, toy, monkeypatch):
     # Rounds are planned at a second each, so that the machine's speed decides nothing.
-    monkeypatch.setattr(budget, "OVERHEAD", 0)
-    monkeypatch.setattr(budget, "costs_of", lambda *_: budget.Costs(1, 0, 2, 0))
-    monkeypatch.setattr(
-        "perfloom.study.loop.Study._seconds_left",
-        lambda study, rounds: study.plan.budget - len(rounds),
-    )
+    monkeypatch.setattr(allowance.Budget, "OVERHEAD", 0)
+    monkeypatch.setattr(allowance, "prices_of", lambda *_: Prices(1, 1e-3, 2, 0))
+    monkeypatch.setattr(Study, "_seconds_left", property(lambda s: s.plan.budget - len(s.rounds)))
 
     def tried(seconds):
         study = {"kind": "flags", "program": "toy", "minimize": "code_size", "reduce": False}
@@ -123,13 +124,6 @@ def test_an_answer_says_nothing_of_a_kind_of_recipe_that_was_not_tried(run_study
     assert [each["without"] for each in answer["alternatives"]] == ["a profile"]
 
 
-def test_a_slow_build_still_gets_the_big_levers_and_its_confirmation():
-    costs = budget.Costs(build=60, run=0.3, jobs=2, passes=60)
-    spare = 300 - budget.OVERHEAD - costs.build - costs.of_ending(300)
-    assert costs.points_in(spare, True, 8) == 2
-    assert costs.least_budget(profiled=True) < 300
-
-
 @pytest.mark.parametrize(
     ("keys", "message"),
     [
@@ -150,9 +144,15 @@ def test_a_budget_is_read_as_people_write_it(config, text):
     assert checked_config(config(budget=text)).plan("s").budget == 90
 
 
-def test_a_size_gets_one_round_where_there_is_no_time_to_reduce_it():
-    size, timing = (budget.Costs(build=10, run=0, jobs=2, passes=passes) for passes in (0, 60))
-    assert size.points_to_search(25, is_first=True) == 4
-    assert size.points_to_search(25, is_first=False) == 0
-    assert size.points_to_search(5, is_first=True) == 0
-    assert timing.points_to_search(25, is_first=True) == 0
+def test_a_size_gets_one_round_where_there_is_no_time_to_reduce_it(config):
+    def points(seconds, passes, history=()):
+        plan = checked_config(config(budget=300)).plan("s")
+        position = Position(1, history, [], seconds + allowance.Budget.OVERHEAD)
+        budget = allowance.Budget(SimpleNamespace(plan=plan, clock=float), plan.study, position)
+        budget.prices = Prices(build=10, run=0, jobs=2, passes=passes)
+        return budget.for_flags()
+
+    assert points(25, passes=0) == 4
+    assert points(25, passes=0, history=[SimpleNamespace(role="proposed", round=1)]) == 0
+    assert points(5, passes=0) == 0
+    assert points(25, passes=60) == 0

@@ -290,7 +290,7 @@ def test_a_finished_study_keeps_its_answer_when_the_method_changes(
     before = best(run_study(config)), points(run_study(config))
     logged(), logged("builds.log")
     with monkeypatch.context() as later:
-        later.setattr(Study, "_propose", None)
+        later.setattr(Study, "_next_round", None)
         later.setattr(Study, "_measure", None)
         later.setattr(folder_module, "summarise", None)
         shutil.rmtree("results/studies")

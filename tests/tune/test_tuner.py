@@ -1,0 +1,100 @@
+"""The tuner on a budget, with a made-up clock, compilers and timings."""
+
+import runpy
+
+import pytest
+
+from perfloom import ROOT
+from perfloom.study.levers import OFF, Lever, Option
+from perfloom.tune.tuner import Tuner
+
+script = runpy.run_path(ROOT / "benchmarks/simulate.py")
+World, Weather, Killed = script["World"], script["Weather"], script["Killed"]
+PLANTED = {"clang": 1.05, "-flto": 1.1, "profile": 1.2, "bolt": 1.1, "-f3": 1.1}
+
+
+def tune(world, **keys):
+    recipes = {"baseline": "as-built", "toolchain": ["gcc", "clang"], "train": True}
+    return script["run"](world, **recipes | {"budget": 300} | keys)
+
+
+@pytest.mark.parametrize(("budget", "build_seconds"), [(60, 1), (300, 5), (300, 25), (900, 90)])
+def test_it_keeps_its_budget_and_uses_most_of_it(budget, build_seconds):
+    world = World(PLANTED, 1, build_seconds=build_seconds)
+    assert tune(world, budget=budget).verdict == "better"
+    assert 0.8 * budget < world.now <= budget
+
+
+def test_it_finds_a_planted_winner_and_says_what_each_part_gives():
+    answer = tune(World(PLANTED | {"-march=native": 1.5}, 2))
+    recipe = answer.recipe
+    assert (recipe.toolchain, recipe.profile, recipe.bolt) == ("clang", True, True)
+    assert {"-flto", "-f3"} <= {*recipe.flags.split()}
+    assert answer.gain_low < 1.05 * 1.1 * 1.2 * 1.1 * 1.1 < answer.gain_high
+    shares = {each.lever: each.gain for each in answer.levers}
+    assert shares["the profile"] == pytest.approx(1.2, abs=0.05)
+    assert "native" not in recipe.flags
+    assert answer.native.gain == pytest.approx(1.5, abs=0.1)
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_it_declares_no_winner_among_equals(seed):
+    assert tune(World({}, seed, Weather(bursts=0.1)), budget=120).verdict in ("no_gain", "unclear")
+
+
+@pytest.mark.parametrize("lever", ["-flto", "profile", "bolt", "clang"])
+def test_a_lever_that_fails_costs_only_its_own_gain(lever):
+    answer = tune(World(PLANTED | {lever: 0, "-f3": 1}, 1))
+    others = 1.05 * 1.1 * 1.2 * 1.1 / PLANTED[lever]
+    assert answer.gain == pytest.approx(others, rel=0.06)
+
+
+def test_a_lever_that_fails_the_tests_gives_way_to_the_next_best():
+    answer = tune(World(PLANTED, 1, faulty=["bolt"]))
+    assert (answer.verdict, answer.recipe.profile, answer.recipe.bolt) == ("better", True, False)
+
+
+def test_a_build_too_slow_for_the_budget_still_gets_the_big_levers_and_a_warning():
+    answer = tune(World(PLANTED, 1, build_seconds=200))
+    assert (answer.verdict, answer.recipe.profile) == ("better", True)
+    assert any("too small to keep" in each for each in answer.warnings)
+
+
+@pytest.mark.slow
+def test_a_kill_at_any_step_loses_nothing_that_was_stored():
+    tune(whole := World(PLANTED, 1), budget=150)
+    steps = [n for n, (shelf, _) in enumerate(whole.stored) if shelf == "decisions"]
+    for lives_for in {*steps, *range(1, len(whole.stored), len(whole.stored) // 6)}:
+        world = World(PLANTED, 1, lives_for=lives_for)
+        with pytest.raises(Killed):
+            tune(world, budget=150)
+        before = {key: each for key, each in world.stored.items() if key[0] != "decisions"}
+        world.lives_for = float("inf")
+        assert tune(world, budget=150).recipe.profile
+        assert all(world.stored[key] is each for key, each in before.items())
+
+
+def test_a_finished_study_costs_no_more_time():
+    first, spent = tune(world := World(PLANTED, 1), budget=120), world.now
+    assert (tune(world, budget=120), world.now) == (first, spent)
+
+
+def test_the_budget_that_an_unclear_answer_names_settles_it():
+    world = World({"-flto": 1.08}, 3, Weather(noise=0.15))
+    first = tune(world, budget=60, turns=False, train=False, toolchain=["gcc"])
+    assert first.verdict == "unclear"
+    second = tune(world, **first.settled_by, turns=False, train=False, toolchain=["gcc"])
+    assert (second.verdict, "-flto" in second.flags) == ("better", True)
+
+
+def test_a_new_lever_needs_only_its_options(monkeypatch):
+    class NoPlt(Lever):
+        name = "plt"
+
+        def options(self, tools, study):
+            return [OFF, Option("no PLT", "-fno-plt")]
+
+    monkeypatch.setattr(Tuner, "levers", [*Tuner.levers, NoPlt()])
+    answer = tune(World({"-fno-plt": 1.3}, 1), budget=200)
+    assert "-fno-plt" in answer.flags
+    assert "no PLT" in max(answer.levers, key=lambda each: each.gain).lever
