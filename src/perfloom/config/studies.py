@@ -163,7 +163,7 @@ class FlagsStudy(Measured, Ranked):
     would be measured. Where that leaves no input to judge a profile on, the last third are kept for
     that."""
     hold_out: OneOrMore[str] = []
-    """Datasets that are never run before the winner is chosen. Their gain is reported apart."""
+    """Datasets that are never run before the search is over. Their gain is reported apart."""
     budget: Duration | None = None
     """The study's whole wall time, such as `5m`, in place of `search.rounds`."""
     search: FlagSearch = FlagSearch()
