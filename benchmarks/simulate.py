@@ -86,6 +86,9 @@ class World:
             raise Killed
         self.stored[shelf, key] = record
 
+    def path(self, tree: str) -> Path:
+        return self.root / tree
+
     def gain(self, build: Build) -> float:
         return math.prod(self.gains.get(word, 1) for word in build.binary.split())
 
@@ -94,7 +97,7 @@ class SimulatedSampler(Sampler):
     def __init__(self, plan: Plan, world: Any) -> None:
         super().__init__(plan, world)
         machine: Any = SimpleNamespace(
-            plan=plan, facts={"name": ""}, retrying=lambda _: f"memory {2**24}"
+            plan=plan, key="", facts={"name": ""}, retrying=lambda _: f"memory {2**24}"
         )
         self.machines, self.world = [machine], world
 

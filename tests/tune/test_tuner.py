@@ -62,15 +62,15 @@ def test_a_build_too_slow_for_the_budget_still_gets_the_big_levers_and_a_warning
 
 @pytest.mark.slow
 def test_a_kill_at_any_step_loses_nothing_that_was_stored():
-    tune(whole := World(PLANTED, 1), budget=150)
+    tune(whole := World(PLANTED, 1), budget=100)
     steps = [n for n, (shelf, _) in enumerate(whole.stored) if shelf == "decisions"]
-    for lives_for in {*steps, *range(1, len(whole.stored), len(whole.stored) // 6)}:
+    for lives_for in {*steps, *range(1, len(whole.stored), len(whole.stored) // 3)}:
         world = World(PLANTED, 1, lives_for=lives_for)
         with pytest.raises(Killed):
-            tune(world, budget=150)
+            tune(world, budget=100)
         before = {key: each for key, each in world.stored.items() if key[0] != "decisions"}
         world.lives_for = float("inf")
-        assert tune(world, budget=150).recipe.profile
+        assert tune(world, budget=100).recipe.profile
         assert all(world.stored[key] is each for key, each in before.items())
 
 

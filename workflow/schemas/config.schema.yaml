@@ -239,6 +239,37 @@ $defs:
         title: Command
     title: Check
     type: object
+  Compilers:
+    additionalProperties: false
+    description: 'Compilers. Built in: `gcc`, `clang`, `nvcc` and `mpi`.'
+    properties:
+      cc:
+        default: gcc
+        description: The C compiler, `$CC`.
+        title: Cc
+        type: string
+      cxx:
+        anyOf:
+        - type: string
+        - type: 'null'
+        default: null
+        description: 'The C++ compiler, `$CXX`. Default: the one that goes with `cc`.'
+        title: Cxx
+      fc:
+        anyOf:
+        - type: string
+        - type: 'null'
+        default: null
+        description: 'The Fortran compiler, `$FC`. Default: the one that goes with
+          `cc`.'
+        title: Fc
+      flags:
+        default: ''
+        description: Flags that every build needs, such as `-static` or `--sysroot`.
+        title: Flags
+        type: string
+    title: Compilers
+    type: object
   CountersStudy:
     additionalProperties: false
     description: Collects time, hardware counters and energy at every point of a space.
@@ -724,7 +755,7 @@ $defs:
           type: array
         - type: string
         default: []
-        description: Datasets that are never run before the winner is chosen. Their
+        description: Datasets that are never run before the search is over. Their
           gain is reported apart.
         title: Hold Out
       budget:
@@ -1911,37 +1942,6 @@ $defs:
         type: object
     title: Target
     type: object
-  Toolchain:
-    additionalProperties: false
-    description: 'Compilers. Built in: `gcc`, `clang`, `nvcc` and `mpi`.'
-    properties:
-      cc:
-        default: gcc
-        description: The C compiler, `$CC`.
-        title: Cc
-        type: string
-      cxx:
-        anyOf:
-        - type: string
-        - type: 'null'
-        default: null
-        description: 'The C++ compiler, `$CXX`. Default: the one that goes with `cc`.'
-        title: Cxx
-      fc:
-        anyOf:
-        - type: string
-        - type: 'null'
-        default: null
-        description: 'The Fortran compiler, `$FC`. Default: the one that goes with
-          `cc`.'
-        title: Fc
-      flags:
-        default: ''
-        description: Flags that every build needs, such as `-static` or `--sysroot`.
-        title: Flags
-        type: string
-    title: Toolchain
-    type: object
   Variant:
     additionalProperties: false
     description: How a variant differs from the program. With no keys it is the program
@@ -2001,7 +2001,7 @@ properties:
     type: string
   toolchains:
     additionalProperties:
-      $ref: '#/$defs/Toolchain'
+      $ref: '#/$defs/Compilers'
     default: {}
     description: Toolchains by name.
     title: Toolchains
