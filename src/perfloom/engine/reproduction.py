@@ -20,9 +20,9 @@ from perfloom.store import paths
 from perfloom.store.entries import Store
 from perfloom.store.paths import Paths
 from perfloom.study.kinds.kind import Kind
-from perfloom.study.profiling import Counts
 from perfloom.study.rows import Proposal, Round
 from perfloom.study.study_data import study_data
+from perfloom.study.training import Counts
 from perfloom.study.workspace import Prepared, Workspace
 from perfloom.system.temporary import temporary_folder
 
