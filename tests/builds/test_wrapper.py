@@ -1,3 +1,4 @@
+import io
 import os
 import subprocess
 from pathlib import Path
@@ -198,3 +199,22 @@ def test_a_missing_header_gets_the_hint_for_its_cause(sample, header, hint):
     (build,) = sample(files, build='make app CFLAGS="$CFLAGS"').builds("-O1")
     assert hint in build.error
     assert ("Makefile's own" in build.error) == (header == "own.h")
+
+
+def test_no_compile_goes_past_the_wrapper_while_a_fork_holds_our_open_files(sample, monkeypatch):
+    project = sample({}, build="gcc -c value.c; gcc main.c value.o -o app")
+    held, really_open = [], io.open
+
+    def opening(path, mode="r", *more, **options):
+        file = really_open(path, mode, *more, **options)
+        if "w" in mode:
+            held.append(os.dup(file.fileno()))
+        return file
+
+    with monkeypatch.context() as patched:
+        patched.setattr(io, "open", opening)
+        (build,) = project.builds("-Os")
+    for each in held:
+        os.close(each)
+    assert held and not build.error
+    assert project.printed("-Os") == ["1"]

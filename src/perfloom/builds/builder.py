@@ -252,24 +252,14 @@ class Builder:
             was_killed = _KILLED.search(reason) or (done.status in _SIGNALLED and not done.message)
             return Workshop(scratch, values, Build(error=reason), bool(was_killed))
         build = self._finish(recipe, scratch, done.seconds)
-        if not (build.error or self.has_leftovers) and self._leaves_data(scratch.folder, build):
+        is_open, kept = not (build.error or self.has_leftovers), self.store.path(build.tree)
+        if is_open and data.is_any_left(scratch.folder, kept, program):
             self.store.put("leftovers", self._leftovers_key, _Leftovers())
         return Workshop(scratch, values, build)
 
     def _failure(self, done: Finished, scratch: Scratch) -> str:
         reason = scratch.tidy(done.message)
         return reason + hints.hint(self.plan.program, reason, scratch.folder)
-
-    def _leaves_data(self, folder: Path, build: Build) -> bool:
-        program, tree = self.plan.program, self.store.path(build.tree)
-        left = [name for name in data.leaves(folder) if not (tree / name).exists()]
-        if data.may_be_data(left, program):
-            return True
-        words = data.words_in(tree / program.binary)
-        # Assertions name source files too.
-        others = (name for name in left if not data.is_code(name))
-        places = {name.parent for name in left}
-        return any(data.is_named(name, words) for name in (*others, *places))
 
     def gather(self, scratch: Scratch, into: Path) -> list[str]:
         """Fills a run's folder from a build's, and returns the libraries in it."""

@@ -12,26 +12,26 @@ from perfloom.config.programs import Language, Program
 from perfloom.core.records import digest
 from perfloom.system.commands import identity, run_tool, tool_digest
 
-_SUFFIXES: dict[Language, set[str]] = {
+SUFFIXES: dict[Language, set[str]] = {
     "c": {".c"},
     "c++": {".cc", ".cpp", ".cxx", ".c++"},
     "fortran": {".f", ".for", ".f90", ".f95", ".f03", ".f08"},
 }
-_VARIABLES: dict[Language, str] = {"c": "CC", "c++": "CXX", "fortran": "FC", "cuda": "CC"}
+VARIABLES: dict[Language, str] = {"c": "CC", "c++": "CXX", "fortran": "FC", "cuda": "CC"}
 
 
 def language_of(program: Program, source: Path) -> Language:
     if program.language:
         return program.language
-    for language in _SUFFIXES:
-        if re.search(rf"\$\{{?{_VARIABLES[language]}\b", program.build or ""):
+    for language in SUFFIXES:
+        if re.search(rf"\$\{{?{VARIABLES[language]}\b", program.build or ""):
             return language
     suffixes = [path.suffix.lower() for path in source.rglob("*")]
-    return max(_SUFFIXES, key=lambda each: sum(suffix in _SUFFIXES[each] for suffix in suffixes))
+    return max(SUFFIXES, key=lambda each: sum(suffix in SUFFIXES[each] for suffix in suffixes))
 
 
 def compiler_for(toolchain: Compilers, language: Language) -> str:
-    return toolchain.compilers()[_VARIABLES[language]]
+    return toolchain.compilers()[VARIABLES[language]]
 
 
 def version(compiler: str) -> str:

@@ -39,6 +39,21 @@ def may_be_data(names: Iterable[Path], program: Program) -> bool:
     )
 
 
+def is_any_left(folder: Path, kept: Path, program: Program) -> bool:
+    """Whether a build's folder has what could be data, beyond what was kept of it."""
+    left = [name for name in leaves(folder) if not (kept / name).exists()]
+    if may_be_data(left, program):
+        return True
+    words = words_in(kept / program.binary)
+    # Assertions name source files too.
+    others = (name for name in left if not is_code(name))
+    return any(is_named(name, words) for name in (*others, *{name.parent for name in left}))
+
+
+def plain_files(folder: Path) -> list[Path]:
+    return [path for path in sorted(folder.rglob("*")) if path.is_file() and not path.is_symlink()]
+
+
 def leaves(folder: Path) -> Iterator[Path]:
     """The names of the files, links and empty folders in it."""
     for path in folder.rglob("*"):

@@ -6,7 +6,7 @@ from pathlib import Path
 from filelock import FileLock
 
 from perfloom.builds import folders
-from perfloom.builds.scratch import scratch_copy
+from perfloom.builds.scratch import scratch_of
 from perfloom.config.model import Plan
 from perfloom.core.errors import UserError
 from perfloom.core.records import Input, digest
@@ -34,10 +34,10 @@ def _generated(
     key = digest(source.name, command, *[folders.stamp(withheld)] * bool(withheld))
     known = store.get("datasets", key, StoredTree)
     if not (known and store.tree(known.tree)):
-        with scratch_copy(source) as folder, store.staging() as staged:
-            folders.lay(withheld, folder)
+        with scratch_of(source) as scratch, store.staging() as staged:
+            folders.lay(withheld, scratch.folder)
             with (staged / "dataset").open("wb") as file:
-                done = run_command(command, folder, {}, plan.program.build_timeout, file)
+                done = run_command(command, scratch.folder, {}, plan.program.build_timeout, file)
             if done.status:
                 raise UserError(f'the command of the dataset "{name}" failed:\n{done.message}')
             known = StoredTree(tree=store.add_tree(staged))

@@ -166,15 +166,7 @@ def ignored_paths(program: Program, root: Path) -> set[Path]:
     assert program.source
     if program.source.ignored or not shutil.which("git"):
         return set()
-    listing = [
-        "git",
-        "ls-files",
-        "-z",
-        "--others",
-        "--ignored",
-        "--exclude-standard",
-        "--directory",
-    ]
+    listing = ["git", "ls-files", "-z", "-o", "--ignored", "--exclude-standard", "--directory"]
     names = {Path(name) for name in run_tool(listing, root, check=False).split("\0") if name}
     if Path() in names or _starts_from(program, names):
         return set()

@@ -3,12 +3,12 @@
 import os
 import re
 import shutil
-from collections.abc import Collection, Iterator
+from collections.abc import Collection
 from dataclasses import dataclass
 from pathlib import Path
 
 from perfloom.builds.binaries import Linkage, linkage
-from perfloom.builds.data import WORKINGS
+from perfloom.builds.data import WORKINGS, plain_files
 from perfloom.builds.scratch import Scratch, rewrite
 from perfloom.config.programs import Program
 
@@ -51,7 +51,7 @@ def gather(
             if not link.exists():
                 link.parent.mkdir(parents=True, exist_ok=True)
                 link.symlink_to(os.path.relpath(into / library, link.parent))
-    for path in list(_files(into)):
+    for path in plain_files(into):
         _detach(path, into, scratch)
     return sorted(str(each) for each in libraries if each != Path(program.binary))
 
@@ -80,10 +80,6 @@ def copy_link(path: Path, to: Path, top: Path) -> None:
     """One that leads to a place under `top` does so in any copy."""
     target = path.readlink()
     to.symlink_to(os.path.relpath(target, path.parent) if target.is_relative_to(top) else target)
-
-
-def _files(folder: Path) -> Iterator[Path]:
-    return (path for path in sorted(folder.rglob("*")) if path.is_file() and not path.is_symlink())
 
 
 def _copy(path: Path, to: Path) -> None:
@@ -128,7 +124,7 @@ def _made(folder: Path, source: Path) -> _Made:
 
 def _loaded(made: _Made, folder: Path, into: Path, binary: Path) -> list[Path]:
     """The made libraries that the kept programs need, and all others if they can open plugins."""
-    pending = [(p.relative_to(into), found) for p in _files(into) if (found := linkage(p))]
+    pending = [(p.relative_to(into), found) for p in plain_files(into) if (found := linkage(p))]
     chosen: list[Path] = []
 
     def take(libraries: list[Path]) -> None:

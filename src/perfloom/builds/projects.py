@@ -11,10 +11,12 @@ from elftools.elf.elffile import ELFFile
 
 from perfloom.builds import hints, sources
 from perfloom.builds.binaries import linkage
+from perfloom.builds.data import WORKINGS, plain_files
 from perfloom.builds.scratch import scratch_of
 from perfloom.config.programs import Program, Source
 from perfloom.core.errors import MissingTool, UserError
 from perfloom.store.entries import Store
+from perfloom.store.paths import Paths
 from perfloom.system.commands import run_command
 from perfloom.system.temporary import temporary_folder
 
@@ -29,7 +31,6 @@ _SYSTEMS: dict[str, tuple[str, str | None, str]] = {
     "configure.ac": ("autotools", "autoreconf -i && ./configure", "make"),
     **dict.fromkeys(["GNUmakefile", "makefile", "Makefile"], ("make", None, "make")),
 }
-_PRIVATE = {"CMakeFiles", "meson-private"}
 _MINOR = re.compile(r"test|example|demo|sample|fuzz|conftest", re.I)
 _SECONDS_TO_TRY = 10
 
@@ -70,7 +71,7 @@ def survey(folder: Path, setup: str | None, build: str) -> Project:
     """Builds a copy, which holds what a study's copy would."""
     program = Program(source=Source(folder=str(folder)), setup=setup, build=build)
     with temporary_folder() as results:
-        store = Store(Path(results, "store"))
+        store = Store(Paths(results).store)
         tree = store.path(sources.fetch(program, store).tree)
         with scratch_of(tree) as scratch:
             # Programs of an earlier build would pass for up to date.
@@ -96,14 +97,13 @@ def survey(folder: Path, setup: str | None, build: str) -> Project:
 
 def _programs(folder: Path) -> set[str]:
     found = set()
-    for path in folder.rglob("*"):
+    for path in filter(_is_program, plain_files(folder)):
         name = path.relative_to(folder)
-        if path.is_file() and not path.is_symlink() and not _PRIVATE & {*name.parts}:
+        if WORKINGS.isdisjoint(name.parts):
             # libtool keeps the real program here, and a script in its place.
             script = name.parent.parent / name.name
-            if _is_program(path):
-                is_hidden = name.parent.name == ".libs" and (folder / script).exists()
-                found.add(str(script if is_hidden else name))
+            is_hidden = name.parent.name == ".libs" and (folder / script).exists()
+            found.add(str(script if is_hidden else name))
     return found
 
 

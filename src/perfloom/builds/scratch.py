@@ -80,9 +80,3 @@ def scratch_of(tree: Path) -> Iterator[Scratch]:
         scratch = Scratch(root.resolve())
         shutil.copytree(tree, scratch.folder, symlinks=True)
         yield scratch
-
-
-@contextmanager
-def scratch_copy(tree: Path) -> Iterator[Path]:
-    with scratch_of(tree) as scratch:
-        yield scratch.folder

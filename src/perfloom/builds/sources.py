@@ -10,6 +10,7 @@ from functools import cache
 from pathlib import Path
 
 from perfloom.builds import debian, folders
+from perfloom.builds.data import plain_files
 from perfloom.config.programs import Program, Source
 from perfloom.core.errors import UserError
 from perfloom.core.records import digest
@@ -20,17 +21,18 @@ from perfloom.system.files import file_digest
 from perfloom.system.temporary import prefix, temporary_folder
 
 
-def store_files(files: Iterable[folders.SourceFile], store: Store) -> StoredTree:
+def store_files(files: Iterable[folders.SourceFile], store: Store) -> str:
     with store.staging() as staged:
         folders.lay(files, staged)
-        return StoredTree(tree=add_tree(staged, store))
+        return add_tree(staged, store)
 
 
 def fetch(program: Program, store: Store) -> StoredTree:
     """With a folder's private files, so for a store that lasts use `store_files`."""
     source = program.source
     if source is None or source.folder:
-        return store_files(folders.source_files(program, store.root.parent), store)
+        files = folders.source_files(program, store.root.parent)
+        return StoredTree(tree=store_files(files, store))
     key = digest(source.debian, source.sha256, source.git, source.git and revision(source))
     known = store.get("sources", key, StoredTree)
     if known and store.tree(known.tree):
@@ -96,8 +98,7 @@ def order_of_times(tree: Path) -> list[int]:
 
 
 def _times(tree: Path) -> dict[Path, int]:
-    files = (path for path in sorted(tree.rglob("*")) if path.is_file() and not path.is_symlink())
-    return {path.relative_to(tree): path.stat().st_mtime_ns for path in files}
+    return {path.relative_to(tree): path.stat().st_mtime_ns for path in plain_files(tree)}
 
 
 def is_local(source: Source) -> bool:

@@ -13,20 +13,15 @@ from pydantic import BaseModel
 
 from perfloom.builds import compilers
 from perfloom.builds.recipes import Recipe
-from perfloom.builds.toolchains import Toolchain, toolchain_of
+from perfloom.builds.toolchains import DRIVERS, QUIETING, Toolchain, toolchain_of
 from perfloom.config.machines import Compilers
 from perfloom.config.programs import Language
 from perfloom.system.commands import run_tool
+from perfloom.system.temporary import temporary_folder
 
 SCRIPT = "wrapper"
 # Beside the wrapper, and in a winner's folder.
 PROFILE = "perfloom-profile"
-_COMPILERS = {
-    "CC": ("cc", "gcc", "clang"),
-    "CXX": ("c++", "g++", "clang++"),
-    "FC": ("gfortran", "f95", "flang"),
-}
-_LANGUAGES: dict[str, Language] = {"CC": "c", "CXX": "c++", "FC": "fortran"}
 ARCHIVERS = ("ar", "ranlib", "nm")
 # For the tools that a cross build runs on the machine that builds.
 HOST_TOOLS = {
@@ -69,10 +64,17 @@ class Wrapper(BaseModel, frozen=True):
             names = " | ".join(map(shlex.quote, tool.names))
             lines.append(f"        {names}) tool={command} kind={kind} ;;")
         lines.append('        *) echo "$0: no tool has this name." >&2; exit 127 ;;')
+        main = shell("wrapper", *self.parts)
         if is_exported:
-            body = shell("exported_start", "wrapper", *self.parts, "exported")
+            body = (
+                shell("exported_start")
+                + main
+                + shell("exported")
+                + QUIETING
+                + shell("exported_call")
+            )
         else:
-            body = shell("wrapper", *self.parts, "profile", "call")
+            body = main + shell("profile") + QUIETING + shell("call")
         return "\n".join([*lines, "    esac", "}", "", body])
 
     def install(self, folder: Path, is_exported: bool = False) -> None:
@@ -89,8 +91,14 @@ def shell(*names: str) -> str:
 
 
 def write_script(path: Path, text: str) -> None:
-    path.write_text(text, encoding="utf-8")
-    path.chmod(0o755)
+    """Through another process, so that it can be run at once.
+
+    A child that another thread forks holds our open files for a moment. A script that is open for
+    writing cannot be started, and a shell then takes the next on the PATH: the bare compiler.
+    """
+    with temporary_folder() as folder:
+        (folder / "text").write_text(text, encoding="utf-8")
+        run_tool(["install", "-m", "755", "--", folder / "text", path])
 
 
 def assignments(values: Mapping[str, str]) -> list[str]:
@@ -143,7 +151,7 @@ def _stand_ins(
     """The tools, and their names by the variables that a build finds them in."""
     cc = config.cc
     machine = run_tool([*shlex.split(cc), "-dumpmachine"], check=False).strip()
-    own = re.fullmatch(r"(.+-)(gcc|cc|clang)(-[\d.]+)?", compilers.name_of(cc))
+    own = re.fullmatch(rf"(.+-)({'|'.join(DRIVERS['CC'])})(-[\d.]+)?", compilers.name_of(cc))
     # A compiler for yet another machine builds something else, such as firmware, and is left alone.
     prefixes = sorted({"", f"{machine}-" if machine else "", own[1] if own else ""})
     folders = [Path(folder) for folder in path.split(os.pathsep) if os.access(folder, os.R_OK)]
@@ -155,13 +163,15 @@ def _stand_ins(
 
     tools = []
     variables: dict[str, str] = {}
-    for variable, command in config.compilers().items():
+    for each in compilers.SUFFIXES:
+        family, variable = toolchain_of(config, each), compilers.VARIABLES[each]
+        command = family.command
         if not shutil.which(shlex.split(command)[0]):
             continue
-        name, usual = compilers.name_of(command), _COMPILERS[variable]
+        name, usual = compilers.name_of(command), DRIVERS[variable]
         taken = {
             *variables.values(),
-            *(n for v in _COMPILERS if v != variable for n in _COMPILERS[v]),
+            *(n for v in DRIVERS if v != variable for n in DRIVERS[v]),
         }
         variables[variable] = usual[0] if name in taken else name
         # A name that is not installed stays absent, as a configure step may look for it.
@@ -169,7 +179,7 @@ def _stand_ins(
             Tool(
                 command=command,
                 portable=compilers.portable(command),
-                kind=toolchain_of(config, _LANGUAGES[variable]).wrapper_kind,
+                kind=family.wrapper_kind,
                 names=sorted({variables[variable], usual[0], *named(*usual)}),
             )
         )

@@ -11,17 +11,18 @@ from perfloom.builds.data import is_code
 from perfloom.builds.folders import ignored_files, stamp
 from perfloom.builds.toolchains import package_of
 from perfloom.config.model import Plan
-from perfloom.core.errors import MissingTool, about
+from perfloom.core.errors import MissingTool
 from perfloom.core.events import Event, emit
 from perfloom.core.records import digest
 from perfloom.measure.habitat import locale_of
 from perfloom.measure.machines import Seen
 from perfloom.store.entries import tree_digest
+from perfloom.store.paths import POINTS
 from perfloom.study.inputs import sifting
 from perfloom.study.inputs.rehearsal import is_called_for
 from perfloom.study.inputs.sifting import Sifted
 from perfloom.study.levers import Lever
-from perfloom.study.workspace import Prepared, Workspace
+from perfloom.study.workspace import Prepared, Workspace, for_each
 from perfloom.system.commands import exported_flags, identity, local_cpu, thread_settings
 
 # What stored keys hold in place of the stamps, for a kind of study that has no levers.
@@ -36,7 +37,7 @@ def prepare(
 ) -> Prepared:
     """`seen` stands in for its boards."""
     if plan.fleet:
-        return _prepare_fleet(plan, lambda own: prepare(own, seen, levers, clock))
+        return _of_fleet(for_each(plan.members, lambda own: prepare(own, seen, levers, clock)))
     workspace = Workspace(plan, Prepared(), levers=levers, clock=clock)
     began, prepared = workspace.clock(), _prepare(workspace, seen)
     _find_data(plan, prepared, may_run=not seen)
@@ -44,11 +45,7 @@ def prepare(
     return prepared
 
 
-def _prepare_fleet(plan: Plan, prepare_one: Callable[[Plan], Prepared]) -> Prepared:
-    members = {}
-    for name, own in plan.members.items():
-        with about(name):
-            members[name] = prepare_one(own)
+def _of_fleet(members: dict[str, Prepared]) -> Prepared:
     held = {name: [own.source, own.datasets, own.surroundings] for name, own in members.items()}
     whole = {
         "members": members,
@@ -126,7 +123,7 @@ def _prepare(workspace: Workspace, seen: Sequence[Seen]) -> Prepared:
 
 def _surroundings(workspace: Workspace, machines: list[str]) -> str:
     plan, prepared, program = workspace.plan, workspace.prepared, workspace.plan.program
-    lessons = [path / "points.parquet" if path.is_dir() else path for path in plan.teachers]
+    lessons = [path / POINTS if path.is_dir() else path for path in plan.teachers]
     learned = [tree_digest(path) for path in lessons if path.exists()]
     tools = (
         [*map(compilers.fingerprint, plan.toolchains.values()), local_cpu()]

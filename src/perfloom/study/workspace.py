@@ -3,10 +3,11 @@
 import copy
 import shutil
 import time
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
+from typing import TypeVar
 
 from pydantic import BaseModel
 
@@ -25,6 +26,7 @@ from perfloom.core.errors import UserError, about
 from perfloom.core.records import Build, Input, digest
 from perfloom.measure.sampler import Sampler
 from perfloom.store.entries import Store, StoredTree
+from perfloom.store.paths import WINNER, Paths
 from perfloom.study.inputs import sifting
 from perfloom.study.inputs.needs import needs_of, points_of, telling
 from perfloom.study.inputs.rehearsal import Needs
@@ -32,6 +34,9 @@ from perfloom.study.inputs.sifting import Sifted
 from perfloom.study.levers import Lever
 from perfloom.study.rows import Proposal
 from perfloom.study.training import Trainer
+
+Member = TypeVar("Member")
+Result = TypeVar("Result")
 
 
 class Prepared(BaseModel):
@@ -74,7 +79,7 @@ class Workspace:
     ) -> None:
         self.plan, self.prepared, self.jobs = plan, prepared, jobs
         self.levers, self.clock = levers, clock
-        self.store = Store(Path(plan.results) / "store")
+        self.store = Store(Paths(Path(plan.results)).store)
         # The points whose builds were asked for.
         self.asked: set[str] = set()
         self._data = prepared.data
@@ -166,10 +171,7 @@ class Workspace:
         """A failure is a point's result, unless it is the baseline's."""
         self.asked |= {each.point for each in proposals}
         if self.members:
-            made = {}
-            for name, own in self.members.items():
-                with about(name):
-                    made[name] = own.build(proposals)
+            made = for_each(self.members, lambda own: own.build(proposals))
             return [_as_one({n: made[n][at] for n in made}) for at in range(len(proposals))]
         self._follow_leftovers()
         builds = self._build(proposals)
@@ -208,11 +210,7 @@ class Workspace:
     def test(self, proposal: Proposal) -> Tested:
         """A failure is a point's result, unless it is the baseline's."""
         if self.members:
-            results = {}
-            for name, own in self.members.items():
-                with about(name):
-                    results[name] = own.test(proposal)
-            return testing.as_one(results)
+            return testing.as_one(for_each(self.members, lambda own: own.test(proposal)))
         self._follow_leftovers()
         builder, recipe = self._maker(proposal)
         if not builder.plan.program.test:
@@ -228,7 +226,7 @@ class Workspace:
         return features_of([tree / n for n in names + build.libraries], self.prepared.compiler)
 
     def write_winner(self, winner: Proposal, member: str = "") -> None:
-        shutil.rmtree(folder := self.plan.folder / "winner" / member, ignore_errors=True)
+        shutil.rmtree(folder := self.plan.folder / WINNER / member, ignore_errors=True)
         for name, own in self.members.items():
             own.write_winner(winner, name)
         if self.members:
@@ -247,6 +245,15 @@ class Workspace:
             return self.builder, recipe_of(self.plan, proposal.parameters)
         own = self.variants[str(proposal.parameters["variant"])]
         return own.builder, recipe_of(own.plan, self.plan.parameters(proposal.parameters))
+
+
+def for_each(fleet: Mapping[str, Member], work: Callable[[Member], Result]) -> dict[str, Result]:
+    """An error names the program that it is about."""
+    results = {}
+    for name, member in fleet.items():
+        with about(name):
+            results[name] = work(member)
+    return results
 
 
 def _as_one(builds: dict[str, Build]) -> Build:

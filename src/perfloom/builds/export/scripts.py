@@ -22,6 +22,7 @@ from perfloom.builds.steps import LAYOUT, BuildSteps
 from perfloom.builds.winner import PORTABLE, PROCEDURE
 from perfloom.builds.wrapper import PROFILE, assignments, shell, write_script
 from perfloom.core.errors import UserError
+from perfloom.store.paths import WINNER
 from perfloom.system.commands import FLAG_VARIABLES, run_tool
 from perfloom.system.temporary import temporary_folder
 
@@ -34,7 +35,7 @@ _CONFIGURES = {
 
 def export(study: Path, system: System, folder: Path, member: str = "") -> str:
     """Fills the folder, and returns the command that builds the winner at the top of the source."""
-    winner = study / "winner" / member
+    winner = study / WINNER / member
     if not (winner / PROCEDURE).is_file():
         raise UserError(
             f"{study} holds no winner to export. Give the folder of a finished flags study, such "
@@ -98,7 +99,7 @@ def _remarks(made: Export) -> Iterator[str]:
         )
         renew = shlex.quote(f"{made.place}/renew.sh")
         yield f"# Changed functions lose their profile. To record it again: {renew}{inputs}"
-        texts += [made.steps.setup.command, made.steps.build.command, training.run]
+        texts += [steps.commands, training.run]
         texts += [training.emulator, *(each.command or "" for each in training.inputs)]
     if paths := sorted({p for text in texts for p in ABSOLUTE.findall(made.local(text))}):
         yield f"# It keeps these paths from the study's commands or flags: {', '.join(paths)}"

@@ -6,6 +6,8 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from perfloom.builds.folders import EXPORTS
+from perfloom.store import paths
+from perfloom.store.entries import Store
 
 # The names of tools, and of the variables that hold them.
 _TOOL = re.compile(rb"[\w.+-]+")
@@ -27,8 +29,8 @@ class Source:
     words: set[str] | None
     has_fortran: bool
 
-    def names(self, *words: str) -> bool:
-        return self.words is None or not self.words.isdisjoint(words)
+    def names(self, word: str) -> bool:
+        return self.words is None or word in self.words
 
 
 def source_of(study: Path, member: str, project: str | None, commands: str) -> Source:
@@ -58,9 +60,9 @@ def source_of(study: Path, member: str, project: str | None, commands: str) -> S
 
 
 def _stored(study: Path, member: str) -> Path | None:
-    if not (path := study / "raw/prepared.json").is_file():
+    store = paths.Paths.around(study).store
+    if not ((study / paths.PREPARED).is_file() and store.is_dir()):
         return None
-    prepared = json.loads(path.read_bytes())
-    name = (prepared["members"][member] if member else prepared)["source"]
-    tree = study.resolve().parent.parent / "store/trees" / name
+    prepared = json.loads((study / paths.PREPARED).read_bytes())
+    tree = Store(store).path((prepared["members"][member] if member else prepared)["source"])
     return tree if tree.is_dir() else None

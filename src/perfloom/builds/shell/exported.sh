@@ -114,15 +114,3 @@ else
     flags="$flags $use_profile"
 fi
 
-# Else a linker flag of ours fails each compile of a project that has -Werror.
-[ "$kind" != clang ] || flags=${flags:+$flags -Qunused-arguments}
-eval "$tool \"\$@\" $toolchain_flags $flags" || exit
-
-# At once, so that whatever the build goes on to test or install is the winner.
-if [ -n "$layout" ] && [ -n "$linking" ] && [ -n "$output" ] && [ -z "${PERFLOOM_RENEWING-}" ]; then
-    case $output in /*) ;; *) output=./$output ;; esac
-    (need_contents "$layout" && sh -e "$here/layout.sh" "$here/$layout" "$output") || {
-        rm -f "$output"
-        exit 1
-    }
-fi

@@ -3,15 +3,29 @@
 from functools import cache
 
 from perfloom.builds import compilers
-from perfloom.builds.toolchains.clang import Clang
+from perfloom.builds.toolchains.clang import QUIETING, Clang
 from perfloom.builds.toolchains.gcc import Gcc
 from perfloom.builds.toolchains.nvcc import Nvcc
 from perfloom.builds.toolchains.toolchain import Toolchain
 from perfloom.config.machines import Compilers
 from perfloom.config.programs import Language
 
-__all__ = ["COUNTING", "NOT_COUNTING", "Toolchain", "package_of", "toolchain_of"]
+__all__ = [
+    "COUNTING",
+    "DRIVERS",
+    "NOT_COUNTING",
+    "QUIETING",
+    "Toolchain",
+    "package_of",
+    "toolchain_of",
+]
 
+# The names by which builds call compilers, for each variable. The first is the generic one.
+DRIVERS = {
+    "CC": ("cc", "gcc", "clang"),
+    "CXX": ("c++", "g++", "clang++"),
+    "FC": ("gfortran", "f95", "flang"),
+}
 # Where a training run leaves its counts: a line for its shell.
 COUNTING = 'export GCOV_PREFIX="$PERFLOOM_OUT" LLVM_PROFILE_FILE="$PERFLOOM_OUT/%m.profraw"'
 # For the programs that a build runs of its own, whose counts are not wanted.

@@ -6,6 +6,11 @@ from perfloom.builds import compilers
 from perfloom.builds.toolchains.toolchain import Toolchain
 from perfloom.system.commands import run_tool
 
+# For the wrapper's script, just before it calls a compiler.
+QUIETING = """\
+# Else a linker flag of ours fails each compile of a project that has -Werror.
+[ "$kind" != clang ] || flags=${flags:+$flags -Qunused-arguments}
+"""
 _WITH_LLD = "-flto -fuse-ld=lld"
 # Else a static function's counts are found only under its source's full path.
 _ANYWHERE = "-mllvm -static-func-full-module-prefix=false"

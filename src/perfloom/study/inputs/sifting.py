@@ -41,7 +41,7 @@ def fetch(program: Program, sifted: Sifted, store: Store) -> StoredTree:
         files += [
             each for each in folders.ignored_files(program, results) if str(each.name) in read
         ]
-    return StoredTree(tree=sources.store_files(files, store).tree, version=commit)
+    return StoredTree(tree=sources.store_files(files, store), version=commit)
 
 
 def withheld(program: Program, sifted: Sifted, store: Store) -> list[SourceFile]:
