@@ -49,7 +49,7 @@ class Project:
     def sh(self, command):
         subprocess.run(command, shell=True, cwd=self.folder, check=True)
 
-    def bench(self):
+    def workspace(self):
         plan = checked_config(self.raw).plan("s")
         return study_of(plan).workspace
 
@@ -91,9 +91,9 @@ def test_a_run_gets_the_data_that_it_reads_and_nothing_else():
     files = {"share/a b": "x" * 99_999, "share/unread": "", "notes.txt": ""}
     project = Project(code, files, build="mkdir bin; cc main.c -o bin/app", binary="bin/app")
     assert project.names() == {"bin/app", "share/a b"}
-    bench = project.workspace()
-    bench.write_winner(BASELINE)
-    assert len(subprocess.check_output([bench.plan.folder / "winner/bin/app"])) == 99_999
+    workspace = project.workspace()
+    workspace.write_winner(BASELINE)
+    assert len(subprocess.check_output([workspace.plan.folder / "winner/bin/app"])) == 99_999
 
 
 def test_an_edit_to_data_makes_another_build_and_one_to_a_comment_does_not():
@@ -183,11 +183,11 @@ def test_each_point_of_a_sweep_finds_its_own_data():
 def test_each_variant_of_a_bench_study_finds_its_data():
     variants = {name: {"run": f"$PROGRAM {name}.txt | grep ."} for name in "ab"}
     study = {"kind": "bench", "variants": variants}
-    bench = Project("show(argv[1])", {"a.txt": "a", "b.txt": "b"}, study).workspace()
-    with bench.connect() as sampler:
+    workspace = Project("show(argv[1])", {"a.txt": "a", "b.txt": "b"}, study).workspace()
+    with workspace.connect() as sampler:
         for point in ({"variant": name} for name in "ab"):
-            (build,) = bench.build([Proposal(parameters=point)])
-            subject = sampler.subject(point, build, bench.datasets[0], Instrument(), "")
+            (build,) = workspace.build([Proposal(parameters=point)])
+            subject = sampler.subject(point, build, workspace.datasets[0], Instrument(), "")
             assert runs.run(sampler.machines[0], subject)[0].status == "ok"
 
 
