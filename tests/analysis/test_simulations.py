@@ -4,6 +4,7 @@
 """
 
 import numpy as np
+import pytest
 
 from perfloom.analysis import gains
 from perfloom.analysis.costs import costs_of
@@ -11,6 +12,9 @@ from perfloom.analysis.flags import beats_noise
 from perfloom.analysis.ranking import best_by_group
 
 from .studies import TIME, flags_study, passes, study
+
+# Each judges thousands of trials.
+pytestmark = pytest.mark.slow
 
 TRIALS = 2000
 

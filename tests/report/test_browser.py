@@ -126,6 +126,7 @@ def test_a_recipe_has_each_levers_share_and_its_export_command(page):
     assert winner == ["winner: gcc -O3 -flto", "+ profile"]
     assert page.texts("#study-recipes .snippet code")[0] == "gcc -O3 -flto, with a profile"
     assert page.texts("#study-recipes > .answer")[2:] == [
+        "It runs on every CPU that the baseline does.",
         "estimated shares: LTO 33%, the profile 67%",
         "easier to ship: about 1.10× without a profile",
     ]

@@ -2,6 +2,7 @@ import pandas as pd
 import pytest
 
 from perfloom.config.imports import ImportStudy
+from perfloom.core.answers import read_answer
 from perfloom.core.records import TURN_RATIO, Objective
 from perfloom.importers.read import read_import
 from perfloom.report import models, sections
@@ -66,6 +67,7 @@ AWKWARD = {
 
 
 @pytest.mark.parametrize("case", AWKWARD)
+@pytest.mark.slow
 def test_an_awkward_study_still_has_its_answer_and_all_its_points(tmp_path, report, case):
     assert 'id="study-demo"' in report(tmp_path, [AWKWARD[case]]).read_text()
     section = study_section(tmp_path / "studies" / "demo")
@@ -86,16 +88,16 @@ def test_a_ranking_is_called_stable_only_as_far_as_the_folds_agree(spans, words)
     assert models.stability(rows).endswith(words)
 
 
-def test_a_bench_of_a_rate_in_turns_draws_its_ratios_the_right_way_up(tmp_path, report):
+def test_a_bench_of_a_rate_in_turns_draws_its_ratios_the_right_way_up(section):
     rate = Objective(metric="rate", maximize=True)
     samples = [loose({"a": 1, "b": 2}, "rate"), loose({"b": [2, 2.02, 1.98]}, TURN_RATIO)]
-    report(tmp_path, [study(PAIR, *samples, objectives=[rate], **BENCH)])
-    body = study_section(tmp_path / "studies" / "demo").body
+    body = section(study(PAIR, *samples, objectives=[rate], **BENCH)).body
     assert body.opening.action.startswith("Prefer “b”") and "took turns" in body.opening.certainty
     assert body.charts[0].caption.startswith("Right of the dashed line is better")
     assert body.charts[1].traces[1]["y"] == pytest.approx([2, 2.02, 1.98])
 
 
+@pytest.mark.slow
 def test_a_config_with_a_bench_study_gets_its_report(run_study, toy):
     variants = {"usual": {}, "lean": {"flags": "-DLEAN"}}
     spec = {"kind": "bench", "program": "p", "variants": variants, "minimize": "code_size"}
@@ -108,11 +110,10 @@ def test_a_config_with_a_bench_study_gets_its_report(run_study, toy):
     assert body.opening.certainty.startswith("Exact")
 
 
-def test_a_counters_chart_names_a_parameter_that_changes_along_with_its_axis(tmp_path, report):
+def test_a_counters_chart_names_a_parameter_that_changes_along_with_its_axis(section):
     points = {"a": {"ranks": 1, "threads": 2}, "b": {"ranks": 2, "threads": 1}}
     shape = {"kind": "counters", "parameters": ["ranks", "threads"], "objectives": []}
-    report(tmp_path, [study(points, loose({"a": 1, "b": 2}), **shape)])
-    (chart,) = study_section(tmp_path / "studies" / "demo").body.charts
+    (chart,) = section(study(points, loose({"a": 1, "b": 2}), **shape)).body.charts
     assert "Along with ranks, threads changes too." in chart.caption
 
 
@@ -124,15 +125,36 @@ def test_a_counters_chart_names_a_parameter_that_changes_along_with_its_axis(tmp
     ],
 )
 def test_what_is_copied_leaves_out_the_word_for_the_projects_own_flags(
-    tmp_path, report, flags, recipe, copied
+    section, flags, recipe, copied
 ):
     base = recipe | {"flags": "as-built", "role": "baseline", "bolt": False}
     points = {"base": base, "a": {"flags": flags, "bolt": False} | recipe}
     shape = {"parameters": ["flags", *recipe], "details": {"as_built": "-O2", "toolchain": "gcc"}}
     sizes = loose({"base": 9, "a": 8}, "code_size")
-    report(tmp_path, [flags_study(points, sizes, objectives=[SIZE], **shape)])
-    opening = study_section(tmp_path / "studies" / "demo").body.opening
+    opening = section(flags_study(points, sizes, objectives=[SIZE], **shape)).body.opening
     assert list(opening.snippets.values()) == [copied] and "project's own" in opening.action
+
+
+@pytest.mark.parametrize(
+    ("lever", "words", "said"),
+    [
+        ({"prelink": True}, {"prelink": "prelinking"}, "prelinking"),
+        ({"allocator": "mimalloc"}, {"allocator": "the allocator"}, "the allocator mimalloc"),
+        ({"prelink": True}, {}, "prelink"),
+    ],
+)
+def test_a_new_lever_shows_in_the_answer_and_the_report(section, tmp_path, lever, words, said):
+    plain = {"toolchain": "gcc", "flags": "-Os"} | dict.fromkeys(lever)
+    points = {"base": plain | {"role": "baseline"}, "a": plain | lever}
+    shape = {"parameters": [*plain], "details": {"toolchain": "gcc", "lever_words": words}}
+    sizes = loose({"base": 9, "a": 8}, "code_size")
+    shown = section(flags_study(points, sizes, objectives=[SIZE], **shape))
+    assert shown.answers[0].endswith(f"use gcc -Os, with {said}")
+    assert shown.body.opening.snippets == {"Recipe": f"gcc -Os, with {said}"}
+    assert list(shown.body.charts[0].traces[0]["hovertext"]) == [f"gcc -Os\n+ {said}"]
+    assert "lever words" not in shown.facts
+    recipe = read_answer(tmp_path / "studies" / "demo").as_json()["recipe"]
+    assert recipe == plain | {"profile": False, "bolt": False} | lever
 
 
 def test_a_file_of_another_program_called_flow_json_is_passed_over(tmp_path, report):

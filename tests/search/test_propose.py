@@ -39,6 +39,7 @@ def test_the_model_finds_the_optimum_whatever_the_costs_sign(shift):
     assert best(search(CUBE, lambda point: (bowl(point)[0] + shift,), 5)) == shift
 
 
+@pytest.mark.slow
 def test_the_model_beats_chance_in_a_space_too_large_to_list():
     space = Space({name: range(10) for name in "abcdefghijkl"}, "a <= b")
     model, chance = (search(space, bowl, 6, strategy) for strategy in STRATEGIES)
@@ -126,6 +127,7 @@ def test_random_proposals_do_not_depend_on_costs():
     assert [trial.point for trial in one] == [trial.point for trial in other]
 
 
+@pytest.mark.slow
 def test_other_processes_propose_the_same_and_load_no_sklearn():
     code = """
 import sys
@@ -144,6 +146,7 @@ print(propose(space, trials, 10, 3, "model"), "sklearn" in sys.modules)
     assert output.endswith(b"] False\n")
 
 
+@pytest.mark.slow
 def test_replay_prints_the_share_of_the_optimum_last(tmp_path):
     rows = [f"{x},{kind},{x + 1 if x else ''}" for x in range(9) for kind in "ab" if x != 4]
     (tmp_path / "space.csv").write_text("\n".join(["x,kind,time", *rows]))

@@ -42,6 +42,8 @@ class Costs:
     def to_units(self, table: pd.DataFrame) -> pd.DataFrame:
         """The reverse of `from_units`."""
         values = table[["centre", "low", "high"]].apply(self.in_units)
+        # Rounding undoes the error of a logarithm and back, which would show in 6910.000000000001.
+        values = values.map(lambda value: float(f"{value:.12g}"))
         return _swap_ends(values) if self.objective.maximize else values
 
     def against(self, pairs: pd.DataFrame) -> pd.DataFrame:

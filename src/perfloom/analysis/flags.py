@@ -9,7 +9,7 @@ from perfloom.analysis.costs import Costs, costs_of
 from perfloom.analysis.gains import GAIN
 from perfloom.analysis.versus import relative_costs
 from perfloom.core.answers import Answer, Checks, DatasetGain, Finalist, FlagSet, Gain
-from perfloom.core.records import EXACT_METRICS, Objective
+from perfloom.core.records import EXACT_METRICS, StudyInfo
 from perfloom.store.tables import StudyData
 
 NO_GAIN: dict[str, Any] = dict.fromkeys(GAIN, 1.0)
@@ -46,7 +46,7 @@ def flags_answer(data: StudyData, lead: Costs, baseline: str) -> Answer:
         best = best.but(checks=Checks(tests=details["tested"], **found))
     is_fleet = "programs" in details
     lines = [
-        describe_gain(lead, best, "toolchain" in data.info.parameters, is_fleet),
+        describe_gain(data.info, lead, best),
         *(fleet.each_program(best) if is_fleet else _other_size(data, best, baseline)),
         *recipes.on_other_inputs(best),
         *shipping.describe(data, best),
@@ -56,7 +56,7 @@ def flags_answer(data: StudyData, lead: Costs, baseline: str) -> Answer:
     losses = regression_warnings(best.datasets + best.hold_out + best.trained_on)
     failures = sets.loc[sets["role"] == "failure", ["flags", "status", "reason"]]
     return best.but(
-        front=flags_front(data, data.info.objectives, baseline),
+        front=_front(data, sets, baseline),
         effects=_effects(data, lead, str(best.point), sets) if best.verdict == "better" else [],
         failures=phrases.records(failures.reset_index()),
         answer="\n".join(lines),
@@ -93,15 +93,23 @@ def confirm(
     copy = NO_GAIN if lead.exact else first_gain(gains.second_copy(lead, baseline))
     noise = {name.replace("gain", "noise"): value for name, value in copy.items()}
     better = finalists[beats_noise(finalists.assign(**noise))]
-    winner = str(better.index[0]) if len(better) else baseline
+    best = won_by(better, baseline, finalists, sets)
+    return best.but(**noise, datasets=dataset_gains(each, str(best.point), lead.looks))
+
+
+def won_by(
+    chosen: pd.DataFrame, baseline: str, finalists: pd.DataFrame, sets: pd.DataFrame
+) -> Answer:
+    """The first of the `chosen` finalists wins. If there is none, the baseline does."""
+    points = [chosen.index[0] if len(chosen) else baseline, baseline]
+    winner, reference = phrases.records(sets.loc[points, ["flags"]].reset_index())
+    listed = phrases.records(finalists.head(MOST_LISTED).reset_index())
     return Answer(
-        verdict="better" if len(better) else "no_gain",
-        **named(sets, winner),
-        **(first_gain(better) if len(better) else NO_GAIN),
-        **noise,
-        baseline=FlagSet(**named(sets, baseline)),
-        finalists=listed(finalists),
-        datasets=dataset_gains(each, winner, lead.looks),
+        verdict="better" if len(chosen) else "no_gain",
+        **winner,
+        **(first_gain(chosen) if len(chosen) else NO_GAIN),
+        baseline=FlagSet(**reference),
+        finalists=[Finalist(**row) for row in listed],
     )
 
 
@@ -134,14 +142,6 @@ def _if_unclear(best: Answer) -> Answer:
     return best.but(verdict="unclear") if best.verdict == "no_gain" and any(open_ones) else best
 
 
-def named(sets: pd.DataFrame, point: str) -> dict[str, Any]:
-    return phrases.records(sets.loc[[point], ["flags"]].reset_index())[0]
-
-
-def listed(finalists: pd.DataFrame) -> list[Finalist]:
-    return [Finalist(**row) for row in phrases.records(finalists.head(MOST_LISTED).reset_index())]
-
-
 def beats_noise(finalists: pd.DataFrame) -> pd.Series:
     """Whether each gain is certain, and larger than the one that the baseline has over itself."""
     noise = finalists[["noise", "noise_low", "noise_high"]].astype(float).fillna(1)
@@ -158,10 +158,7 @@ def confirmed(best: Answer, table: pd.DataFrame, exact: bool) -> pd.Series:
     if exact:
         # An exact figure needs no confirming, but a longer set may have lost to a reduced one.
         return table["gain"].between(1 + 1e-9, best.gain * (1 + 1e-9))
-    finalists = pd.DataFrame(
-        [each.model_dump() for each in best.finalists], columns=["point", *GAIN]
-    )
-    finalists = finalists.set_index("point").astype(float)
+    finalists = gains.frame(best.finalists).reindex(columns=["point", *GAIN]).set_index("point")
     noise = {"noise": best.noise, "noise_low": best.noise_low, "noise_high": best.noise_high}
     real = finalists.index[beats_noise(finalists.assign(**noise))]
     return pd.Series(table.index.isin([best.point, *real]), table.index)
@@ -196,51 +193,45 @@ def dataset_gains(each: pd.DataFrame, point: str, looks: int = 1) -> list[Datase
 def _effects(data: StudyData, lead: Costs, winner: str, sets: pd.DataFrame) -> list[dict[str, Any]]:
     """The winner's gain over itself without each flag. It is empty if that fails to build."""
     without = sets[sets["dropped"] != ""]
-    turns = gains.in_turns(data, "effect")
-    losses = gains.overall(turns if len(turns) else gains.by_dataset(lead.during("effect"), winner))
+    turns, losses = gains.in_turns(data, "effect"), gains.over_winner(data, lead, winner)
     effects = gains.as_gains(losses.assign(centre=-losses["centre"]), len(without))[GAIN]
     table = without[["dropped", "status"]].rename(columns={"dropped": "flag"}).join(effects)
     table = table.assign(in_turns=len(turns) > 0).sort_values("gain", ascending=False)
     return phrases.records(table.reset_index())
 
 
-def flags_front(data: StudyData, objectives: list[Objective], baseline: str) -> list[str]:
-    if len(objectives) < 2:
+def _front(data: StudyData, sets: pd.DataFrame, baseline: str) -> list[str]:
+    if len(data.info.objectives) < 2:
         return []
-    costs = [relative_costs(data, costs_of(data, goal), baseline) for goal in objectives]
+    costs = [relative_costs(data, costs_of(data, goal), baseline) for goal in data.info.objectives]
     # Of the flag sets that make one binary, the shortest speaks for all.
-    sets = flag_sets(data)
     sets = sets[sets.index.isin(costs[0].index)].sort_values("length", kind="stable")
     distinct = sets.index[(sets["binary"] == "") | ~sets["binary"].duplicated()]
     return pareto.front([cost.reindex(distinct) for cost in costs])
 
 
-def worded(gain: Gain) -> str:
-    return phrases.ratio(*gain.span.values())
-
-
-def describe_gain(
-    lead: Costs, best: Answer, has_recipes: bool = False, is_fleet: bool = False
-) -> str:
+def describe_gain(info: StudyInfo, lead: Costs, best: Answer) -> str:
     assert best.baseline
     metric, baseline = lead.objective.metric, best.baseline.flags or "the baseline"
     if best.as_built is not None:
         baseline += f" ({best.as_built or 'no optimisation flags'})"
     if best.verdict in ("better", "likely"):
-        count, parts = len(best.datasets), "programs" if is_fleet else "datasets"
+        gain, count = phrases.gain(best), len(best.datasets)
+        parts = "programs" if "programs" in info.details else "datasets"
         mean = f", as the geometric mean of {count} {parts}" if count > 1 else ""
         is_narrow = best.recipe and not (best.hold_out or lead.exact)
         scope = ", for the measured inputs only" if is_narrow else ""
-        use = recipes.spelled(best.recipe, has_recipes) if best.recipe else best.flags or best.point
+        has_recipes, recipe = "toolchain" in info.parameters, best.recipe
+        use = recipes.spelled(info, recipe, has_recipes) if recipe else best.flags or best.point
         if best.in_turns:
             return (
-                f"likely gain in {metric} over {baseline}{scope}: {worded(best.in_turns)} in "
-                f"turns, but whole runs were too noisy to confirm it, at {worded(best)}; use {use}"
+                f"likely gain in {metric} over {baseline}{scope}: {phrases.gain(best.in_turns)} in "
+                f"turns, but whole runs were too noisy to confirm it, at {gain}; use {use}"
             )
         more = _in_bytes(lead, str(best.point), best.baseline.point) or mean + scope
-        return f"gain of {worded(best)} in {metric} over {baseline}{more}; use {use}"
+        return f"gain of {gain} in {metric} over {baseline}{more}; use {use}"
     closest = "".join(
-        f"; the closest was {worded(each)}{_in_bytes(lead, each.point, best.baseline.point)}"
+        f"; the closest was {phrases.gain(each)}{_in_bytes(lead, each.point, best.baseline.point)}"
         # An interval above 1 would read as a gain, if nothing said why it is none.
         + ", too near the noise between two copies of one binary" * ((each.gain_low or 0) > 1)
         for each in best.finalists[:1]
@@ -277,7 +268,7 @@ def _other_size(data: StudyData, best: Answer, baseline: str) -> list[str]:
 
 def regression_warnings(datasets: list[DatasetGain]) -> list[str]:
     return [
-        f"The winner is worse than the baseline on dataset {row.dataset}: {worded(row)}. "
+        f"The winner is worse than the baseline on dataset {row.dataset}: {phrases.gain(row)}. "
         "A lower `max_loss` rules that out."
         for row in datasets
         if row.regression

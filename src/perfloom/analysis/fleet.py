@@ -21,7 +21,7 @@ def each_program(best: Answer) -> list[str]:
     shown = best.datasets
     if len(shown) > _MOST_NAMED:
         shown = sorted(shown, key=lambda each: each.gain or 0)[: _MOST_NAMED - 1]
-    parts = [f"{each.dataset} {phrases.ratio(*each.span.values())}" for each in shown]
+    parts = [f"{each.dataset} {phrases.gain(each)}" for each in shown]
     if rest := len(best.datasets) - len(shown):
         parts.append(f"and {rest} that gain more, in the report")
     return [", ".join(parts)] if parts else []
@@ -31,7 +31,7 @@ def warnings(lead: Costs, best: Answer, baseline: str) -> list[str]:
     limit, floor = lead.objective.max_loss, math.exp(-lead.objective.most_lost)
     found = []
     for each in best.datasets:
-        gain = phrases.ratio(*each.span.values())
+        gain = phrases.gain(each)
         if limit is None and each.regression:
             found.append(
                 f"The winner makes {each.dataset} worse: {gain}. A lower `max_loss` helps."

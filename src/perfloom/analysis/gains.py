@@ -1,9 +1,11 @@
 """Gains of flag sets over a reference, as ratios with intervals."""
 
+from collections.abc import Sequence
 from dataclasses import replace
 
 import numpy as np
 import pandas as pd
+from pydantic import BaseModel
 
 from perfloom.analysis import statistics
 from perfloom.analysis.costs import Costs
@@ -18,6 +20,12 @@ def as_gains(estimates: pd.DataFrame, comparisons: int | pd.Series = 1) -> pd.Da
     ends = statistics.with_intervals(estimates, comparisons)[["centre", "low", "high"]]
     gains = pd.DataFrame(np.exp(ends.clip(-700, 700))).set_axis(GAIN, axis=1)
     return gains.assign(samples=estimates["n"])
+
+
+def frame(parts: Sequence[BaseModel]) -> pd.DataFrame:
+    """Parts of an answer as rows."""
+    table = pd.DataFrame(part.model_dump() for part in parts)
+    return table.astype({name: float for name in GAIN if name in table})
 
 
 def by_dataset(costs: Costs, reference: str) -> pd.DataFrame:
@@ -42,6 +50,12 @@ def overall(each: pd.DataFrame) -> pd.DataFrame:
     """The geometric mean over datasets, for the points that have them all."""
     complete = each.groupby("point")["dataset"].transform("size") == each["dataset"].nunique()
     return statistics.average(each[complete], ["point"])
+
+
+def over_winner(data: StudyData, lead: Costs, winner: str) -> pd.DataFrame:
+    """The log gain of each point that was set against the winner, from turns if they took any."""
+    turns = in_turns(data, "effect")
+    return overall(turns if len(turns) else by_dataset(lead.during("effect"), winner))
 
 
 def freshest(costs: Costs, baseline: str) -> pd.DataFrame:

@@ -5,20 +5,17 @@ import numpy as np
 from perfloom.analysis import gains, phrases
 from perfloom.analysis.costs import Costs, costs_of, pool_repeats
 from perfloom.analysis.flags import (
-    NO_GAIN,
     dataset_gains,
     describe_gain,
-    first_gain,
     flag_sets,
-    listed,
-    named,
     rank_finalists,
     regression_warnings,
+    won_by,
 )
 from perfloom.analysis.gains import GAIN
 from perfloom.analysis.ranking import ENOUGH_SAMPLES, best_by_group
 from perfloom.analysis.sweeps import describe_groups
-from perfloom.core.answers import Answer, FlagSet, Group, Verdict
+from perfloom.core.answers import Answer, Group, Verdict
 from perfloom.store.tables import StudyData
 
 
@@ -71,28 +68,18 @@ def _against_baseline(data: StudyData, lead: Costs, baseline: str, noise: float)
     finalists = rank_finalists(each, sets)
     ahead = finalists[finalists["gain"] > 1]
     better = ahead[(ahead["gain_low"] > 1) & (ahead["gain"] > noise)]
-    verdict: Verdict = "better"
-    chosen = better
-    if better.empty:
-        open_cases = finalists[~(finalists["gain_high"] < 1)]
-        few = not lead.exact and (open_cases["samples"].head(1) < ENOUGH_SAMPLES).any()
-        verdict, chosen = ("too_few_samples", ahead) if few else ("no_gain", better)
-    point = str(chosen.index[0]) if len(chosen) else baseline
-    reference = FlagSet(**named(sets, baseline))
-    best = Answer(
-        verdict=verdict,
-        **named(sets, point),
-        **(first_gain(chosen) if len(chosen) else NO_GAIN),
-        baseline=reference,
-        finalists=listed(finalists),
-        datasets=dataset_gains(each, point),
-    )
-    if verdict != "too_few_samples":
-        return best.but(answer=describe_gain(lead, best))
+    open_cases = finalists[~(finalists["gain_high"] < 1)]
+    few = better.empty and not lead.exact and (open_cases["samples"].head(1) < ENOUGH_SAMPLES).any()
+    best = won_by(ahead if few else better, baseline, finalists, sets)
+    point = str(best.point)
+    best = best.but(datasets=dataset_gains(each, point))
+    if not few:
+        return best.but(answer=describe_gain(data.info, lead, best))
     seeming = f"{best.flags or f'{point} (flags unknown)'} looks best in {lead.objective.metric}"
-    if point != baseline and best.gain:
-        seeming += f", {phrases.ratio(best.gain)} over {reference.flags or 'the baseline'}"
-    return best.but(answer=f"too few samples to tell the points apart; {seeming}")
+    if point != baseline and best.gain and best.baseline:
+        seeming += f", {phrases.ratio(best.gain)} over {best.baseline.flags or 'the baseline'}"
+    text = f"too few samples to tell the points apart; {seeming}"
+    return best.but(verdict="too_few_samples", answer=text)
 
 
 def _without_baseline(data: StudyData, groups: list[Group]) -> Answer:

@@ -2,11 +2,12 @@
 
 import json
 import math
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import pandas as pd
 
+from perfloom.core.answers import Gain
 from perfloom.core.records import UNITS, StudyInfo
 
 
@@ -52,6 +53,10 @@ def ratio(gain: float, low: float | None = None, high: float | None = None) -> s
     return f"{gain:.3f}× ({low:.3f} to {high:.3f})"
 
 
+def gain(found: Gain) -> str:
+    return ratio(*found.span.values())
+
+
 def setting(value: object) -> str:
     if isinstance(value, bool):
         return str(value).lower()
@@ -62,6 +67,10 @@ def setting(value: object) -> str:
 
 def settings(values: Mapping[str, object]) -> str:
     return ", ".join(f"{name}={setting(value)}" for name, value in values.items())
+
+
+def joined(texts: Sequence[str]) -> str:
+    return " and ".join(filter(None, [", ".join(texts[:-1]), *texts[-1:]]))
 
 
 def count(n: int, noun: str) -> str:

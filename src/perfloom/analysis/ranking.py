@@ -108,9 +108,7 @@ def _best_by_group(data: StudyData) -> list[Group]:
     all_levels = [levels(cost) for cost in costs]
     ranked = _ranked(data, lead, all_levels[0])
     winners = ranked[ranked.index == ranked["reference"]]
-    # Rounding undoes the error of a logarithm and back, which would show in 6910.000000000001.
-    values = lead.to_units(winners).map(lambda value: float(f"{value:.12g}"))
-    values = values.rename(columns={"centre": "value"})
+    values = lead.to_units(winners).rename(columns={"centre": "value"})
     rows = data.points.drop_duplicates("point").set_index("point").loc[winners.index]
     free = [name for name in info.parameters if name not in info.per]
     close = ranked[~ranked["behind"]].reset_index().groupby("reference")

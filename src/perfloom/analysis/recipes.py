@@ -1,14 +1,15 @@
 """What an answer says of a recipe: each lever's share, and the best that are easier to ship."""
 
 import math
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from typing import Any
 
 import pandas as pd
 
 from perfloom.analysis import gains, phrases, statistics
 from perfloom.analysis.costs import Costs
-from perfloom.core.answers import Alternative, Answer, Lever, Recipe
+from perfloom.core.answers import LEVER_WORDS, WITHOUT_BOTH, Alternative, Answer, Lever, Recipe
+from perfloom.core.records import StudyInfo
 from perfloom.store.tables import StudyData
 
 MOST_HELD_OUT = 3
@@ -16,8 +17,19 @@ MOST_HELD_OUT = 3
 
 def recipe_at(data: StudyData, point: str) -> Recipe:
     row = phrases.records(data.points[data.points["point"] == point].head(1))[0]
-    plain = {"toolchain": data.info.details["toolchain"], "profile": False, "bolt": False}
-    return Recipe.model_validate(plain | row)
+    plain = {"toolchain": data.info.details["toolchain"], **dict.fromkeys(LEVER_WORDS, False)}
+    return Recipe.model_validate(plain | {name: row[name] for name in data.info.parameters})
+
+
+def used_levers(info: StudyInfo, point: Mapping[str, Any]) -> list[str]:
+    """In words."""
+    words = LEVER_WORDS | info.details.get("lever_words", {})
+    levers = [name for name in info.parameters if name not in ("toolchain", "flags")]
+    return [
+        words.get(name, name) + ("" if point[name] is True else f" {point[name]}")
+        for name in levers
+        if point[name]
+    ]
 
 
 def shares(data: StudyData, lead: Costs, best: Answer) -> dict[str, Any]:
@@ -25,10 +37,7 @@ def shares(data: StudyData, lead: Costs, best: Answer) -> dict[str, Any]:
     steps = data.info.details.get("ladder")
     if not steps or steps[-1][1] != best.point or "toolchain" not in data.info.details:
         return {}
-    turns = gains.in_turns(data, "effect")
-    each = turns if len(turns) else gains.by_dataset(lead.during("effect"), steps[-1][1])
-    # Each point's log gain over the winner.
-    ahead = gains.overall(each)
+    ahead = gains.over_winner(data, lead, steps[-1][1])
     ahead.loc[best.point] = pd.Series({"centre": 0.0, "variance": 0.0, "df": 1.0, "n": 1})
 
     def between(earlier: list[str], later: list[str]) -> list[dict[str, Any]]:
@@ -54,15 +63,15 @@ def shares(data: StudyData, lead: Costs, best: Answer) -> dict[str, Any]:
     return {"levers": levers, "alternatives": alternatives}
 
 
-def spelled(recipe: Recipe, with_toolchain: bool = True) -> str:
-    extras = [name for name, on in (("a profile", recipe.profile), ("BOLT", recipe.bolt)) if on]
+def spelled(info: StudyInfo, recipe: Recipe, with_toolchain: bool = True) -> str:
+    extras = used_levers(info, dict(recipe))
     text = f"{recipe.toolchain} {recipe.flags}".strip() if with_toolchain else recipe.flags
-    return f"{text}, with {' and '.join(extras)}" if extras else text
+    return f"{text}, with {phrases.joined(extras)}" if extras else text
 
 
 def on_other_inputs(best: Answer) -> Iterator[str]:
     for what, inputs in (("held-out", best.hold_out), ("training input", best.trained_on)):
-        each = [f"{e.dataset}: {phrases.ratio(*e.span.values())}" for e in inputs if e.gain]
+        each = [f"{e.dataset}: {phrases.gain(e)}" for e in inputs if e.gain]
         more = f"; and {len(each) - MOST_HELD_OUT} more" if len(each) > MOST_HELD_OUT else ""
         if each:
             yield f"on the {what} {'; '.join(each[:MOST_HELD_OUT])}{more}"
@@ -79,7 +88,7 @@ def describe(best: Answer) -> Iterator[str]:
         if other.point not in shown and other.gain:
             shown.add(other.point)
             # The part before it may be missing, and "both" would then refer to nothing.
-            what = other.without.replace("both", "the CPU's flag or a profile")
+            what = "the CPU's flag or a profile" if other.without == WITHOUT_BOTH else other.without
             parts.append(f"about {other.gain:.2f}× without {what}")
     if parts:
         yield f"easier to ship: {', '.join(parts)}"

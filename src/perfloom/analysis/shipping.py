@@ -33,21 +33,17 @@ def _settling(best: Answer) -> str:
 
 
 def rightness(checks: Checks) -> str:
-    same = f"It gives the baseline's {_joined(checks.compared)}"
+    same = f"It gives the baseline's {phrases.joined(checks.compared)}"
     if checks.compared:
         text = f"{same}, and passes the tests." if checks.tests else f"{same}."
     elif checks.tests:
         text = "It passes the tests. Its runs gave nothing else to compare."
     else:
         text = "Nothing shows that it is right: there was nothing to compare, and no test."
-    left_out = (
-        f" Not compared, as the baseline's own runs differ there: {_joined(checks.left_out)}."
-    )
-    return text + left_out * bool(checks.left_out)
-
-
-def _joined(names: list[str]) -> str:
-    return " and ".join(filter(None, [", ".join(names[:-1]), *names[-1:]]))
+    if checks.left_out:
+        varied = phrases.joined(checks.left_out)
+        text += f" Not compared, as the baseline's own runs differ there: {varied}."
+    return text
 
 
 def _needs(best: Answer) -> str:
@@ -68,7 +64,7 @@ def _native(best: Answer) -> str:
         return "With --cpu native its output would differ."
     assert native.gain and best.gain
     if (native.gain_low or 0) <= 1:
-        return f"--cpu native showed no sure gain on top: {phrases.ratio(*native.span.values())}."
+        return f"--cpu native showed no sure gain on top: {phrases.gain(native)}."
     return f"With --cpu native the gain would be about {best.gain * native.gain:.2f}×."
 
 

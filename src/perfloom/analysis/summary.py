@@ -193,7 +193,8 @@ def _with_gains_and_front(data: StudyData, table: pd.DataFrame, best: Answer) ->
             ratios = np.exp(in_turns.set_index(KEYS)["centre"]).rename("turn_gain")
             added["turn_gain"] = table[KEYS].join(ratios, on=KEYS)["turn_gain"]
     if best.comparisons:
-        added = table[KEYS].join(variants.columns(best), on=KEYS).drop(columns=KEYS)
+        rows = variants.as_rows(best.comparisons).set_index(KEYS)
+        added = table[KEYS].join(rows, on=KEYS)[["ratio", "ratio_low", "ratio_high", "verdict"]]
     if len(data.info.objectives) > 1:
         fronts = [best.front, *(group.front for group in best.groups)]
         added["pareto"] = table["point"].isin([point for front in fronts for point in front])

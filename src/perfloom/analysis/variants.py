@@ -112,8 +112,7 @@ def _advice(data: StudyData, found: list[Comparison]) -> Iterator[str]:
         )
 
 
-def columns(answer: Answer) -> pd.DataFrame:
-    """What points.csv gains, by point and dataset."""
-    names = {"ratio": "ratio", "low": "ratio_low", "high": "ratio_high"}
-    table = pd.DataFrame([each.model_dump() for each in answer.comparisons]).set_index(KEYS)
-    return table[[*names]].astype(float).rename(columns=names).assign(verdict=table["verdict"])
+def as_rows(comparisons: list[Comparison]) -> pd.DataFrame:
+    rows = pd.DataFrame(each.model_dump() for each in comparisons)
+    rows = rows.astype(dict.fromkeys(["ratio", "low", "high", "value", "reference_value"], float))
+    return rows.rename(columns={"low": "ratio_low", "high": "ratio_high"})

@@ -8,6 +8,9 @@ from perfloom.analysis.costs import Costs
 from perfloom.core.records import TURN_METRICS
 from perfloom.store.tables import StudyData
 
+# What a ratio rests on, besides an exact figure.
+FRESH_RUNS, TURNS, SEARCH_RUNS = "fresh runs", "turns", "search runs"
+
 
 def relative_costs(data: StudyData, costs: Costs, baseline: str) -> pd.DataFrame:
     """By point: its log cost less the baseline's, with an interval, and the `basis` of that.
@@ -15,18 +18,19 @@ def relative_costs(data: StudyData, costs: Costs, baseline: str) -> pd.DataFrame
     Fresh runs are the fairest, as nothing was chosen for them. Turns are far steadier than the
     one whole run that a point has beside them.
     """
-    sources = {"exact": gains.by_dataset(costs, baseline)} if costs.exact else {}
-    if not costs.exact:
+    if costs.exact:
+        sources = {"exact": gains.by_dataset(costs, baseline)}
+    else:
         timed = {costs.objective.metric, data.info.objectives[0].metric} <= TURN_METRICS
         turns = gains.in_turns(data, "search") if timed else pd.DataFrame()
-        sources["fresh runs"] = gains.by_dataset(costs.during("confirm"), baseline)
+        sources = {FRESH_RUNS: gains.by_dataset(costs.during("confirm"), baseline)}
         if len(turns):
-            sources["turns"] = turns[turns["point"].isin(costs.samples["point"])]
-        sources["search runs"] = gains.by_dataset(costs.during("search"), baseline)
+            sources[TURNS] = turns[turns["point"].isin(costs.samples["point"])]
+        sources[SEARCH_RUNS] = gains.by_dataset(costs.during("search"), baseline)
     parts = []
     for basis, each in sources.items():
         mean = gains.overall(each)
-        comparisons = len(mean) * costs.looks if basis == "fresh runs" else 1
+        comparisons = len(mean) * costs.looks if basis == FRESH_RUNS else 1
         costlier = statistics.with_intervals(mean.assign(centre=-mean["centre"]), comparisons)
         parts.append(costlier[["centre", "low", "high", "n"]].assign(basis=basis))
     own = pd.DataFrame({"centre": 0.0, "low": 0.0, "high": 0.0}, index=[baseline])
@@ -47,6 +51,4 @@ def in_units(relative: pd.DataFrame, costs: Costs, baseline: str) -> pd.DataFram
         if (own["phase"] == phase).any():
             own = own[own["phase"] == phase]
     level = own.groupby("dataset")["value"].median().mean()
-    # Rounding undoes the error of a logarithm and back, so that a size is a whole number.
-    values = costs.to_units(relative[["centre", "low", "high"]] + level)
-    return values.map(lambda value: float(f"{value:.12g}"))
+    return costs.to_units(relative[["centre", "low", "high"]] + level)

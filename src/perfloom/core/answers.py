@@ -14,6 +14,10 @@ CHANGES: tuple[Change, ...] = get_args(Change)
 Verdict = Literal["likely", "no_gain", "unranked", "skipped", "failed"] | GroupVerdict | Change
 # That a run prints of one answer. The report has the rest.
 MOST_LINES = 4
+# The levers that every recipe has a key for, in words for the studies that stored none.
+LEVER_WORDS = {"profile": "a profile", "bolt": "BOLT"}
+# The `without` of the alternative that has neither the CPU's flag nor a profile.
+WITHOUT_BOTH = "both"
 
 
 class _Part(BaseModel):
@@ -61,11 +65,13 @@ class Effect(Gain):
 FIRST_AFTER_LINK = "bolt"
 
 
-class Recipe(_Part):
+class Recipe(_Part, extra="allow"):
+    """The keys after `flags` are levers: false if unused, else true or what was chosen."""
+
     toolchain: str
     flags: str
-    profile: bool
-    bolt: bool
+    profile: bool = False
+    bolt: bool = False
 
 
 class Lever(Gain):

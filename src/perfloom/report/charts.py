@@ -146,6 +146,19 @@ def thinned(rows: pd.DataFrame) -> pd.DataFrame:
     return rows.sample(MOST_MARKERS, random_state=0) if len(rows) > MOST_MARKERS else rows
 
 
+def marks(rows: pd.DataFrame, x: str, y: str, name: str, marker: dict[str, Any]) -> Trace:
+    """`rows` have a `hover` text."""
+    rows = thinned(rows)
+    return scatter(rows[x], rows[y], name, marker=marker, hovertext=rows["hover"])
+
+
+def series(rows: pd.DataFrame, x: str, y: str, name: str, marker: dict[str, Any]) -> Trace:
+    """Joined `marks` with the intervals of `y`, for rows that are `thinned` and in order."""
+    line = {"mode": "lines+markers", "line": {"color": marker["color"]}}
+    bars = {"error_y": error_bars(rows, y, marker["color"])}
+    return marks(rows, x, y, legend(name), marker) | line | bars
+
+
 def listing(names: Iterable[object], x_title: str, neutral: float | None) -> dict[str, Any]:
     """The layout of a chart with a row for each name, at y = 0, 1, 2 from the top."""
     texts = ["\n".join(wrapped(s, LABEL_WIDTH) for s in str(name).split("\n")) for name in names]
@@ -174,13 +187,7 @@ def intervals(rows: pd.DataFrame, column: str, marked: Iterable[bool]) -> Trace:
     ) | {"hoverinfo": "x+text"}
 
 
-def trade_off(rows: pd.DataFrame, x: str, y: str) -> list[Trace]:
-    """Points with `hover` text, of which those in `pareto` have their intervals."""
-    rest, front = thinned(rows[~rows["pareto"]]), thinned(rows[rows["pareto"]]).sort_values(x)
-    faint = {"color": GREY, "size": 7, "opacity": 0.6}
-    bars = {"error_x": error_bars(front, x, BLUE), "error_y": error_bars(front, y, BLUE)}
-    return [
-        scatter(rest[x], rest[y], "other points", marker=faint, hovertext=rest["hover"]),
-        scatter(front[x], front[y], "Pareto front", marker=style(0), hovertext=front["hover"])
-        | bars,
-    ]
+def bars(values: Iterable[float], colour: Any, hover: Iterable[str], **more: Any) -> Trace:
+    """For a `listing`. `colour` is one for all, or one for each."""
+    trace = {"type": "bar", "orientation": "h", "x": list(values), "marker": {"color": colour}}
+    return trace | {"hovertext": list(hover), "hoverinfo": "x+text"} | more

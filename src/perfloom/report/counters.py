@@ -17,10 +17,9 @@ from perfloom.report.points import (
     listed,
     numeric,
     plain_points,
-    spans,
+    scope,
     split,
     varying,
-    where_measured,
 )
 from perfloom.report.roofline import ceiling_tables, roofline_chart
 from perfloom.report.sections import Body, Opening
@@ -99,8 +98,7 @@ def _opening(
     certainty = sample_counts(rows)
     if info.origin == "simulated":
         certainty += " The counts are a simulator's, and a real processor's will differ."
-    inputs = spans(rows, [*info.parameters, "dataset"]) or "the program's one input"
-    return Opening(action, certainty, f"Only {inputs}, {where_measured(info)}.")
+    return Opening(action, certainty, scope(info, rows, info.parameters))
 
 
 def _rates(info: StudyInfo, rows: pd.DataFrame) -> tuple[pd.DataFrame, str]:
@@ -126,14 +124,7 @@ def _changes(
     moved, flat = sizes.index[sizes >= np.log(FLAT)], sizes.index[sizes < np.log(FLAT)]
     shown = factors[(moved if len(moved) else flat)[:MOST_EVENTS]].sort_values(ascending=False)
     percent = 100 * (shown - 1)
-    trace = {
-        "type": "bar",
-        "orientation": "h",
-        "x": percent,
-        "marker": {"color": np.where(percent > 0, charts.ORANGE, charts.BLUE)},
-        "hovertext": shown.index,
-        "hoverinfo": "x+text",
-    }
+    trace = charts.bars(percent, np.where(percent > 0, charts.ORANGE, charts.BLUE), shown.index)
     names = ["\n".join(filter(None, [str(name), WORDS.get(str(name))])) for name in percent.index]
     trace |= {"text": [f"{change:+,.0f}%".replace("-", "−") for change in percent]}
     trace |= {"textposition": "auto", "textangle": 0, "cliponaxis": False}
@@ -158,13 +149,9 @@ def _scaling(
     traces = []
     for series, (name, part) in enumerate(lines if joined else [("", rows)]):
         part = charts.thinned(part).sort_values(x)
-        marker = charts.style(series, size=8)
-        mode = "lines+markers" if joined and part[x].is_unique else "markers"
-        traces.append(
-            charts.scatter(part[x], part[metric], charts.legend(name), mode, marker=marker)
-            | {"line": {"color": marker["color"]}, "hovertext": hover_texts(part, others)}
-            | {"error_y": charts.error_bars(part, metric, marker["color"])}
-        )
+        part = part.assign(hover=hover_texts(part, others))
+        trace = charts.series(part, x, metric, name, charts.style(series, size=8))
+        traces.append(trace if joined and part[x].is_unique else trace | {"mode": "markers"})
     values = charts.value_axis(charts.label(info, metric), rows[metric])
     caption = f"Each mark is a point's median{'' if joined else f', at any {listed(others)}'}."
     caption += _followers(info, rows, x)

@@ -1,14 +1,13 @@
 """The charts of a flags study."""
 
-from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 import pandas as pd
-from pydantic import BaseModel
 
-from perfloom.analysis.gains import GAIN
-from perfloom.analysis.recipes import are_parts
+from perfloom.analysis import phrases, versus
+from perfloom.analysis.gains import GAIN, frame
+from perfloom.analysis.recipes import are_parts, used_levers
 from perfloom.core.answers import Answer
 from perfloom.core.records import StudyInfo
 from perfloom.report import charts
@@ -21,7 +20,7 @@ FILLED, HOLLOW = charts.style(0, 8), {"color": charts.GREY, "symbol": "circle-op
 
 def flag_charts(info: StudyInfo, best: Answer, rows: pd.DataFrame) -> list[Chart]:
     """`rows` are those of `point_figures`."""
-    rows = rows.assign(hover=_names(rows))
+    rows = rows.assign(hover=_names(info, best, rows))
     return [
         *_finalists(best, rows),
         *_levers(best),
@@ -31,19 +30,14 @@ def flag_charts(info: StudyInfo, best: Answer, rows: pd.DataFrame) -> list[Chart
     ]
 
 
-def frame(parts: Sequence[BaseModel]) -> pd.DataFrame:
-    table = pd.DataFrame(part.model_dump() for part in parts)
-    return table.astype({name: float for name in GAIN if name in table})
-
-
-def _names(rows: pd.DataFrame) -> pd.Series:
+def _names(info: StudyInfo, best: Answer, rows: pd.DataFrame) -> pd.Series:
     names = rows["flags"].fillna(rows["point"] + " (flags unknown)")
     names = names.map(lambda name: charts.shorten(name, 90))
-    if {"toolchain", "profile", "bolt"} <= set(rows):
-        extras = rows["profile"].map({True: " + profile"}).fillna("").astype(str)
-        extras += rows["bolt"].map({True: " + BOLT"}).fillna("").astype(str)
+    if best.recipe and "toolchain" in info.parameters:
+        levers = (used_levers(info, point) for point in phrases.records(rows[info.parameters]))
+        extras = ["".join(f" + {words.removeprefix('a ')}" for words in own) for own in levers]
         # On a line of their own, as the end of a long one is cut off.
-        names = rows["toolchain"] + " " + names + extras.str.replace(" ", "\n", n=1)
+        names = rows["toolchain"] + " " + names + [each.replace(" ", "\n", 1) for each in extras]
     return names
 
 
@@ -54,14 +48,15 @@ def _finalists(best: Answer, points: pd.DataFrame) -> list[Chart]:
     rows = rows.join(points[["hover", CONFIRMED]], on="point")
     # What they all start with would fill the narrow labels.
     short = rows["hover"].str.removeprefix(f"{best.baseline.flags} ")
-    short = short.where(short == rows["hover"], "+\N{NO-BREAK SPACE}" + short)
+    shortened = short != rows["hover"]
+    short = short.mask(shortened, "+\N{NO-BREAK SPACE}" + short)
     short = short.mask(rows["point"] == best.point, f"{WINNERS[best.verdict]}: " + short)
     rows = rows.assign(name=short, real=rows[CONFIRMED] > 1)
     caption = (
         "Right of the dashed line is better than the baseline. A filled mark is a confirmed gain, "
         "and a hollow one is not."
     )
-    if short.str.contains("+\N{NO-BREAK SPACE}", regex=False).any():
+    if shortened.any():
         caption += " A + stands for the baseline's flags."
     if best.noise is not None and best.noise_low != best.noise:
         noise = dict(zip(GAIN, (best.noise, best.noise_low, best.noise_high), strict=True))
@@ -84,15 +79,10 @@ def _levers(best: Answer) -> list[Chart]:
         rows[f"percent{end}"] = 100 * np.log(rows[f"gain{end}"]) / whole
     colours = np.where(rows["share"] < 0, charts.ORANGE, charts.BLUE)
     hatched = {"shape": "/", "fillmode": "replace", "solidity": 0.35}
-    trace = {
-        "type": "bar",
-        "orientation": "h",
-        "x": rows["percent"],
-        "marker": {"color": colours, "pattern": hatched, "line": {"color": colours, "width": 1}},
-        "error_x": charts.error_bars(rows, "percent"),
-        "hovertext": [f"{each.lever}: about {each.gain:.3f}×" for each in levers],
-        "hoverinfo": "text",
-    }
+    hover = (f"{each.lever}: about {each.gain:.3f}×" for each in levers)
+    bars = charts.error_bars(rows, "percent")
+    trace = charts.bars(rows["percent"], colours, hover, error_x=bars, hoverinfo="text")
+    trace["marker"] |= {"pattern": hatched, "line": {"color": colours, "width": 1}}
     names = [f"{each.lever} ≈{each.share:.0%}".replace("≈-", "≈−") for each in levers]
     layout = charts.listing(names, "estimated share (%)", neutral=0)
     caption = (
@@ -131,18 +121,17 @@ def _trade_off(info: StudyInfo, best: Answer, rows: pd.DataFrame) -> list[Chart]
         return []
     x, y = sorted(metrics, key=lambda name: not name.endswith("_size"))
     caption = "The figures of All points."
-    bases = rows[BASIS] if BASIS in rows else pd.Series("", rows.index)
-    if bases.isin(["turns", "search runs"]).any():
+    searched = rows.reindex(columns=[BASIS])[BASIS].isin([versus.TURNS, versus.SEARCH_RUNS])
+    if searched.any():
         caption += " A hollow mark is the search's estimate; a filled one was measured afresh."
-        searched = bases.isin(["turns", "search runs"])
         fresh = rows[~searched]
         bars = {"error_y": charts.error_bars(fresh, y, charts.BLUE)}
         traces = [
-            _marks(rows[searched], x, y, "estimate", HOLLOW),
-            _marks(fresh, x, y, "fresh runs", FILLED) | bars,
+            charts.marks(rows[searched], x, y, "estimate", HOLLOW),
+            charts.marks(fresh, x, y, "fresh runs", FILLED) | bars,
         ]
     else:
-        traces = [_marks(rows, x, y, "", FILLED)]
+        traces = [charts.marks(rows, x, y, "", FILLED)]
     if rows.loc[rows.index != best.baseline.point, f"{y}_low"].isna().all():
         caption += f" Each {y} is a single sample, so small differences may be noise."
     if len(front := rows[rows.index.isin(best.front)].sort_values(x)) > 1:
@@ -153,16 +142,11 @@ def _trade_off(info: StudyInfo, best: Answer, rows: pd.DataFrame) -> list[Chart]
     for point, (name, symbol) in named.items():
         row = rows[rows.index == point]
         ring = {"symbol": symbol, "size": 17, "color": charts.ORANGE, "line": {"width": 2}}
-        traces.append(_marks(row, x, y, name, ring))
+        traces.append(charts.marks(row, x, y, name, ring))
     layout = {
         f"{at}axis": _framed(charts.label(info, m), rows[m]) for at, m in (("x", x), ("y", y))
     }
     return [Chart(f"{y} against {x}", caption, best.origin, traces, layout)]
-
-
-def _marks(rows: pd.DataFrame, x: str, y: str, name: str, marker: dict[str, Any]) -> charts.Trace:
-    rows = charts.thinned(rows)
-    return charts.scatter(rows[x], rows[y], name, marker=marker, hovertext=rows["hover"])
 
 
 def _framed(title: str, values: pd.Series) -> dict[str, Any]:
@@ -182,7 +166,7 @@ def _progress(best: Answer, rows: pd.DataFrame) -> list[Chart]:
     real = rows[CONFIRMED].notna()
     for name, part, marker in (("estimate", ~real, HOLLOW), ("gain", real, FILLED)):
         if part.any():
-            traces.append(_marks(rows[part], "round", "ratio", name, marker))
+            traces.append(charts.marks(rows[part], "round", "ratio", name, marker))
     layout = {
         "xaxis": charts.axis("round", dtick=1 + int(rows["round"].max()) // 8),
         "yaxis": charts.axis(f"ratio in {best.objective} (×)"),

@@ -126,4 +126,4 @@ def flag_points(data: StudyData, summary: Summary, rows: pd.DataFrame) -> list[T
         caption += f" Figures are means over the {parts}."
     if BASIS in rows:
         rows = rows.rename(columns={BASIS: "ratio from"})
-    return all_points(data.info, summary, rows, caption, headings, kinds)
+    return all_points(data.info, summary, rows, caption, headings, kinds, leading=1)

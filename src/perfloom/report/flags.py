@@ -6,14 +6,13 @@ import pandas as pd
 
 from perfloom.analysis import phrases
 from perfloom.analysis.costs import is_exact
-from perfloom.analysis.flags import worded
-from perfloom.analysis.gains import GAIN
+from perfloom.analysis.gains import GAIN, frame
 from perfloom.analysis.recipes import spelled
 from perfloom.analysis.summary import Summary, usable
 from perfloom.config.model import AS_BUILT
 from perfloom.core.answers import Answer, DatasetGain
 from perfloom.core.records import StudyInfo
-from perfloom.report.flag_charts import flag_charts, frame
+from perfloom.report.flag_charts import flag_charts
 from perfloom.report.flag_points import flag_points, point_figures
 from perfloom.report.points import listed, measured_inputs, where_measured
 from perfloom.report.sections import Body, Kind, Opening, Table, tables
@@ -27,7 +26,7 @@ def flags_body(folder: Path, summary: Summary) -> Body:
     return Body(
         Opening(action, _certainty(info, best), _scope(data, best), snippets),
         flag_charts(info, best, rows),
-        [*_by_input(best, "programs" in info.details), *_alternatives(best)],
+        [*_by_input(best, "programs" in info.details), *_alternatives(info, best)],
         [*_levers(best), *_failures(best), *flag_points(data, summary, rows)],
     )
 
@@ -45,7 +44,7 @@ def _action(info: StudyInfo, best: Answer) -> tuple[str, dict[str, str]]:
     if best.recipe and "toolchain" in info.parameters:
         after = ", after the project's own flags" * (best.as_built is not None)
         action = f"Build with this recipe{after}."
-        snippets = {"Recipe": spelled(best.recipe.model_copy(update={"flags": flags}))}
+        snippets = {"Recipe": spelled(info, best.recipe.model_copy(update={"flags": flags}))}
     elif best.as_built is not None:
         action, snippets = "Add these flags after the project's own.", {"Flags": flags}
     else:
@@ -68,8 +67,8 @@ def _certainty(info: StudyInfo, best: Answer) -> str:
     if best.in_turns:
         return (
             f"Likely, but not confirmed. Taking turns with the baseline on one core, it was "
-            f"{worded(best.in_turns)} as fast, but {runs} of each alone gave {worded(best)}. A "
-            "larger `budget` can settle it."
+            f"{phrases.gain(best.in_turns)} as fast, but {runs} of each alone gave "
+            f"{phrases.gain(best)}. A larger `budget` can settle it."
         )
     if best.verdict in ("no_gain", "unclear"):
         highs = [each.gain_high for each in best.finalists if each.gain_high]
@@ -136,9 +135,9 @@ def _by_input(best: Answer, is_fleet: bool) -> list[Table]:
     return tables("The winner on each input", caption, best.origin, rows, {"gain": "ratio (×)"})
 
 
-def _alternatives(best: Answer) -> list[Table]:
+def _alternatives(info: StudyInfo, best: Answer) -> list[Table]:
     rows = pd.DataFrame(
-        {"without": each.without, **each.span, "recipe": spelled(each.recipe)}
+        {"without": each.without, **each.span, "recipe": spelled(info, each.recipe)}
         for each in best.alternatives
         if each.point != best.point and each.gain
     )

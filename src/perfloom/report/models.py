@@ -88,12 +88,9 @@ def _predicted_against_measured(
     if rows.empty:
         return []
     both = pd.concat([rows["measured"], rows["predicted"]])
-    rows, span = charts.thinned(rows), [both.min(), both.max()]
+    rows, span = rows.assign(hover=rows["group"]), [both.min(), both.max()]
     marker = charts.style(0, size=7) | {"opacity": 0.65}
-    traces = [
-        charts.guide(span, span, ""),
-        charts.scatter(rows["measured"], rows["predicted"], marker=marker, hovertext=rows["group"]),
-    ]
+    traces = [charts.guide(span, span, ""), charts.marks(rows, "measured", "predicted", "", marker)]
     title = charts.with_unit(name, response["unit"])
     layout = {
         "xaxis": charts.value_axis(f"observed {title}", both),
@@ -107,17 +104,11 @@ def _ranking(model: dict[str, Any], name: str, origin: str) -> list[Chart]:
     rows = [row for row in model["ranking"] if row["response"] == name][:MOST_RANKED]
     if len(rows) < 2:
         return []
-    trace = {
-        "type": "bar",
-        "orientation": "h",
-        "x": [100 * row["share"] for row in rows],
-        "marker": {"color": charts.BLUE},
-        "hovertext": [
-            f"{row['feature']}: {row['direction']}; rank {row['rank_best']} to {row['rank_worst']}"
-            for row in rows
-        ],
-        "hoverinfo": "x+text",
-    }
+    hover = (
+        f"{row['feature']}: {row['direction']}; rank {row['rank_best']} to {row['rank_worst']}"
+        for row in rows
+    )
+    trace = charts.bars([100 * row["share"] for row in rows], charts.BLUE, hover)
     layout = charts.listing([row["feature"] for row in rows], "share of importance (%)", None)
     caption = "How much the error grows when a feature is scrambled. That is no proof of a cause. "
     caption += stability(rows)

@@ -50,20 +50,21 @@ def listed(names: Sequence[object]) -> str:
     texts = [shorten(phrases.setting(name)) for name in names[:MOST_NAMED]]
     if len(names) > MOST_NAMED:
         texts.append(f"{len(names) - MOST_NAMED:,} more")
-    return " and ".join(filter(None, [", ".join(texts[:-1]), *texts[-1:]]))
+    return phrases.joined(texts)
 
 
-def spans(rows: pd.DataFrame, names: list[str]) -> str:
-    """The values that the rows have, as in "size=128 to 4096; precision=single and double"."""
+def scope(info: StudyInfo, rows: pd.DataFrame, names: list[str]) -> str:
+    """With the values that the rows have, as in "size=128 to 4096; precision=single and double"."""
     parts = []
-    for name in dict.fromkeys(names):
+    for name in dict.fromkeys([*names, "dataset"]):
         values = rows[name].replace("", None).dropna().drop_duplicates()
         if numeric(rows, [name]) and len(values) > 3:
             ends = values.agg(["min", "max"]).tolist()
             parts.append(f"{name}={' to '.join(map(phrases.setting, ends))}")
         elif len(values):
             parts.append(f"{name}={listed(sorted(values.tolist()))}")
-    return "; ".join(parts)
+    inputs = "; ".join(parts) or "the program's one input"
+    return f"Only {inputs}, {where_measured(info)}."
 
 
 def measured_inputs(data: StudyData) -> str:
@@ -77,8 +78,11 @@ def where_measured(info: StudyInfo) -> str:
         return "on the machine that the imported file is from"
     if info.origin == "emulated":
         return "under an emulator"
-    processors = sorted({str(machine["cpu"]) for machine in info.machines if "cpu" in machine})
-    return f"on {listed(processors)}" if processors else "on the study's target"
+    return f"on {listed(processors(info))}" if processors(info) else "on the study's target"
+
+
+def processors(info: StudyInfo) -> list[str]:
+    return sorted({str(machine["cpu"]) for machine in info.machines if "cpu" in machine})
 
 
 def failed_points(info: StudyInfo, summary: Summary) -> list[Table]:
@@ -94,19 +98,17 @@ def plain_points(info: StudyInfo, summary: Summary) -> list[Table]:
     if goals := [goal for goal in info.objectives if goal.metric in rows]:
         rows = rows.sort_values(goals[0].metric, ascending=not goals[0].maximize, kind="stable")
     marks = {tie: "tied" for group in groups if group.verdict == "tied" for tie in group.ties}
-    marks |= {
+    best = {
         group.point: "looks best" if group.verdict == "too_few_samples" else "best"
         for group in groups
         if group.verdict != "alone"
     }
-    rows = rows.assign(**{MARK: rows["point"].map(marks)})
-    rows = rows.sort_values(
-        MARK, key=lambda mark: ~mark.isin(["best", "looks best"]), kind="stable"
-    )
+    rows = rows.sort_values("point", key=lambda point: ~point.isin(best), kind="stable")
+    rows = rows.assign(**{MARK: rows["point"].map(marks | best)})
     caption = "Medians, with their 95% intervals where there are enough samples."
-    if marks and info.per:
+    if best and info.per:
         caption += f" The best point is marked for each {listed(info.per)}."
-    return all_points(info, summary, rows, caption)
+    return all_points(info, summary, rows, caption, leading=int(rows["point"].isin(best).sum()))
 
 
 def all_points(
@@ -116,6 +118,7 @@ def all_points(
     caption: str,
     headings: Mapping[str, str] | None = None,
     kinds: Mapping[str, Kind] | None = None,
+    leading: int = 0,
 ) -> list[Table]:
     """`rows` have a `MARK`. The columns in `headings` come before the metrics."""
     origins, headings = summary.answer.origins, headings or {}
@@ -156,7 +159,8 @@ def all_points(
     titles, every = {name: label(info, name) for name in order}, all_origins(summary)
     titles |= {m: f"{titles[m]} [{origins[m]}]" for m in metrics if origins[m] != every}
     titles |= {**HEADINGS, **headings}
-    return tables("All points", caption, every, rows[order], titles, {**OWN_KINDS, **(kinds or {})})
+    kinds = {**OWN_KINDS, **(kinds or {})}
+    return tables("All points", caption, every, rows[order], titles, kinds, leading)
 
 
 def _with_commands(info: StudyInfo, rows: pd.DataFrame) -> pd.DataFrame:

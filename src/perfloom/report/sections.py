@@ -17,7 +17,8 @@ class Table:
     title: str
     caption: str
     origin: str
-    # What tables.js draws: `columns`, each a `name` and a `kind`, and `rows` of cells.
+    # What tables.js draws: `columns`, each a `name` and a `kind`, and `rows` of cells, of which
+    # the first `leading` stand out.
     content: dict[str, Any]
     left_out: int = 0
 
@@ -75,6 +76,7 @@ def tables(
     rows: pd.DataFrame,
     headings: Mapping[str, str] | None = None,
     kinds: Mapping[str, Kind] | None = None,
+    leading: int = 0,
 ) -> list[Table]:
     """One table, or none if there are no rows. `_low` and `_high` go in their column's cells."""
     left_out = max(0, len(rows) - MOST_ROWS)
@@ -91,7 +93,7 @@ def tables(
         for name in names
     ]
     cells = [_cells(rows, name) for name in names]
-    content = {"columns": columns, "rows": list(zip(*cells, strict=True))}
+    content = {"columns": columns, "rows": list(zip(*cells, strict=True)), "leading": leading}
     return [Table(title, caption, origin, content, left_out)]
 
 

@@ -10,13 +10,13 @@ from perfloom.core.records import StudyInfo
 from perfloom.report.counters import counters_body
 from perfloom.report.flags import flags_body
 from perfloom.report.flow import flow_charts
-from perfloom.report.points import all_origins, failed_points, plain_points
+from perfloom.report.points import all_origins, failed_points, plain_points, processors
 from perfloom.report.sections import Body, Opening, Section
 from perfloom.report.sweeps import sweep_body
 from perfloom.report.variants import variants_body
 from perfloom.store.tables import read_info
 
-KINDS = {"flags": "Compiler flags", "sweep": "Sweep", "counters": "Counters", "bench": "Workspace"}
+KINDS = {"flags": "Compiler flags", "sweep": "Sweep", "counters": "Counters", "bench": "Bench"}
 # Details that are for perfloom's own use.
 UNSHOWN = {
     "reproduce",
@@ -29,13 +29,13 @@ UNSHOWN = {
     "ceilings",
     "learned",
     "programs",
+    "lever_words",
 }
 
 
 def study_section(folder: Path) -> Section:
     info, summary = read_info(folder), read_summary(folder)
     best, body = summary.answer, _body(folder, info, summary)
-    processors = sorted({str(machine["cpu"]) for machine in info.machines if "cpu" in machine})
     facts = {
         key.replace("_", " "): _in_one_line(value)
         for key, value in info.details.items()
@@ -55,7 +55,7 @@ def study_section(folder: Path) -> Section:
             charts=body.charts + flow_charts(folder, best.origin),
             folded=failed_points(info, summary) + body.folded,
         ),
-        facts=facts | ({"processor": ", ".join(processors)} if processors else {}),
+        facts=facts | ({"processor": ", ".join(processors(info))} if processors(info) else {}),
     )
 
 

@@ -64,13 +64,8 @@ def _by_size(info: StudyInfo, rows: pd.DataFrame, per: list[str], origin: str) -
             )
             if (rows["roofline_share"] > 1).any():
                 caption += " A filled mark above it takes several steps while its data is in cache."
-        traces.append(
-            charts.scatter(
-                top[size], top[metric], charts.legend(name), "lines+markers", marker=marker
-            )
-            | {"line": {"color": marker["color"]}, "hovertext": hover_texts(top, info.parameters)}
-            | {"error_y": charts.error_bars(top, metric, marker["color"])}
-        )
+        top = top.assign(hover=hover_texts(top, info.parameters))
+        traces.append(charts.series(top, size, metric, name, marker))
     layout = {
         "xaxis": charts.setting_axis(charts.label(info, size), rows[size]),
         "yaxis": charts.axis(charts.label(info, metric), rangemode="tozero"),
@@ -163,7 +158,15 @@ def _trade_off(info: StudyInfo, rows: pd.DataFrame, origin: str) -> list[Chart]:
     if len(metrics) < 2:
         return []
     y, x = metrics[:2]
-    traces = charts.trade_off(rows.assign(hover=hover_texts(rows, info.parameters)), x, y)
+    rows = rows.assign(hover=hover_texts(rows, info.parameters))
+    front = charts.thinned(rows[rows["pareto"]]).sort_values(x)
+    faint = {"color": charts.GREY, "size": 7, "opacity": 0.6}
+    across, up = (charts.error_bars(front, metric, charts.BLUE) for metric in (x, y))
+    bars = {"error_x": across, "error_y": up}
+    traces = [
+        charts.marks(rows[~rows["pareto"]], x, y, "other points", faint),
+        charts.marks(front, x, y, "Pareto front", charts.style(0)) | bars,
+    ]
     layout = {
         "xaxis": charts.value_axis(charts.label(info, x), rows[x]),
         "yaxis": charts.value_axis(charts.label(info, y), rows[y]),

@@ -9,7 +9,7 @@ from perfloom.analysis.sweeps import leading
 from perfloom.core.answers import Group
 from perfloom.core.records import StudyInfo
 from perfloom.report import charts
-from perfloom.report.points import hover_texts, listed, plain_points, spans, varying, where_measured
+from perfloom.report.points import hover_texts, listed, plain_points, scope, varying
 from perfloom.report.roofline import ceiling_tables, roofline_chart
 from perfloom.report.sections import Body, Opening, Table, tables
 from perfloom.report.sweep_charts import sweep_charts
@@ -33,8 +33,7 @@ def sweep_opening(info: StudyInfo, summary: Summary) -> Opening:
         action = "There is nothing to choose, as no point has a rival."
         certainty = sample_counts(points)
     fixed = [name for name in info.parameters if name not in _free(info, points)]
-    inputs = spans(points, [*info.per, *fixed, "dataset"]) or "the program's one input"
-    return Opening(action, certainty, f"Only {inputs}, {where_measured(info)}.")
+    return Opening(action, certainty, scope(info, points, [*info.per, *fixed]))
 
 
 def sample_counts(points: pd.DataFrame) -> str:

@@ -7,7 +7,7 @@ import pandas as pd
 
 from perfloom.analysis.costs import is_exact
 from perfloom.analysis.summary import Summary, usable
-from perfloom.analysis.variants import named, pairs
+from perfloom.analysis.variants import as_rows, named, pairs
 from perfloom.core.answers import CHANGES, Answer, Comparison
 from perfloom.core.records import StudyInfo
 from perfloom.report import charts
@@ -87,7 +87,7 @@ def _ratio_title(best: Answer) -> str:
 def _ratios(info: StudyInfo, best: Answer, drawn: list[Comparison]) -> list[Chart]:
     if not drawn:
         return []
-    trace = charts.intervals(_frame(drawn).assign(hover=[*map(named, drawn)]), "ratio", [])
+    trace = charts.intervals(as_rows(drawn).assign(hover=[*map(named, drawn)]), "ratio", [])
     colours, symbols = zip(*(MARKS[each.verdict] for each in drawn), strict=True)
     trace["marker"] |= {"color": colours, "symbol": symbols}
     names = [f"{named(each)}\n({each.verdict})" for each in drawn]
@@ -129,15 +129,8 @@ def _pairs(data: StudyData, best: Answer, drawn: list[Comparison]) -> list[Chart
     return [Chart("Each pair of runs", caption, best.origin, traces, layout)]
 
 
-def _frame(comparisons: list[Comparison]) -> pd.DataFrame:
-    rows = pd.DataFrame(each.model_dump() for each in comparisons)
-    figures = ["ratio", "low", "high", "value", "reference_value"]
-    rows = rows.astype(dict.fromkeys(figures, float))
-    return rows.rename(columns={"low": "ratio_low", "high": "ratio_high"})
-
-
 def _comparisons(info: StudyInfo, best: Answer, comparisons: list[Comparison]) -> list[Table]:
-    rows, first = _frame(comparisons), comparisons[0]
+    rows, first = as_rows(comparisons), comparisons[0]
     rows["verdict"] = rows["verdict"].replace("now_fails", "fails")
     rows["pairs"] = rows["pairs"].where(rows["ratio"].notna())
     # A noisy ratio is made of pairs, and need not be that of the two medians.

@@ -16,7 +16,8 @@ from numpy.typing import NDArray
 
 Floats = NDArray[np.float64]
 Ints = NDArray[np.intp]
-Costs = tuple[float, ...] | None
+# A trial's cost in each objective, or None if it failed.
+Outcome = tuple[float, ...] | None
 
 # A fit is cubic in its trials, so beyond this it takes the best ones and a sample of the rest.
 MAX_FITTED = 300
@@ -40,12 +41,12 @@ class Encoding:
     # Which separate problem each row belongs to.
     problem: Ints
     # The expected score of each row before any trial: for each objective, or one for all.
-    expected: Floats | None = None
+    expected: Floats
     # The expected share of the scores' variance that is noise.
     noise: float = 0.02
 
 
-def scores(costs: Sequence[Costs], problem: Ints) -> Floats:
+def scores(costs: Sequence[Outcome], problem: Ints) -> Floats:
     """Each cost's rank within its problem, as a standard normal score. Failures rank last.
 
     Ranks make the search indifferent to units, signs and outliers.
@@ -63,7 +64,7 @@ def scores(costs: Sequence[Costs], problem: Ints) -> Floats:
     return np.vectorize(NormalDist().inv_cdf, otypes=[float])(shares)
 
 
-def leaders(costs: Sequence[Costs], problem: Ints, count: int) -> list[int]:
+def leaders(costs: Sequence[Outcome], problem: Ints, count: int) -> list[int]:
     """The trials worth building on: the best for each problem, objective and their balance."""
     table = scores(costs, problem)
     worked = [row for row, cost in enumerate(costs) if cost]
@@ -76,7 +77,7 @@ def leaders(costs: Sequence[Costs], problem: Ints, count: int) -> list[int]:
     return sorted(worked, key=place.__getitem__)[:count]
 
 
-def choose(encoding: Encoding, costs: Sequence[Costs], count: int, seed: int) -> list[int]:
+def choose(encoding: Encoding, costs: Sequence[Outcome], count: int, seed: int) -> list[int]:
     """The most promising candidates, as positions among the candidates."""
     rng = np.random.default_rng(seed)
     tried = len(costs)
@@ -124,10 +125,8 @@ class _Belief:
         mixed = ((table - table.min(axis=0)) * aim).max(axis=1) + 0.3 * table @ aim
         target = scores([(value,) for value in mixed], encoding.problem[:tried])[:, 0]
         target /= target.std() or 1.0
-        prior = np.zeros(len(encoding.columns))
-        if encoding.expected is not None:
-            prior = (encoding.expected * aim).sum(axis=1)
-            prior -= prior[:tried].mean()
+        prior = (encoding.expected * aim).sum(axis=1)
+        prior -= prior[:tried].mean()
         order = np.argsort(target, kind="stable")
         half = MAX_FITTED // 2
         fitted = np.sort(np.r_[order[:half], rng.permutation(order[half:])[:half]])

@@ -22,6 +22,7 @@ def test_a_held_out_prediction_does_not_depend_on_its_own_fold_s_responses(group
     assert all(len(set(honest.folds_[labels == label])) == 1 for label in range(groups))
 
 
+@pytest.mark.slow
 def test_shuffled_skewed_responses_have_no_skill():
     # On these any low constant has a far smaller percentage error than the mean.
     verdicts = []
@@ -40,6 +41,7 @@ def test_a_model_without_skill_predicts_the_mean():
 
 
 @pytest.mark.parametrize("rows", [12, 60])
+@pytest.mark.slow
 def test_intervals_cover_about_95_percent_of_new_rows(rows):
     covered = []
     for seed in range(10):

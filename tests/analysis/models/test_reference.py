@@ -9,6 +9,9 @@ from perfloom.analysis.models.table import gather
 from perfloom.config.imports import ImportStudy
 from perfloom.importers.read import read_import
 
+# Each trains on a whole published table.
+pytestmark = pytest.mark.slow
+
 
 @pytest.fixture
 def imported(reference_data):
@@ -35,7 +38,6 @@ def imported(reference_data):
         ),
     ],
 )
-@pytest.mark.slow
 def test_power_on_unseen_workloads(imported, trained, path, config):
     assert trained(imported("csv", path), **config)["responses"][0]["mape"] <= 3.3
 
@@ -50,7 +52,6 @@ def test_nekbone_s_runtime_is_predictable_and_its_power_is_not(imported, trained
     assert any("cannot be trusted" in warning["message"] for warning in summary["warnings"])
 
 
-@pytest.mark.slow
 def test_the_p100_sweep_is_predicted_at_unseen_sizes(imported, trained):
     summary = trained(imported("mlups", "published/lbm-p100.txt"), predict="mlups", hold_out="size")
     assert summary["responses"][0]["verdict"] == "useful"

@@ -176,6 +176,7 @@ def test_a_power_cap_needs_a_power(sweep, trained):
 
 
 @pytest.mark.parametrize("family", ["trees", "boosting", "hybrid"])
+@pytest.mark.slow
 def test_a_saved_model_predicts_as_it_did(study, scaling, trained, folder, family):
     frame = pd.concat(
         [scaling.assign(fast=False), scaling.assign(fast=True, time=scaling.time / 2)]
@@ -203,6 +204,7 @@ def test_a_newer_or_foreign_model_is_refused(tmp_path, content, version, said):
         load(tmp_path)
 
 
+@pytest.mark.slow
 def test_the_same_seed_gives_the_same_results(sweep, trained):
     config = {"predict": "time", "families": ["trees", "gaussian"]}
     assert trained(sweep, **config) == trained(sweep, **config)

@@ -75,6 +75,7 @@ def test_cachegrind_counts_a_known_loop_and_sees_a_stride(study):
 
 
 @pytest.mark.needs("valgrind")
+@pytest.mark.slow
 def test_cachegrind_simulates_the_configured_caches_and_not_the_hosts(study):
     # The walk comes back to the same 64 lines, which all fall into one set.
     keys = WALK | {"space": {"steps": 50_000, "stride": 2**20}, "collector": "cachegrind"}
@@ -98,6 +99,7 @@ def test_real_counters_count_a_known_loop(study, collector):
 
 @pytest.mark.needs("perf", "papi_avail")
 @pytest.mark.parametrize("collector", ["perf", PAPI])
+@pytest.mark.slow
 def test_every_thread_is_counted_whether_or_not_it_has_ended(study, collector):
     done = study(c="pages.c", link="-pthread", collector=collector, events="page-faults")
     assert 3000 <= done.row["page-faults"] < 3500
@@ -109,6 +111,7 @@ def test_every_thread_is_counted_whether_or_not_it_has_ended(study, collector):
     ("keys", "cause"),
     [({"link": "-pthread -static"}, "statically"), ({"run": "$PROGRAM fork"}, "forked")],
 )
+@pytest.mark.slow
 def test_papi_gives_no_count_for_work_that_it_cannot_see(study, keys, cause):
     done = study(c="pages.c", collector="papi", events="page-faults", **keys)
     assert done.points["page-faults"].isna().all()
@@ -162,6 +165,7 @@ def test_events_that_do_not_fit_take_more_runs_each_with_its_own_cycles(study, p
     assert done.row["origin"] == "measured"
 
 
+@pytest.mark.slow
 def test_events_are_tried_on_the_cores_that_will_run_them(study, on_path, tmp_path):
     """Each kind of core of a hybrid CPU has its own events and registers."""
     perf = (Path(__file__).parent / "perf_with_counters.sh").read_text()
@@ -209,6 +213,7 @@ def test_counters_that_do_not_count_give_empty_values_and_a_reason(study, on_pat
 
 
 @pytest.mark.needs("valgrind", "perf", "papi_avail")
+@pytest.mark.slow
 def test_auto_simulates_only_where_nothing_counts_and_says_why(study):
     done = study(**WALK, space={"steps": 10, "stride": 1}, events="PAPI_TOT_INS")
     assert done.details["collector"] == ("perf" if has_counters() else "cachegrind")
@@ -216,6 +221,7 @@ def test_auto_simulates_only_where_nothing_counts_and_says_why(study):
     assert done.row["PAPI_TOT_INS"] > 0
 
 
+@pytest.mark.slow
 def test_with_no_collector_installed_the_time_is_still_measured(study, monkeypatch, tmp_path):
     (tmp_path / "bin").mkdir()
     for folder in reversed(os.environ["PATH"].split(":")):

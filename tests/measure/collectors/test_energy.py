@@ -125,6 +125,7 @@ def test_dies_that_show_one_counter_are_counted_once_and_others_each(
 
 @pytest.mark.parametrize("part", ["dram", "psys"])
 @pytest.mark.parametrize("fault", ["true", "echo oops >$file"])
+@pytest.mark.slow
 def test_a_part_that_fails_in_some_runs_never_gives_a_smaller_sum(study, rapl, part, fault):
     cpu, other = rapl("intel-rapl:0", "package-0"), rapl("intel-rapl:1", part)
     script = f"""{SPEND}spend {cpu} 1000000 {RANGE}; file=$PERFLOOM_SYSFS/{other}

@@ -115,6 +115,7 @@ def test_a_launcher_that_starts_too_few_ranks_gives_no_counts(study, pmu):
 
 
 @pytest.mark.needs("mpirun")
+@pytest.mark.slow
 def test_a_sweep_over_ranks_gets_the_launcher(run_study, tmp_path):
     (tmp_path / "program").write_text("#!/bin/sh\necho size $OMPI_COMM_WORLD_SIZE")
     (tmp_path / "program").chmod(0o755)

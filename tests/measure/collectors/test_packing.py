@@ -73,6 +73,7 @@ def test_the_runs_are_the_fewest_on_hardware_with_hidden_rules(seed):
     assert len(groups) == fewest_by_brute_force(natives, fits)
 
 
+@pytest.mark.slow
 def test_a_whole_training_set_is_packed_the_same_each_time():
     rng = random.Random(0)
     pool = [f"n{i}" for i in range(36)]

@@ -16,6 +16,7 @@ def imported(done):
 
 
 @pytest.mark.needs("mpirun")
+@pytest.mark.slow
 def test_the_training_set_imports_back_with_rates_and_the_runtime(study, pmu, sysfs):
     sensors = {"sys": {"file": str(sysfs("meter", watts=50) / "watts")}}
     space = {"size": 100, "ranks": [1, 2]}

@@ -44,6 +44,7 @@ def test_the_table_has_fifteen_programs_for_each_compiler_and_goal(family, goal)
     assert named == list(programs)
 
 
+@pytest.mark.slow
 def test_five_points_with_the_prior_beat_twenty_without_on_programs_left_out(probed, monkeypatch):
     known, leads = prior.shipped("gcc", "size"), []
     for name in list(known)[::4]:
@@ -55,6 +56,7 @@ def test_five_points_with_the_prior_beat_twenty_without_on_programs_left_out(pro
     assert statistics.geometric_mean(leads) > 1
 
 
+@pytest.mark.slow
 def test_sets_are_short_and_keep_to_the_compiler_and_the_space(probed):
     compiler = probed("gcc")
     older = compiler.model_copy(update={"safe": [f for f in compiler.safe if f != "-Oz"]})
@@ -63,6 +65,7 @@ def test_sets_are_short_and_keep_to_the_compiler_and_the_space(probed):
     assert {flag for flags in sets for flag in flags} <= {*older.safe} - {"-fno-plt"}
 
 
+@pytest.mark.slow
 def test_trials_overturn_the_prior(probed):
     effects = dict(prior.shipped("gcc", "size")["zlib"]) | {"-fno-expensive-optimizations": 0.03}
     trials = search(probed("gcc"), effects, 5)
@@ -70,6 +73,7 @@ def test_trials_overturn_the_prior(probed):
     assert "-fno-expensive-optimizations" not in best(trials).flags
 
 
+@pytest.mark.slow
 def test_a_users_own_study_adds_to_the_prior(probed):
     lesson = {"-Os": 0, "-Os -fno-ivopts": -0.1, "-Os -fno-plt": 0}
     first, taught = (search(probed("gcc"), {}, 1, lessons=own)[0] for own in ([], [lesson]))

@@ -41,6 +41,7 @@ def test_gcc_gives_both_forms_enumerations_parameters_and_what_each_level_implie
 
 
 @pytest.mark.needs("clang")
+@pytest.mark.slow
 def test_clang_has_a_list_of_its_own(probed):
     flags = probed("clang")
     assert flags.family == "clang"
@@ -49,6 +50,7 @@ def test_clang_has_a_list_of_its_own(probed):
 
 
 @pytest.mark.needs(ARM)
+@pytest.mark.slow
 def test_a_cross_compiler_has_its_own_machine_flags_and_conflicts(probed):
     flags = probed(ARM)
     assert "-marm" in flags.safe
@@ -74,6 +76,7 @@ def test_a_toolchains_own_flags_are_never_overridden(probed):
     assert not {"-march=native", "-fomit-frame-pointer", "-fno-rtti"} & {*flags.safe, *flags.unsafe}
 
 
+@pytest.mark.slow
 def test_a_toolchain_that_cannot_link_alone_gets_no_linker_flags(probed):
     flags = probed("g++", "c++", "-lno-such-library")
     assert "-funroll-loops" in flags.safe

@@ -70,6 +70,7 @@ def test_sets_are_new_short_safe_and_start_from_the_baseline(tune, probed, strat
     assert words(sets) <= {"-DN=1", *probed("gcc").safe}
 
 
+@pytest.mark.slow
 def test_noisy_timings_overturn_a_prior_and_reveal_a_rare_winner(tune):
     late = tune(rounds=10, noise=0.02)[-20:]
     assert sum("-fno-tree-pre" in flags.split() for flags in late) >= 15
@@ -135,6 +136,7 @@ def test_random_sets_do_not_depend_on_results(tune):
     assert tune(strategy="random") == tune(strategy="random", fails="-flto", noise=0.5)
 
 
+@pytest.mark.slow
 def test_other_processes_propose_the_same(probed):
     code = """
 import sys

@@ -1,7 +1,9 @@
 """What a column's name says about it, and finding the column that a config names."""
 
+import glob
 import re
 from collections.abc import Iterable
+from fnmatch import fnmatchcase
 
 from perfloom.core.errors import UserError, suggest
 
@@ -89,17 +91,8 @@ def expand(pattern: str, known: Iterable[str], key: str) -> list[str]:
     columns = list(known)
     if "*" not in pattern or pattern in columns:
         return [find(pattern, columns, key)]
-    first, *middle, last = _plain(pattern).split("*")
-
-    def fits(name: str) -> bool:
-        rest = name[len(first) :]
-        for part in filter(None, middle):
-            _, found, rest = rest.partition(part)
-            if not found:
-                return False
-        return name.startswith(first) and rest.endswith(last)
-
-    found = [column for column in columns if fits(_plain(column))]
+    wanted = "*".join(map(glob.escape, _plain(pattern).split("*")))
+    found = [column for column in columns if fnmatchcase(_plain(column), wanted)]
     if not found:
         raise UserError(
             f'{key}: no column matches "{pattern}". {suggest(pattern, columns, "columns")}'

@@ -7,7 +7,7 @@ from scipy.stats import rankdata
 
 from perfloom.analysis.models.auto import Auto
 from perfloom.analysis.models.fitting import Array, magnitude
-from perfloom.analysis.models.linear import PER_CYCLE_LIMIT, Mummi, per_cycle, spearman
+from perfloom.analysis.models.linear import Mummi, clock_of, per_cycle, spearman
 from perfloom.analysis.models.problem import Problem
 
 _DRAWS = 100
@@ -94,11 +94,11 @@ def equations(response: str, auto: Auto) -> tuple[dict[str, str], list[dict[str,
                 {
                     "response": response,
                     "family": family,
-                    "term": term.name or "1",
-                    "coefficient": term.coefficient,
-                    "share": shares.get(term.name),
+                    "term": name or "1",
+                    "coefficient": value,
+                    "share": shares.get(name),
                 }
-                for term in model.terms()
+                for name, value in model.terms().items()
             ]
     return texts, rows
 
@@ -114,8 +114,7 @@ def what_if(problem: Problem, auto: Auto, cut: float) -> list[dict[str, Any]]:
         return []
     family = min(sums, key=auto.errors_.__getitem__)
     counters = list(layout.counters)
-    counts = np.abs(problem.x[:, counters]).max() >= PER_CYCLE_LIMIT
-    rho = spearman(per_cycle(problem.x, layout.counters, layout.frequency if counts else None))
+    rho = spearman(per_cycle(problem.x, layout.counters, clock_of(problem.x, layout)))
     rho[np.abs(rho) < _CORRELATED] = 0
     x = problem.x[:: 1 + len(problem.x) // _WHAT_IF_ROWS]
     models = [auto.models_[family], *(models[family] for models in auto.fold_models_)]

@@ -1,7 +1,7 @@
 """What the families share: the meaning of their columns, folds, and penalised least squares."""
 
 from dataclasses import dataclass
-from typing import Any, NamedTuple, Self
+from typing import Any, Self
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
@@ -9,6 +9,8 @@ from sklearn.base import BaseEstimator, RegressorMixin
 from sklearn.utils.validation import check_is_fitted, validate_data
 
 Array = NDArray[Any]
+# The coefficient of each term of a sum. The constant has no name.
+Terms = dict[str, float]
 
 _PENALTIES = np.logspace(-8, 2, 21)
 # Penalties whose cross-validated error is within this factor of the least are equally plausible.
@@ -28,11 +30,6 @@ class Layout:
     duration: int | None = None
     # Whether the response is a power, which grows with the frequency where a time shrinks.
     power: bool = False
-
-
-class Term(NamedTuple):
-    name: str
-    coefficient: float
 
 
 class Family(RegressorMixin, BaseEstimator):
@@ -129,11 +126,23 @@ def solve_penalised(a: Array, b: Array, folds: Array, free: int = 0) -> tuple[Ar
     return path(gram, moment)[:, plausible].mean(axis=1) * boost, float(errors.min())
 
 
-def write_sum(terms: list[Term]) -> str:
+def solve_standardised(
+    x: Array, y: Array, weight: Array, folds: Array, free: int = 0
+) -> tuple[Array, float]:
+    """`solve_penalised` for a constant and then a slope for each column, whatever its unit."""
+    centre, scale, unit = x.mean(axis=0), spread(x), np.sqrt(np.mean(weight**2))
+    design = np.column_stack([np.ones(len(x)), (x - centre) / scale]) * weight[:, None] / unit
+    level = np.average(y, weights=weight**2)
+    solution, error = solve_penalised(design, (y - level) * weight, folds, 1 + free)
+    slopes = solution[1:] / scale / unit
+    return np.r_[level + solution[0] / unit - slopes @ centre, slopes], error
+
+
+def write_sum(terms: Terms) -> str:
     """The terms as text, with enough digits that those which nearly cancel still add up."""
-    parts = [f"{term.coefficient:.7g}" + (f" × {term.name}" if term.name else "") for term in terms]
+    parts = [f"{value:.7g} × {name}" if name else f"{value:.7g}" for name, value in terms.items()]
     return " + ".join(parts).replace("+ -", "- ") or "0"
 
 
-def nonzero_terms(names: list[str], coefficients: Array) -> list[Term]:
-    return [Term(name, float(c)) for name, c in zip(names, coefficients, strict=True) if c]
+def nonzero_terms(names: list[str], coefficients: Array) -> Terms:
+    return {name: float(c) for name, c in zip(names, coefficients, strict=True) if c}

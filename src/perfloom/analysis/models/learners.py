@@ -6,14 +6,8 @@ from scipy.optimize import minimize
 from scipy.spatial.distance import cdist
 from sklearn.ensemble import ExtraTreesRegressor, HistGradientBoostingRegressor
 
-from perfloom.analysis.models.fitting import (
-    Array,
-    Family,
-    inner_folds,
-    solve_penalised,
-    spread,
-)
-from perfloom.analysis.models.linear import PER_CYCLE_LIMIT, Physical, per_cycle
+from perfloom.analysis.models.fitting import Array, Family, inner_folds, solve_penalised, spread
+from perfloom.analysis.models.linear import Physical, clock_of, per_cycle
 from perfloom.analysis.models.scaling import Scaling
 
 # These bound the work for each row, so that time and memory grow in step with the table.
@@ -28,8 +22,7 @@ class _Learner(Family):
     def _fit(self, x: Array, y: Array, groups: Array) -> None:
         layout = self.layout_
         counter = np.isin(np.arange(x.shape[1]), layout.counters)
-        counts = np.abs(x[:, counter]).max(initial=0) >= PER_CYCLE_LIMIT
-        self.clock_ = layout.frequency if counts and layout.power else None
+        self.clock_ = clock_of(x, layout) if layout.power else None
         self.logged_, self.floor_ = (x > 0).all(axis=0) & ~counter, x.min(axis=0) / 2
         even = self._even(x)
         self.centre_, self.scale_ = even.mean(axis=0), spread(even)

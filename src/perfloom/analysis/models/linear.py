@@ -9,12 +9,14 @@ from scipy.stats import rankdata
 from perfloom.analysis.models.fitting import (
     Array,
     Family,
-    Term,
+    Layout,
+    Terms,
     inner_folds,
     magnitude,
     nonzero_terms,
     peak,
     solve_penalised,
+    solve_standardised,
     spread,
     write_sum,
 )
@@ -47,20 +49,11 @@ class Ridge(Family):
         self.logged_ = x.min(axis=0) > 0
         # Stands in for a later value that has no logarithm.
         self.floor_ = x.min(axis=0) / 2
-        fits = [self._solve(x, y, 1 / magnitude(y), folds)]
+        fits = [solve_standardised(x, y, 1 / magnitude(y), folds)]
         if self.positive_:
-            fits.append(self._solve(self._logs(x), np.log(y), np.ones(len(y)), folds))
+            fits.append(solve_standardised(self._logs(x), np.log(y), np.ones(len(y)), folds))
         best = int(np.argmin([error for _, error in fits]))
         self.multiplies_, self.coefficients_ = bool(best), fits[best][0]
-
-    @staticmethod
-    def _solve(x: Array, y: Array, weight: Array, folds: Array) -> tuple[Array, float]:
-        centre, scale, unit = x.mean(axis=0), spread(x), np.sqrt(np.mean(weight**2))
-        design = np.column_stack([np.ones(len(x)), (x - centre) / scale]) * weight[:, None] / unit
-        level = np.average(y, weights=weight**2)
-        solution, error = solve_penalised(design, (y - level) * weight, folds, free=1)
-        slopes = solution[1:] / scale / unit
-        return np.r_[level + solution[0] / unit - slopes @ centre, slopes], error
 
     def _logs(self, x: Array) -> Array:
         return np.log(np.where(x > 0, x, self.floor_), out=x.copy(), where=self.logged_)
@@ -70,7 +63,7 @@ class Ridge(Family):
             return self._back(self.coefficients_[0] + self._logs(x) @ self.coefficients_[1:])
         return self.coefficients_[0] + x @ self.coefficients_[1:]
 
-    def terms(self) -> list[Term]:
+    def terms(self) -> Terms:
         names = [
             f"ln({name})" if logged and self.multiplies_ else name
             for name, logged in zip(self.layout_.names, self.logged_, strict=True)
@@ -166,7 +159,7 @@ class Physical(Family):
         fixed, events = self._columns(x)
         return np.column_stack([*fixed.values(), *events.values()]) @ self.coefficients_
 
-    def terms(self) -> list[Term]:
+    def terms(self) -> Terms:
         fixed, events = self._columns(np.ones((1, self.n_features_in_)))
         return nonzero_terms([*fixed, *events], self.coefficients_)
 
@@ -188,6 +181,12 @@ def spearman(x: Array) -> Array:
     return standard.T @ standard / len(x)
 
 
+def clock_of(x: Array, layout: Layout) -> int | None:
+    """The column that turns the counters into events a cycle, unless they are that already."""
+    counts = np.abs(x[:, layout.counters]).max(initial=0) >= PER_CYCLE_LIMIT
+    return layout.frequency if counts else None
+
+
 def per_cycle(x: Array, counters: tuple[int, ...], frequency: int | None) -> Array:
     """The counters, without the part that merely follows the clock."""
     values = x[:, counters]
@@ -202,8 +201,7 @@ class Mummi(Family):
     """
 
     def _fit(self, x: Array, y: Array, groups: Array) -> None:
-        counts = np.abs(x[:, self.layout_.counters]).max() >= PER_CYCLE_LIMIT
-        self.clock_ = self.layout_.frequency if counts else None
+        self.clock_ = clock_of(x, self.layout_)
         rates = per_cycle(x, self.layout_.counters, self.clock_)
         correlation = np.abs(spearman(np.column_stack([y, rates]))[0, 1:])
         kept = np.flatnonzero(correlation >= min(0.5, np.median(correlation)))
@@ -234,9 +232,9 @@ class Mummi(Family):
         """MuMMI's ranking: each chosen counter's share of the counters' coefficients."""
         weights = self.coefficients_[1 : 1 + len(self.chosen_)]
         terms = nonzero_terms(self._counter_names(), weights)
-        return {term.name: term.coefficient / float(weights.sum()) for term in terms}
+        return {name: value / float(weights.sum()) for name, value in terms.items()}
 
-    def terms(self) -> list[Term]:
+    def terms(self) -> Terms:
         names = self._counter_names()
         if self.layout_.frequency is not None:
             names.append("f³" if self.layout_.power else "1/f")

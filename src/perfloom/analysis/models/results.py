@@ -66,6 +66,7 @@ def held_out_rows(table: Table, problem: Problem, auto: Auto) -> pd.DataFrame:
 
 
 def write_tables(folder: Path, results: Results) -> None:
+    """Into an empty folder."""
     recommendations = [
         {"goal": row["goal"]}
         | row["group"]
@@ -82,15 +83,11 @@ def write_tables(folder: Path, results: Results) -> None:
         "predictions": pd.DataFrame() if results.predictions is None else results.predictions,
     }
     for name, table in tables.items():
-        # What an earlier config left here would pass for this one's result.
-        for suffix in ("csv", "parquet"):
-            (folder / f"{name}.{suffix}").unlink(missing_ok=True)
         if len(table):
             write_csv(folder / f"{name}.csv", table)
         if len(table) and name in ("held_out", "predictions"):
             mixed = [column for column in table if table[column].dtype == object]
             write_parquet(folder / f"{name}.parquet", table.astype(dict.fromkeys(mixed, "str")))
     write_csv(folder / "scores.csv", pd.DataFrame(results.scores, columns=SCORE_COLUMNS))
-    (folder / saved.FILE_NAME).unlink(missing_ok=True)
     if results.predictors:
         saved.save(folder, results.predictors)

@@ -9,12 +9,11 @@ from scipy.optimize import nnls
 from perfloom.analysis.models.fitting import (
     Array,
     Family,
-    Term,
+    Terms,
     inner_folds,
     nonzero_terms,
     peak,
-    solve_penalised,
-    spread,
+    solve_standardised,
     write_sum,
 )
 
@@ -68,11 +67,8 @@ class Scaling(Family):
     def _solve_factor(self, x: Array, target: Array, folds: Array, first: int, free: int) -> Array:
         """A constant, and exponents for the columns from `first` on."""
         logs = self._logs(x)[:, 1 + first :]
-        centre, scale = logs.mean(axis=0), spread(logs)
-        design = np.column_stack([np.ones(len(x)), (logs - centre) / scale])
-        solution, _ = solve_penalised(design, target - target.mean(), folds, free=1 + free)
-        slopes = solution[1:] / scale
-        return np.r_[target.mean() + solution[0] - slopes @ centre, np.zeros(first), slopes]
+        solution, _ = solve_standardised(logs, target, np.ones(len(x)), folds, free)
+        return np.r_[solution[0], np.zeros(first), solution[1:]]
 
     def _laws(self, x: Array, sizes: tuple[int, ...]) -> list[Law]:
         def choices(columns: tuple[int, ...]) -> list[tuple[int, ...]]:
@@ -125,14 +121,14 @@ class Scaling(Family):
             return factor
         return factor * self._evaluate(Law(*self.law_), self.coefficients_, x)
 
-    def _factor_terms(self) -> list[Term]:
+    def _factor_terms(self) -> Terms:
         names = [
             f"ln({self.layout_.names[i]})" if logged else self.layout_.names[i]
             for i, logged in zip(self.columns_, self.logged_, strict=True)
         ]
         return nonzero_terms(["", *names], self.exponents_)
 
-    def terms(self) -> list[Term]:
+    def terms(self) -> Terms:
         if self.law_ is None:
             return self._factor_terms()
         names = list(self._terms(Law(*self.law_), np.ones((1, self.n_features_in_))))

@@ -8,6 +8,7 @@ import pandas as pd
 import sklearn
 from threadpoolctl import threadpool_limits
 
+from perfloom.analysis import phrases
 from perfloom.analysis.models import advice, explaining, saved, wording
 from perfloom.analysis.models.auto import Auto, obstacle
 from perfloom.analysis.models.columns import find
@@ -37,7 +38,7 @@ def train(
     new_rows: pd.DataFrame | None = None,
     list_space: advice.ListSpace | None = None,
 ) -> dict[str, Any]:
-    """Writes `folder`, and returns the content of its model.json.
+    """Fills the empty `folder`, and returns the content of its model.json.
 
     `list_space` is needed for unmeasured points, and comes from a layer that this cannot import.
     """
@@ -134,7 +135,7 @@ def _shortage(problem: Problem) -> Caution | None:
     points = len(np.unique(problem.points))
     if points < FEWEST_POINTS:
         return Caution(
-            f"too few rows to train on: {points} distinct point{'s' * (points != 1)}, "
+            f"too few rows to train on: {phrases.count(points, 'distinct point')}, "
             f"and scoring a model takes {FEWEST_POINTS}.",
             "Measure more points, or list several studies in `study`.",
         )

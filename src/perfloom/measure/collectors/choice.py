@@ -8,7 +8,7 @@ from perfloom.config.event_names import CYCLES, GENERIC, NATIVE, PRESETS, SOFTWA
 from perfloom.core.errors import MissingTool, UserError, suggest
 from perfloom.importers.presets import our_name
 from perfloom.measure.collectors.cachegrind import cachegrind
-from perfloom.measure.collectors.collector import UNKNOWN, Collector, Tally, trial
+from perfloom.measure.collectors.collector import Collector, Tally, trial
 from perfloom.measure.collectors.packing import Group, natives_of, pack
 from perfloom.measure.collectors.papi import papi
 from perfloom.measure.collectors.perf import perf
@@ -116,7 +116,7 @@ def _refuse_unknown(
     for event in events:
         asked = [survey for survey in surveys if survey.collector.spell(event)]
         is_native = event not in (*PRESETS, *GENERIC, *SOFTWARE)
-        if is_native and asked and all(s.tallies[event].reason == UNKNOWN for s in asked):
+        if is_native and asked and all(s.tallies[event].is_unknown for s in asked):
             listings = (ask(machine, f"{s.collector.listing} 2>/dev/null")[1] for s in asked)
             known = {name for listing in listings for name in listing.split()}
             name = event.removeprefix(NATIVE)

@@ -10,8 +10,6 @@ from perfloom.measure.collectors import TOOLS
 from perfloom.measure.collectors.sysfs import ask
 from perfloom.measure.machines import Machine
 
-# The reason for an event whose name the tool rejects.
-UNKNOWN = "unknown name"
 # The kernel counts these in its own code, so a count of user space alone is a false zero.
 IN_KERNEL = ("context-switches", "cpu-migrations")
 
@@ -26,6 +24,8 @@ class Tally:
     coverage: float = 1
     # The native events that a preset is made of.
     natives: frozenset[str] = frozenset()
+    # Whether the tool rejects the event's name.
+    is_unknown: bool = False
 
 
 @dataclass(frozen=True)

@@ -6,8 +6,8 @@ import pandas as pd
 
 from perfloom.config.counters import SPREAD
 from perfloom.measure.collectors.instruments import PER_CYCLE
+from perfloom.store.tables import KEYS
 
-KEY = ["point", "dataset"]
 # Misses, and the events that add up to the accesses. The first form that has its inputs is used.
 _MISS_RATES = {
     "l1_miss_rate": [
@@ -33,8 +33,8 @@ def with_derived(
     samples: pd.DataFrame, points: pd.DataFrame, parameters: Sequence[str]
 ) -> pd.DataFrame:
     """Pairs each metric's n-th samples, so that a derived figure has an interval too."""
-    numbered = samples.assign(nth=samples.groupby([*KEY, "metric"]).cumcount())
-    numbered = numbered.set_index([*KEY, "nth"])
+    numbered = samples.assign(nth=samples.groupby([*KEYS, "metric"]).cumcount())
+    numbered = numbered.set_index([*KEYS, "nth"])
     wide = numbered.pivot(columns="metric", values="value")
     # Each figure, and the input whose origin, machine and block it takes.
     figures: dict[str, tuple[str, pd.Series]] = {}
@@ -63,7 +63,7 @@ def _scaling(
     times: pd.Series, points: pd.DataFrame, parameters: Sequence[str]
 ) -> dict[str, pd.Series]:
     """Strong scaling, against the point that solves the same problem on the fewest CPUs."""
-    table = points.set_index(KEY, drop=False).join(times.groupby(KEY).median().rename("(time)"))
+    table = points.set_index(KEYS, drop=False).join(times.groupby(KEYS).median().rename("(time)"))
     table = table.dropna(subset="(time)")
     ranks = table.get("ranks", table.get("nodes", 1))
     table["(cpus)"] = ranks * table.get("threads", 1)

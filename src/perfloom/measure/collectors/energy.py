@@ -161,9 +161,9 @@ def read_energy(channels: Sequence[Channel], builtin: bool, folder: Path) -> Rea
             amount = sum(float(line[0]) for line in readings) * channel.sensor.scale
             seconds = sum(float(line[1]) for line in readings)
             if fault := next((line[3] for line in readings if line[3] != "ok"), None):
-                faults[channel.name] = _FAULTS[fault]
+                faults[channel.name] = fault
             elif amount <= 0:
-                faults.setdefault(channel.name, _FAULTS["still"])
+                faults.setdefault(channel.name, "still")
             else:
                 joules[channel.name] += amount
                 watts[channel.name] += amount / seconds
@@ -173,7 +173,7 @@ def read_energy(channels: Sequence[Channel], builtin: bool, folder: Path) -> Rea
                         f"which come every {channel.tick:g} s. Use a longer run."
                     )
     if builtin and "sys" in joules and joules["sys"] < joules.get("cpu", 0):
-        faults.setdefault("sys", _FAULTS["low"])
+        faults.setdefault("sys", "low")
 
     good = [name for name in joules if name not in faults]
     metrics = {f"energy_{name}": joules[name] for name in good}
@@ -181,7 +181,7 @@ def read_energy(channels: Sequence[Channel], builtin: bool, folder: Path) -> Rea
     if parts := _whole(good, faults) if builtin else _flagged(channels, good):
         metrics["energy"] = sum(joules[name] for name in parts)
         metrics["power"] = sum(watts[name] for name in parts)
-    notes += [f"energy_{name} is empty: {fault}." for name, fault in faults.items()]
+    notes += [f"energy_{name} is empty: {_FAULTS[fault]}." for name, fault in faults.items()]
     return Reading(metrics, list(dict.fromkeys(notes)))
 
 
@@ -192,7 +192,7 @@ def _whole(good: list[str], faults: dict[str, str]) -> list[str]:
     """
     if "sys" in good:
         return ["sys"]
-    dead = set(faults.values()) <= {_FAULTS["still"], _FAULTS["low"]}
+    dead = set(faults.values()) <= {"still", "low"}
     return good if "cpu" in good and dead else []
 
 

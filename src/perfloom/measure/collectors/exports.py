@@ -13,10 +13,9 @@ from typing import Any
 from perfloom.config.counters import SPREAD
 from perfloom.config.event_names import CYCLES, MUMMI
 from perfloom.core.records import Value
-from perfloom.measure.collectors.derived import KEY
 from perfloom.measure.collectors.instruments import COVERAGE, IMBALANCE, IN_REGION, PER_CYCLE
 from perfloom.measure.collectors.launch import layout_of
-from perfloom.store.tables import StudyData
+from perfloom.store.tables import KEYS, StudyData
 
 _POWERS = ("power_sys", "power_cpu", "power_mem")
 # MuMMI's own header, with its repeats.
@@ -35,7 +34,7 @@ Place = tuple[float, ...]
 
 def mummi_table(data: StudyData, defaults: Mapping[str, Value], executable: str) -> str:
     """A row for each point that ran: medians, events per cycle, and power for one node."""
-    medians = data.samples.groupby([*KEY, "metric"])["value"].median().to_dict()
+    medians = data.samples.groupby([*KEYS, "metric"])["value"].median().to_dict()
     machine = data.info.machines[0] if data.info.machines else {}
     text = io.StringIO()
     writer = csv.writer(text, delimiter="\t", lineterminator="\n")

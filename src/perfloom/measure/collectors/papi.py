@@ -13,6 +13,8 @@ from perfloom.measure.collectors.collector import IN_KERNEL, Collector, Tally
 from perfloom.measure.machines import Machine
 
 _NANOSECONDS = ("task-clock", "cpu-clock")
+# In papi.c's format, the reason for a name that PAPI rejects.
+_UNKNOWN_NAME = "unknown name"
 
 
 def papi(machine: Machine) -> Collector:
@@ -41,7 +43,7 @@ def parse(text: str, events: Sequence[str]) -> list[Tally]:
     if [row[0] for row in rows] != [spell(event) for event in events]:
         return [Tally(reason=" ".join(text.split())[:200] or "PAPI wrote nothing")] * len(events)
     return [
-        Tally(reason=rest[0])
+        Tally(reason=rest[0], is_unknown=rest[0] == _UNKNOWN_NAME)
         if count == "-"
         else Tally(int(count) / (1e9 if event in _NANOSECONDS else 1), natives=frozenset(rest))
         for event, (_, count, *rest) in zip(events, rows, strict=True)

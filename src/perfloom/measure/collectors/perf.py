@@ -7,7 +7,7 @@ from perfloom.config.event_names import GENERIC, NATIVE, PRESETS
 from perfloom.core.errors import UserError
 from perfloom.importers.perf import parse_perf
 from perfloom.importers.presets import PERF_EVENTS
-from perfloom.measure.collectors.collector import IN_KERNEL, UNKNOWN, Collector, Tally, locate
+from perfloom.measure.collectors.collector import IN_KERNEL, Collector, Tally, locate
 from perfloom.measure.machines import Machine
 
 _FORBIDDEN = "this user may not count it; `sudo sysctl kernel.perf_event_paranoid=2` allows that"
@@ -30,16 +30,16 @@ def parse(text: str, events: Sequence[str]) -> list[Tally]:
     try:
         counts = parse_perf(text, Path("perf"), one_task=True)[0]
     except UserError:
-        return [Tally(reason=_complaint(text))] * len(events)
+        return [_complaint(text)] * len(events)
     # By position, as perf rewrites names: it adds modifiers, and core types.
     if len(counts) != len(events):
         return [Tally(reason="perf reported other events than it was asked for")] * len(events)
     return [Tally(count.value, count.reason, count.coverage) for count in counts.values()]
 
 
-def _complaint(text: str) -> str:
+def _complaint(text: str) -> Tally:
     if "perf_event_paranoid" in text:
-        return _FORBIDDEN
+        return Tally(reason=_FORBIDDEN)
     if "syntax error" in text or "for a list of valid events" in text:
-        return UNKNOWN
-    return " ".join(text.split())[:200] or "perf wrote nothing"
+        return Tally(reason="unknown name", is_unknown=True)
+    return Tally(reason=" ".join(text.split())[:200] or "perf wrote nothing")

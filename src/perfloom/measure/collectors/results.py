@@ -3,11 +3,9 @@
 from dataclasses import replace
 from pathlib import Path
 
-import pandas as pd
-
 from perfloom.config.event_names import NATIVE
 from perfloom.config.model import Plan
-from perfloom.core.records import UNITS
+from perfloom.core.records import UNITS, StudyInfo
 from perfloom.measure.collectors.derived import DERIVED_UNITS, with_derived
 from perfloom.measure.collectors.exports import extra_p_lines, mummi_table
 from perfloom.measure.collectors.instruments import COVERAGE, IMBALANCE, IN_REGION, PER_CYCLE
@@ -19,7 +17,9 @@ MUMMI_FILE, EXTRA_P_FILE = "mummi.tsv", "extra-p.jsonl"
 
 
 def finish(plan: Plan, data: StudyData, folder: Path) -> StudyData:
-    data = _with_placement(_with_coverage(_with_missing(data)))
+    data = replace(data, info=data.info.model_copy(deep=True))
+    data = _with_coverage(_with_missing(data))
+    _note_placement(data.info)
     given = data.points.assign(
         **{k: v for k, v in plan.program.defaults.items() if k not in data.points}
     )
@@ -29,8 +29,8 @@ def finish(plan: Plan, data: StudyData, folder: Path) -> StudyData:
     write_text(folder / MUMMI_FILE, mummi_table(data, plan.program.defaults, executable))
     lines, left_out = extra_p_lines(data)
     write_text(folder / EXTRA_P_FILE, lines)
-    warnings = data.info.warnings + left_out
-    return replace(data, info=data.info.model_copy(update={"warnings": warnings}))
+    data.info.warnings += left_out
+    return data
 
 
 def _events(data: StudyData) -> list[str]:
@@ -53,43 +53,33 @@ def _with_coverage(data: StudyData) -> StudyData:
     is_coverage = samples["metric"].str.split(IN_REGION).str[-1].isin(names)
     lowest = samples[is_coverage].groupby("metric")["value"].min()
     partial = lowest[lowest < 0.9999]
-    warnings = [
+    data.info.warnings += [
         f"{str(metric).removesuffix(COVERAGE)} had a register for as little as {share:.0%} of a "
         "run, and perf extrapolated the rest. Lower or remove `registers`, and stop other users "
         "of the counters."
         for metric, share in partial.items()
     ]
-    info = data.info.model_copy(update={"warnings": [*data.info.warnings, *warnings]})
-    kept = samples[~is_coverage | samples["metric"].isin(partial.index)]
-    return replace(data, info=info, samples=kept)
+    return replace(data, samples=samples[~is_coverage | samples["metric"].isin(partial.index)])
 
 
-def _with_placement(data: StudyData) -> StudyData:
+def _note_placement(info: StudyInfo) -> None:
     """The runs' notes on where they ran are details, and no warnings."""
-    notes = [note for note in data.info.warnings if note.startswith(PLACEMENT)]
-    places = dict(note.removeprefix(PLACEMENT).split(": ") for note in notes)
-    update = {
-        "warnings": [note for note in data.info.warnings if note not in notes],
-        "details": data.info.details | {"placement": places},
-    }
-    return replace(data, info=data.info.model_copy(update=update))
+    notes = [note for note in info.warnings if note.startswith(PLACEMENT)]
+    info.details["placement"] = dict(note.removeprefix(PLACEMENT).split(": ") for note in notes)
+    info.warnings = [note for note in info.warnings if note not in notes]
 
 
 def _described(data: StudyData) -> StudyData:
-    metrics, events = list(data.samples["metric"].unique()), _events(data)
+    info, metrics, events = data.info, list(data.samples["metric"].unique()), _events(data)
     rates = [event + PER_CYCLE for event in events if event + PER_CYCLE in metrics]
-    units = {metric: unit for metric in metrics if (unit := _unit(metric, events))}
-    update: dict[str, object] = {
-        # Totals grow with the run, and so would give a model of its time the answer.
-        "counters": rates or [event for event in events if event in metrics],
-        "units": units | data.info.units,
-    }
-    points: pd.DataFrame = data.points
+    # Totals grow with the run, and so would give a model of its time the answer.
+    info.counters = rates or [event for event in events if event in metrics]
+    info.units = {name: unit for name in metrics if (unit := _unit(name, events))} | info.units
     if (data.samples["origin"] == "simulated").any():
         # A row is no better than its weakest number. Each sample keeps its own origin.
-        update["origin"] = "simulated"
-        points = points.assign(origin="simulated")
-    return replace(data, info=data.info.model_copy(update=update), points=points)
+        info.origin = "simulated"
+        return replace(data, points=data.points.assign(origin="simulated"))
+    return data
 
 
 def _unit(metric: str, events: list[str]) -> str | None:

@@ -28,7 +28,6 @@ function drawCell(row, cell, kind) {
   const element = add(row, "td", { className: NUMERIC.includes(kind) ? `figure ${kind}-cell` : kind });
   if (cell === null) return;
   if (kind === "command") return addCopyButton(element, cell);
-  if (kind === "mark" && /winner|best/.test(cell)) row.classList.add("leading");
   if (!NUMERIC.includes(kind)) return drawText(element, cell);
   if (kind === "estimate") row.classList.add("estimated");
   add(element, "span", { textContent: format(valueOf(cell)) });
@@ -74,8 +73,9 @@ function asCsv(columns, rows) {
 }
 
 function drawTable(holder) {
-  const { columns, rows } = contentOf(holder);
+  const { columns, rows, leading } = contentOf(holder);
   const original = [...rows];
+  const leaders = new Set(rows.slice(0, leading));
   const controls = add(holder, "div", { className: "controls" });
   const filter = add(controls, "input", { type: "search", placeholder: "Filter", ariaLabel: "Filter" });
   const count = add(controls, "span");
@@ -101,7 +101,7 @@ function drawTable(holder) {
     const found = matching();
     body.replaceChildren();
     for (const cells of found.slice(0, limit)) {
-      const row = add(body, "tr");
+      const row = add(body, "tr", { className: leaders.has(cells) ? "leading" : "" });
       cells.forEach((cell, index) => drawCell(row, cell, columns[index].kind));
     }
     count.textContent = `${format(body.rows.length)} of ${format(found.length)} rows`;

@@ -29,6 +29,11 @@ LEVELS: dict[str, dict[Goal, float]] = {
     "-Oz": {"speed": 1.2, "size": 0.0},
 }
 
+
+def level_cost(level: str, goal: Goal) -> float:
+    return LEVELS.get(level, LEVELS["-O1"])[goal]
+
+
 # Names under GCC's --help=optimizers that only steer a pass. Whatever is not listed counts as
 # unsafe, so a flag of a future GCC stays out until it is known to keep a program's meaning.
 SAFE_GCC = _entries("""
@@ -152,6 +157,10 @@ CLANG: dict[Goal, dict[Tier, list[str]]] = {
         """),
     },
 }
+# What only one family of compilers has, by the family's name.
+FAMILIES = {"gcc": GCC, "clang": CLANG}
+# The family of a compiler that does, or does not, answer --help=optimizers.
+FAMILY_BY_HELP = {True: "gcc", False: "clang"}
 # These drop symbols and notes, which `code_size` does not count.
 FILE_SIZE: dict[Tier, list[str]] = {"sure": ["-s"], "gamble": ["-fno-ident"]}
 

@@ -13,8 +13,7 @@ from pathlib import Path
 
 import numpy as np
 
-from perfloom.search.flags import catalog
-from perfloom.search.flags.catalog import Goal, Tier
+from perfloom.search.flags.catalog import Goal, Tier, level_cost
 from perfloom.search.flags.words import LEVEL, knob, settings
 from perfloom.search.surrogate import MAX_FITTED, Floats
 
@@ -140,7 +139,7 @@ class Belief:
 
 
 def belief_of(
-    family: str, goal: Goal, tiers: Mapping[str, Tier], lessons: Sequence[Lesson] = ()
+    family: str, goal: Goal, tiers: Mapping[str, Tier], lessons: Sequence[Lesson]
 ) -> Belief:
     """For the flags of `tiers`, which are guessed by their tier where no program has had them."""
     ours = list(shipped(family, goal).values())
@@ -167,5 +166,5 @@ def _pooled(
 def _guess(goal: Goal, flag: str, tier: Tier) -> tuple[float, float]:
     if knob(flag) != LEVEL:
         return _GUESSES[goal][tier]
-    behind = 0.12 * catalog.LEVELS.get(flag, catalog.LEVELS["-O1"])[goal]
+    behind = 0.12 * level_cost(flag, goal)
     return behind, 0.01 + 0.3 * abs(behind)

@@ -33,7 +33,7 @@ _SECONDS = 120
 class CompilerFlags(BaseModel, frozen=True):
     """The flags that one compiler takes, whatever the study."""
 
-    family: Literal["gcc", "clang"]
+    family: str
     safe: list[str]
     unsafe: list[str]
     # For each -O level, the flags that it already implies. Only GCC tells.
@@ -99,8 +99,8 @@ def probe_flags(
     """`fixed_flags` are the toolchain's own: in every probe, and never overridden."""
     tool = _working_compiler(compiler, language, fixed_flags)
     listed, _ = _optimizers(tool, "-O2")
-    family: Literal["gcc", "clang"] = "gcc" if listed else "clang"
-    own = catalog.GCC if listed else catalog.CLANG
+    family = catalog.FAMILY_BY_HELP[bool(listed)]
+    own = catalog.FAMILIES[family]
     safe = [level for level in catalog.LEVELS if level not in ("-O0", "-Og", "-Ofast")]
     safe += _flags_of(*catalog.ANY_COMPILER.values(), *own.values(), catalog.FILE_SIZE)
     unsafe = _flags_of(*catalog.UNSAFE.values())

@@ -10,7 +10,7 @@ import numpy as np
 
 from perfloom.config.search import FlagChoices, Strategy
 from perfloom.core.records import EXACT_METRICS, Objective
-from perfloom.search.flags import catalog
+from perfloom.search.flags.catalog import Tier, level_cost
 from perfloom.search.flags.head_start import belief_for, promising_sets
 from perfloom.search.flags.prior import Lesson
 from perfloom.search.flags.probe import CompilerFlags
@@ -38,7 +38,7 @@ class _Prior:
     relevance: float
 
 
-_PRIORS: dict[catalog.Tier, _Prior] = {
+_PRIORS: dict[Tier, _Prior] = {
     "sure": _Prior(chance=0.9, odds=30, effect=-0.6, relevance=0.2),
     "likely": _Prior(chance=0.55, odds=15, effect=-0.3, relevance=0.12),
     "gamble": _Prior(chance=0, odds=5, effect=0.05, relevance=0.04),
@@ -131,11 +131,7 @@ class _Moves:
         self.trust = {m: min(trust.get(flag, 1.0) for flag in m.flags) for m in space.moves}
         self.levels = [m.flags[0] for m in space.moves if knob(m.flags[0]) == LEVEL]
         self.favourites = [
-            [
-                (move, _PRIORS[move.tiers[aim]].chance)
-                for move in space.moves
-                if _favoured(move, aim)
-            ]
+            [(move, chance) for move in space.moves if (chance := _PRIORS[move.tiers[aim]].chance)]
             for aim in self.aims
         ]
         self.odds = [list(accumulate(self._odds(m, aim) for m in space.moves)) for aim in self.aims]
@@ -143,7 +139,7 @@ class _Moves:
     def openers(self) -> list[list[str]]:
         """For each objective, what an expert would try first."""
         return [
-            [min([self.space.base[LEVEL], *self.levels], key=lambda f: _level_cost(f, goal))]
+            [min([self.space.base[LEVEL], *self.levels], key=lambda f: level_cost(f, goal))]
             + [flag for move, _ in favourites for flag in move.flags]
             for goal, favourites in zip(self.space.goals, self.favourites, strict=True)
         ]
@@ -151,7 +147,7 @@ class _Moves:
     def fresh(self) -> list[str]:
         aim = self.rng.choice(self.aims)
         levels = [self.space.base[LEVEL], *self.levels]
-        odds = [50 ** -_level_cost(level, self.space.goals[aim]) for level in levels]
+        odds = [50 ** -level_cost(level, self.space.goals[aim]) for level in levels]
         flags = self.rng.choices(levels, odds)
         for move, chance in self.favourites[aim]:
             if self.rng.random() < chance * self.trust[move]:
@@ -179,19 +175,11 @@ class _Moves:
     def _odds(self, move: Move, aim: int) -> float:
         odds, goal = _PRIORS[move.tiers[aim]].odds, self.space.goals[aim]
         if move.flags[0] in self.levels:
-            odds = 20 * 10 ** -_level_cost(move.flags[0], goal)
+            odds = 20 * 10 ** -level_cost(move.flags[0], goal)
         elif all(self.space.is_idle(flag, self.space.base[LEVEL]) for flag in move.flags):
             # It can matter only once the level has changed.
             odds /= 10
         return odds * self.trust[move]
-
-
-def _favoured(move: Move, aim: int) -> bool:
-    return _PRIORS[move.tiers[aim]].chance > 0
-
-
-def _level_cost(level: str, goal: catalog.Goal) -> float:
-    return catalog.LEVELS.get(level, catalog.LEVELS["-O1"])[goal]
 
 
 def _untried(space: FlagSpace, drawn: list[list[str]], tried: list[Changes]) -> list[Changes]:
@@ -244,7 +232,7 @@ def _encode(space: FlagSpace, sets: list[Changes], inert: set[str], noise: float
             relevance[at] = max(relevance[at], *(p.relevance / len(move.flags) for p in priors))
     for flag, at in column.items():
         if knob(flag) == LEVEL:
-            effect[at] = [_level_cost(flag, goal) for goal in space.goals]
+            effect[at] = [level_cost(flag, goal) for goal in space.goals]
             relevance[at] = _PRIORS["likely"].relevance
         elif flag in inert:
             effect[at], relevance[at] = 0.02, 0.001

@@ -139,7 +139,7 @@ def goal_of(objective: Objective) -> Goal:
 
 def _tiers(compiler: CompilerFlags, choices: FlagChoices, objective: Objective) -> dict[str, Tier]:
     goal = goal_of(objective)
-    own = catalog.GCC if compiler.family == "gcc" else catalog.CLANG
+    own = catalog.FAMILIES[compiler.family]
     tables = [catalog.ANY_COMPILER[goal], own[goal], catalog.UNSAFE[goal]]
     if objective.metric == "binary_size":
         tables.append(catalog.FILE_SIZE)
