@@ -182,7 +182,8 @@ class ListedSearch(Tuner):
         base = Mixes(workspace, self.study).base_for_flags(history)
         start = f"{base.parameters['flags']} " * self.study.has_recipes
         tried = {word for row in history for word in _words(row)}
-        return [{"flags": start + f, **base.levers} for f in FLAGS if f not in tried][:count]
+        fresh = [flag for flag in FLAGS if flag not in tried][:count]
+        return [{"flags": start + flag, **base.levers} for flag in fresh]
 
 
 def run(world: World, **keys: object) -> Answer:

@@ -335,7 +335,8 @@ def test_a_held_out_input_runs_only_for_the_winner_and_has_its_own_gain(
     ((name, gain),) = ((each["dataset"], each["gain"]) for each in answer["hold_out"])
     assert (name, gain > 1, [each["dataset"] for each in answer["datasets"]]) == ("b", True, ["a"])
     runs = logged()
-    assert set(runs[runs.index("0 b") :]) == {"0 b", "1 b"}
+    assert {run for run in runs if run.endswith("b")} == {"0 b", "1 b"}
+    assert not any(run.startswith("2") for run in runs[runs.index("0 b") :])
     assert "measured inputs only" not in answer["answer"]
     config["studies"]["s"] |= {"hold_out": [], "datasets": "a"}
     assert "for the measured inputs only" in best(run_study(config))["answer"]

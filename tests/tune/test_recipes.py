@@ -6,7 +6,6 @@ from types import SimpleNamespace
 
 import pandas as pd
 import pytest
-from perfloom.tune.levers.bolt import Bolt
 
 from perfloom.core.errors import UserError
 from perfloom.engine.kinds import study_of
@@ -16,6 +15,7 @@ from perfloom.study.kinds.kind import Position
 from perfloom.study.loop import Study
 from perfloom.tune import allowance
 from perfloom.tune.learning import learned_points
+from perfloom.tune.levers.bolt import Bolt
 from perfloom.tune.prices import Prices
 
 needs_clang = pytest.mark.needs("clang", "llvm-profdata")

@@ -8,9 +8,9 @@ dependencies:
   - numpy
   - pandas>=3
   - plotly
-  - pulp
+  - pulp<4
   - pyarrow
-  - pydantic>=2
+  - pydantic>=2.7,<3
   - pyelftools
   - pyyaml
   - scikit-learn
@@ -19,3 +19,4 @@ dependencies:
   - skops
   - threadpoolctl
   - tqdm
+  - typing-extensions

@@ -277,7 +277,7 @@ def regression_warnings(datasets: list[DatasetGain]) -> list[str]:
 
 def checked_inputs(data: StudyData) -> list[str]:
     """Those that only a winner ran on."""
-    return [name for key in ("hold_out", "trained_on") for name in data.info.details.get(key, [])]
+    return [*data.info.details.get("hold_out", []), *data.info.details.get("trained_on", [])]
 
 
 def _held_out_failures(data: StudyData) -> list[str]:

@@ -6,11 +6,13 @@ import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path, PurePosixPath
-from typing import Any, Literal
+from typing import Literal
 
 from pydantic import BaseModel
 
-Value = bool | int | float | str
+from perfloom.core.details import Details
+from perfloom.core.details import Value as Value
+
 Point = Mapping[str, Value]
 
 Status = Literal["ok", "build_failed", "crashed", "timeout", "wrong_output", "ruled_out"]
@@ -103,7 +105,7 @@ class Notes(BaseModel):
     """What a step found out besides its samples. It ends up in study.json."""
 
     warnings: list[str] = []
-    details: dict[str, Any] = {}
+    details: Details = {}
 
 
 class StudyInfo(BaseModel):
@@ -128,8 +130,7 @@ class StudyInfo(BaseModel):
     # Why an optional study did not run.
     skipped: str | None = None
     machines: list[dict[str, Value]] = []
-    # Provenance and kind-specific facts: compiler, collector, credit, bandwidth and so on.
-    details: dict[str, Any] = {}
+    details: Details = {}
 
 
 def is_noisy(objectives: Sequence[Objective]) -> bool:

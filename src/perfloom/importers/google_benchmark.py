@@ -4,9 +4,10 @@ import re
 from collections import defaultdict
 from collections.abc import Mapping
 from pathlib import PureWindowsPath
-from typing import Any
+from typing import Any, cast
 
 from perfloom.config.imports import ImportStudy
+from perfloom.core.details import Details
 from perfloom.core.records import Value
 from perfloom.importers.cells import as_number, decimal_mark, is_number
 from perfloom.importers.names import settings
@@ -66,7 +67,9 @@ def read_google_benchmark(text: str, spec: ImportStudy) -> Imported:
         warnings=warnings,
         program=PureWindowsPath(str(context.get("executable", ""))).name,
         machines=[found] if (found := described(machine)) else [],
-        details=described({key: context.get(key) for key in ("date", "library_build_type")}),
+        details=cast(
+            Details, described({key: context.get(key) for key in ("date", "library_build_type")})
+        ),
     )
 
 

@@ -4,9 +4,10 @@ import json
 import re
 from collections import Counter
 from dataclasses import replace
-from typing import Any
+from typing import Any, cast
 
 from perfloom.config.imports import ImportStudy
+from perfloom.core.details import Details
 from perfloom.core.records import Value, digest
 from perfloom.importers.names import free_name
 from perfloom.importers.rows import Imported, Row, described, parameters_of, tabulate
@@ -45,7 +46,7 @@ def read_pytest_benchmark(text: str, spec: ImportStudy) -> Imported:
         warnings=[warning] * any(e.get("stats") and not e["stats"].get("data") for e in entries),
         program=str(commit.get("project") or ""),
         machines=[machine] if machine else [],
-        details=details,
+        details=cast(Details, details),
     )
 
 

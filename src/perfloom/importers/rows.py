@@ -2,10 +2,10 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from typing import Any
 
 import pandas as pd
 
+from perfloom.core.details import Details
 from perfloom.core.records import Objective, Status, Value
 from perfloom.importers.names import SET_ASIDE
 
@@ -39,7 +39,7 @@ class Imported:
     warnings: list[str] = field(default_factory=list)
     program: str = ""
     machines: list[dict[str, Value]] = field(default_factory=list)
-    details: dict[str, Any] = field(default_factory=dict)
+    details: Details = field(default_factory=Details)
 
 
 def as_samples(wide: pd.DataFrame) -> pd.DataFrame:

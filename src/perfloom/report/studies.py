@@ -30,6 +30,10 @@ UNSHOWN = {
     "learned",
     "programs",
     "lever_words",
+    "finalists",
+    "native",
+    "settled_by",
+    "only_input",
 }
 
 

@@ -11,7 +11,7 @@ from perfloom.study.trials import Trials
 from perfloom.study.workspace import Workspace
 
 if TYPE_CHECKING:
-    from perfloom.core.tables import StudyData
+    from perfloom.store.tables import StudyData
 
 
 class _OnRoofline(Kind):

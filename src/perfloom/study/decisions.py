@@ -11,6 +11,7 @@ from typing import Any
 
 from perfloom.config.model import Plan
 from perfloom.config.studies import FlagsStudy
+from perfloom.core.details import Details
 from perfloom.core.records import digest, is_noisy
 from perfloom.store.entries import Store, StoredTree
 from perfloom.study.rows import Round
@@ -26,7 +27,7 @@ _PLACES: Any = {
 # A search stays valid when these change.
 _ENDING: Any = dict.fromkeys(["finalists", "confirm", "reduce"], True) | {"search": {"rounds"}}
 # The details of a decision that is to be made again.
-_REOPENED = {"reopened": True}
+_REOPENED = Details(reopened=True)
 
 
 def reopen(store: Store, key: str) -> None:

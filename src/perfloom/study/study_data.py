@@ -7,6 +7,7 @@ from typing import Any
 import pandas as pd
 
 from perfloom.config.model import Plan
+from perfloom.core.details import Details
 from perfloom.core.records import UNITS, Origin, StudyInfo, Value, is_noisy
 from perfloom.measure.collectors.energy import breadth
 from perfloom.measure.samples import Sample
@@ -99,8 +100,8 @@ def _units(plan: Plan) -> dict[str, str]:
     return UNITS | plan.target.sensor_units | own
 
 
-def _details(kind: Kind, prepared: Prepared, rounds: Sequence[Round]) -> dict[str, Any]:
-    details = {
+def _details(kind: Kind, prepared: Prepared, rounds: Sequence[Round]) -> Details:
+    details: Details = {
         "compiler": prepared.compiler_version,
         "source": ", ".join(
             f"{each.source_version} {each.source[:12]}".strip()
@@ -109,7 +110,9 @@ def _details(kind: Kind, prepared: Prepared, rounds: Sequence[Round]) -> dict[st
         "target": kind.plan.study.target,
         **kind.details,
     }
-    return details | {key: value for each in rounds for key, value in each.details.items()}
+    for each in rounds:
+        details |= each.details
+    return details
 
 
 def _machines(rounds: Sequence[Round], samples: list[Sample]) -> list[dict[str, Value]]:

@@ -111,6 +111,8 @@ class Ending:
         return self.judge(self.rows)
 
     def explain(self, answer: Answer) -> None:
+        if not answer.baseline:
+            return  # No gain can be told, as with an objective that is zero.
         study, plan = self.study, self.trials.workspace.plan
         fallen = [row for row in self.rows if row.status == "ruled_out"]
         explanation = Explanation(self.trials, study, self.searched + fallen)

@@ -5,6 +5,8 @@ from dataclasses import dataclass
 
 from perfloom.config.model import AS_BUILT
 from perfloom.config.studies import FlagsStudy
+from perfloom.core.answers import WITHOUT_BOTH
+from perfloom.core.details import NativeGain
 from perfloom.search.reduce import without
 from perfloom.study import rows, standings, turn_taking
 from perfloom.study.rows import Proposal, Row, flag_set
@@ -64,8 +66,8 @@ class Explanation:
         untrained = [point for point in (winner, *ranked) if not point.levers.keys() & trained]
         ways = {"a profile": untrained}
         if flag := cpu_of(winner):
-            portable = [point for point in ranked if not cpu_of(point)]
-            ways = {flag: portable, **ways, "both": [p for p in untrained if p in portable]}
+            portable: list[Proposal] = [point for point in ranked if not cpu_of(point)]
+            ways = {flag: portable, **ways, WITHOUT_BOTH: [p for p in untrained if p in portable]}
         # The baseline in place of one that was never tried would say that nothing can be had.
         others = {name: points[0] for name, points in ways.items() if points}
         self.trials.notes.details["ladder"] = [[label, point.point] for label, point in steps]
@@ -103,10 +105,9 @@ class Explanation:
         if any(row.status == "wrong_output" for row in own[native.point]):
             self.trials.notes.details["native"] = {"changes_output": True}
         elif ratio and ratio.n > 1:
-            ends = (0, -ratio.margin(), ratio.margin())
-            gains = [math.exp(min(end - ratio.centre, 700)) for end in ends]
-            names = ["gain", "gain_low", "gain_high"]
-            self.trials.notes.details["native"] = dict(zip(names, gains, strict=True))
+            gain, margin = math.exp(-ratio.centre), math.exp(min(ratio.margin(), 700))
+            found = NativeGain(gain=gain, gain_low=gain / margin, gain_high=gain * margin)
+            self.trials.notes.details["native"] = found
         elif ratio:
             self.trials.notes.details["native"] = {"gain": math.exp(-ratio.centre)}
 

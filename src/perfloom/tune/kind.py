@@ -45,7 +45,10 @@ class FlagsKind(Kind):
         self.details |= {"tested": all(each.test for each in programs)}
         if (train := plan.training) is not None and {*plan.datasets, *plan.checked} <= {*train}:
             self.details["only_input"] = True
-        self.details |= self.study.model_dump(include={"train", "hold_out"}, exclude_defaults=True)
+        if self.study.train:
+            self.details["train"] = self.study.train
+        if self.study.hold_out:
+            self.details["hold_out"] = self.study.hold_out
         if given_up := [name for name in plan.checked if name not in self.study.hold_out]:
             self.details |= {"train": plan.training, "trained_on": given_up}
 

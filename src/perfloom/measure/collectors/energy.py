@@ -71,8 +71,8 @@ def _user_channel(machine: Machine, name: str, sensor: Sensor) -> Channel:
     if status or not re.match(r"[-+]?\.?\d[\d.]*(?![\d.,])", text):
         _, said = ask(machine, trial)
         raise MissingTool(
-            f'the sensor "{name}" gives no reading on {machine.name}: "{said[:200]}". Its text must '
-            "come within 5 s and start with a number, with a decimal point if any."
+            f'the sensor "{name}" gives no reading on {machine.name}: "{said[:200]}". Its text '
+            "must come within 5 s and start with a number, with a decimal point if any."
         )
     return Channel(name, sensor, sensor.interval if sensor.reads == "watts" else 0)
 

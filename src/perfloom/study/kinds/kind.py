@@ -6,7 +6,9 @@ from dataclasses import replace
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 from perfloom.config.model import Plan
+from perfloom.config.studies import Spaced
 from perfloom.core.answers import Answer
+from perfloom.core.details import Details
 from perfloom.core.records import Build, Notes, Point, digest
 from perfloom.measure.collectors.setups import Instruments, for_timing
 from perfloom.measure.machines import Machine
@@ -55,7 +57,9 @@ class Kind:
         self.plan, self.study = plan, plan.study
         # The columns that describe a point, and those among them that define its problem.
         self.parameters, self.per = list(plan.study.choices), list[str]()
-        self.details = plan.study.model_dump(include={"space", "where", "flags"})
+        self.details = Details()
+        if isinstance(study := plan.study, Spaced):
+            self.details = Details(space=study.space, where=study.where, flags=study.flags)
 
     @property
     def reference(self) -> Proposal | None:

@@ -32,7 +32,10 @@ class Variants(Kind):
     def __init__(self, plan: Plan) -> None:
         super().__init__(plan)
         self.parameters = ["variant"]
-        self.details = self.study.model_dump(include={"threshold", "variants"}, exclude_none=True)
+        variants = {
+            n: each.model_dump(exclude_none=True) for n, each in self.study.variants.items()
+        }
+        self.details = {"threshold": self.study.threshold, "variants": variants}
         first, *others = (Proposal(parameters={"variant": name}) for name in self.study.variants)
         self.points = [first.model_copy(update={"role": "baseline"}), *others]
 

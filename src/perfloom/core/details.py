@@ -1,0 +1,91 @@
+"""The facts about a study that are no samples, as `details` in study.json holds them."""
+
+from pydantic import ConfigDict, with_config
+
+# Before Python 3.12, pydantic takes only this one.
+from typing_extensions import TypedDict
+
+Value = bool | int | float | str
+
+
+class NativeGain(TypedDict, total=False):
+    gain: float
+    gain_low: float
+    gain_high: float
+    changes_output: bool
+
+
+# A stored study may have keys that no code reads. The report shows them.
+@with_config(ConfigDict(extra="allow"))
+class Details(TypedDict, total=False):
+    """A study has those of its kind."""
+
+    # Where its figures are from.
+    compiler: str
+    source: str
+    target: str
+    # Commands for the report. The first has "{point}" in the place of a point's id.
+    reproduce: str
+    export: str
+    # Whether it took turns: "possible" if a bench study could have, or else words for the report.
+    turns: str
+    # Marks a decision that is to be made again.
+    reopened: bool
+
+    # A sweep or a counters study, as its config has them.
+    space: dict[str, list[Value]]
+    where: str | None
+    flags: str
+    # By the number of threads, each ceiling's figure.
+    ceilings: dict[str, dict[str, float]]
+
+    # A counters study.
+    collector: str
+    collector_reason: str
+    launcher: str
+    event_groups: list[list[str]]
+    missing_events: dict[str, str]
+    pinning: dict[str, str]
+    placement: dict[str, str]
+    caches: dict[str, object]
+
+    # A bench study.
+    threshold: float
+    variants: dict[str, dict[str, Value]]
+
+    # A flags study: its first toolchain, the project's own flags, and a fleet's programs.
+    toolchain: str
+    as_built: str
+    programs: list[str]
+    # By its column, what each lever is called.
+    lever_words: dict[str, str]
+    # The uses of its datasets, and whether a profile's only input is also the measured one.
+    train: bool | list[str] | None
+    hold_out: list[str]
+    trained_on: list[str]
+    only_input: bool
+    # What shows that a build is right.
+    tested: bool
+    compared: list[str]
+    left_out: list[str]
+    # How its first tries were chosen, and the builds beyond those of its search.
+    learned: str
+    extra_builds: int
+    # The points that were confirmed, and how often their samples could have been judged.
+    finalists: list[str]
+    looks: int
+    # The steps up to the winner, each as its words and its point; and the best without something.
+    ladder: list[list[str]]
+    without: dict[str, str]
+    native: NativeGain
+    settled_by: dict[str, float]
+
+    # An import.
+    format: str
+    credit: str
+    date: Value
+    commit: Value
+    library_build_type: Value
+    problem_size: object
+    bandwidth: float
+    not_measured: list[str]
