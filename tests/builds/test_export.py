@@ -16,6 +16,7 @@ from perfloom.core.errors import UserError
 from perfloom.engine.kinds import study_of
 from perfloom.engine.preflight import checked_config
 from perfloom.study.rows import Proposal
+from perfloom.tune.levers import bolt
 
 needs = pytest.mark.needs
 needs_bolt, needs_clang = needs("llvm-bolt-19"), needs("clang", "llvm-profdata")
@@ -103,6 +104,13 @@ class Tuned:
 
 
 @pytest.fixture(autouse=True)
+def one_version_of_bolt(monkeypatch):
+    """Not the newest that happens to be installed."""
+    found = shutil.which("llvm-bolt-19")
+    monkeypatch.setattr(bolt, "find", lambda: os.path.realpath(found) if found else "")
+
+
+@pytest.fixture(autouse=True)
 def in_own_folder(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
 
@@ -144,37 +152,31 @@ def test_a_clone_makes_the_winner_and_renews_its_profile(system, toolchain, tmp_
     assert not tuned.is_made()
 
 
-@pytest.mark.parametrize(
-    ("system", "use"),
-    [
-        ("make", ". perfloom-export/s/variables.sh && make"),
-        ("make", "bash -c '. perfloom-export/s/variables.sh && make -j2 check'"),
-        ("make", f"ln -s 'a clone' ../link; cd ../link; mkdir sub; cd sub; ../{WITH} make -C .."),
-        pytest.param(
-            "cmake",
-            "cmake -C perfloom-export/s/cache.cmake -B out; make -C out",
-            marks=[needs("cmake"), pytest.mark.slow],
-        ),
-        pytest.param(
-            "meson",
-            "meson setup --native-file perfloom-export/s/native.ini out; ninja -C out",
-            marks=[needs("meson"), pytest.mark.slow],
-        ),
-        pytest.param(
-            "meson",
-            f"{WITH} meson setup out; ninja -C out",
-            marks=[needs("meson"), pytest.mark.slow],
-        ),
+USES = {
+    "make": [
+        ". perfloom-export/s/variables.sh && make",
+        "bash -c '. perfloom-export/s/variables.sh && make -j2 check'",
+        f"ln -s 'a clone' ../link; cd ../link; mkdir sub; cd sub; ../{WITH} make -C ..",
     ],
-)
-def test_each_exported_file_is_enough_by_itself_and_is_only_read(system, use, monkeypatch):
+    "cmake": ["cmake -C perfloom-export/s/cache.cmake -B out; make -C out"],
+    "meson": [
+        "meson setup --native-file perfloom-export/s/native.ini out; ninja -C out",
+        f"{WITH} meson setup out; ninja -C out",
+    ],
+}
+
+
+@pytest.mark.parametrize("system", [pytest.param(name, marks=needs(name)) for name in USES])
+@pytest.mark.slow
+def test_each_exported_file_is_enough_by_itself_and_is_only_read(system, monkeypatch):
     monkeypatch.setenv("CFLAGS", "-fstack-protector-all")
     tuned = Tuned(system, profile=True)
     listing = "find perfloom-export -ls"
     before = works(listing, tuned.cloned())
-    works(use, tuned.clone)
-    assert tuned.is_made()
-    assert works(listing, tuned.clone) == before
+    for use in USES[system]:
+        works(f"git clean -qfdx; {use}", tuned.clone)
+        assert tuned.is_made(), use
+        assert works(listing, tuned.clone) == before, use
 
 
 @pytest.mark.slow
@@ -204,15 +206,16 @@ def test_whatever_would_leave_the_program_untuned_stops_the_build():
 
 
 @needs_bolt
-@pytest.mark.parametrize("tool", ["gcc", "gcc-ar", "llvm-bolt"])
-def test_a_missing_tool_is_named(tool):
-    clone = Tuned(bolt=True).cloned()
-    Path("tools").mkdir()
-    for path in Path(shutil.which("make")).parent.iterdir():
-        if not re.fullmatch(rf"{tool}(-\d+)?", path.name):
-            Path("tools", path.name).symlink_to(path)
-    told = stops(f"{WITH} make", clone, PATH=str(Path("tools").absolute()))
-    assert re.search(rf"{tool}\S* (which )?is not on the PATH", told)
+@pytest.mark.slow
+def test_a_missing_tool_is_named():
+    clone, installed = Tuned(bolt=True).cloned(), Path(shutil.which("make")).parent
+    for tool in ("gcc", "gcc-ar", "llvm-bolt"):
+        Path(tool).mkdir()
+        for path in installed.iterdir():
+            if not re.fullmatch(rf"{tool}(-\d+)?", path.name):
+                Path(tool, path.name).symlink_to(path)
+        told = stops(f"make clean; {WITH} make", clone, PATH=str(Path(tool).absolute()))
+        assert re.search(rf"{tool}\S* (which )?is not on the PATH", told)
 
 
 @needs("cmake")
@@ -223,6 +226,7 @@ def test_a_build_folder_that_was_configured_without_it_stops_the_build():
     assert "not built through" in stops(f"{WITH} cmake --build other", clone)
 
 
+@pytest.mark.slow
 def test_flags_that_the_study_passed_in_variables_must_arrive():
     makefile = "CFLAGS = -O0\napp: main.o work.o\n\t$(CC) $^ -o $@"
     tuned = Tuned(files={"Makefile": makefile}, program={"build": 'make CFLAGS="$CFLAGS"'})
@@ -243,9 +247,10 @@ def test_a_packagers_flags_take_the_place_of_the_recorded_ones(monkeypatch):
     assert names <= {"wrapper", "cc", "gcc", "c++", "g++", "ar", "ranlib", "nm"}
 
 
+@pytest.mark.slow
 def test_renewing_takes_printed_and_named_inputs_and_keeps_the_profile_if_it_fails():
     Path("private.txt").write_text("700\n")
-    datasets = {"a": {"command": "cat input"}, "b": "private.txt"}
+    datasets = {"a": {"command": "cat input"}, "b": "private.txt", "unseen": "first/input"}
     tuned = Tuned(program={"datasets": datasets}, profile=True)
     clone = tuned.cloned()
     assert "trained on private.txt" in stops(RENEW, clone)
@@ -258,6 +263,7 @@ def test_renewing_takes_printed_and_named_inputs_and_keeps_the_profile_if_it_fai
 
 @pytest.mark.skipif(platform.machine() != "x86_64", reason="its flags are x86's")
 @pytest.mark.parametrize("lto", ["", "-flto"])
+@pytest.mark.slow
 def test_a_file_with_its_own_instruction_set_keeps_it(lto):
     files = {
         "main.c": "#if defined TUNED && !defined __SSE4_2__\n#error\n#endif\n"
@@ -275,18 +281,20 @@ def test_a_file_with_its_own_instruction_set_keeps_it(lto):
     assert tuned.is_made()
 
 
-@pytest.mark.parametrize("name", ["bin/gcc", "with", ".gitignore", "bin", "perfloom-profile/a"])
-def test_a_users_file_is_never_replaced(name):
+def test_a_users_file_is_never_replaced():
     tuned = Tuned()
-    Path("tools", name).parent.mkdir(parents=True)
-    Path("tools", name).write_text("kept")
-    before = works("find tools -ls", ".")
-    with pytest.raises(UserError, match="did not write it"):
-        export(tuned.study, "make", Path("tools"))
-    assert works("find tools -ls", ".") == before
+    for name in ("bin/gcc", "with", ".gitignore", "bin", "perfloom-profile/a"):
+        Path("tools", name).parent.mkdir(parents=True)
+        Path("tools", name).write_text("kept")
+        before = works("find tools -ls", ".")
+        with pytest.raises(UserError, match="did not write it"):
+            export(tuned.study, "make", Path("tools"))
+        assert works("find tools -ls", ".") == before, name
+        shutil.rmtree("tools")
 
 
 @pytest.mark.parametrize("has_list", [True, False])
+@pytest.mark.slow
 def test_exporting_again_leaves_nothing_stale_and_all_of_the_users(has_list):
     if has_list:
         export(Tuned(profile=True).study, "make", Path("kept"))

@@ -3,11 +3,9 @@
 import os
 import shutil
 import subprocess
-import sys
 import tempfile
 from pathlib import Path
 
-import pandas as pd
 import pytest
 from elftools.elf.elffile import ELFFile
 
@@ -58,16 +56,18 @@ def machine_code(path):
         return ELFFile(file).get_section_by_name(".text").data()
 
 
-def measured(run_study, project, *candidates):
+def measured(begin, project, *candidates):
     """The status of each flag set, after a baseline of -O1."""
-    keys = {"baseline": "-O1", "candidates": list(candidates), "search": {"rounds": 0}}
-    project.config["studies"]["s"] |= keys | {"minimize": "code_size"}
-    return list(pd.read_parquet(run_study(project.config) / "points.parquet").status)
+    project.config["studies"]["s"] |= {"baseline": "-O1", "minimize": "code_size"}
+    _, rows = begin(project.config, *candidates)
+    return [row.status for row in rows]
 
 
 @pytest.mark.parametrize("name", [pytest.param(n, marks=needs(*n.split())) for n in SYSTEMS])
 @pytest.mark.slow
-def test_a_project_is_configured_once_tuned_with_its_library_and_exported(sample, tmp_path, name):
+def test_a_project_is_configured_once_tuned_with_its_library_and_exported(
+    sample, cli, tmp_path, name
+):
     files, keys = SYSTEMS[name]
     setup = f"echo >>{tmp_path}/setups; {keys.get('setup', '')}"
     project = sample(files | {"named.c": "const char *name(void) { return __FILE__; }"}, **keys)
@@ -82,10 +82,7 @@ def test_a_project_is_configured_once_tuned_with_its_library_and_exported(sample
         inspect(p).code_size for p in (theirs, winner / library)
     )
 
-    words = ["export", "study", "--to", name.split()[0], "--output", "kept $here"]
-    printed = subprocess.check_output(
-        [Path(sys.executable).with_name("perfloom"), *words], text=True
-    )
+    printed = cli("export", "study", "--to", name.split()[0], "--output", "kept $here").stdout
     shutil.rmtree("results")
     command = ["sh", "-c", printed.splitlines()[2]]
     subprocess.run(command, cwd=project.folder, env={"PATH": os.defpath}, check=True)
@@ -103,11 +100,11 @@ def test_equal_code_is_an_equal_binary_in_any_folder(sample, monkeypatch):
 
 
 @pytest.mark.parametrize("path", ["./plugins/value.so", "value.so", "$PWD/plugins/value.so"])
-def test_a_plugin_comes_along(sample, run_study, path):
+def test_a_plugin_comes_along(sample, begin, path):
     build = "mkdir plugins; gcc -shared -fPIC value.c -o plugins/value.so; "
     project = sample({"main.c": OPENS}, build=build + f'gcc -DPLUGIN=\\"{path}\\" main.c -o app')
     # Only the plugin's code differs, and it prints another number.
-    assert measured(run_study, project, "-Os") == ["ok", "wrong_output"]
+    assert measured(begin, project, "-Os") == ["ok", "wrong_output"]
 
 
 def test_a_library_that_is_not_loaded_does_not_count(sample):
@@ -128,8 +125,8 @@ def installed(tmp_path, monkeypatch):
 
 
 @pytest.mark.parametrize("run", ["$PROGRAM", "./app"])
-def test_the_builds_library_goes_before_an_installed_one(sample, run_study, installed, run):
-    assert measured(run_study, sample({}, build=LINKED, run=run), "-Os") == ["ok", "wrong_output"]
+def test_the_builds_library_goes_before_an_installed_one(sample, begin, installed, run):
+    assert measured(begin, sample({}, build=LINKED, run=run), "-Os") == ["ok", "wrong_output"]
 
 
 @pytest.mark.parametrize(

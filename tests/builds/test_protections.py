@@ -64,6 +64,7 @@ def test_another_compiler_and_linker_lose_nothing(built, other):
     assert lost(built(PROGRAM, f"{other} {HARD} -rdynamic"), own) == []
 
 
+@pytest.mark.slow
 def test_tables_that_only_some_functions_have_lost_are_missed(built):
     steps = "".join(f"int step{n}(int x) {{ return x * {n} + x / 7; }}\n" for n in range(99))
     # The C library's own keep theirs.

@@ -87,6 +87,7 @@ def test_a_script_that_reads_the_flags_finds_them(sample):
 
 
 @pytest.mark.parametrize("cc", ["gcc", pytest.param("clang", marks=needs("clang", "llvm-ar"))])
+@pytest.mark.slow
 def test_lto_and_linker_flags_pass_through_a_sub_makes_static_library(sample, cc):
     project = sample(ARCHIVED, {"cc": cc})
     assert project.printed("-Os -flto -Wl,--gc-sections") == ["1"]
@@ -106,6 +107,7 @@ def test_one_builder_serves_several_toolchains_and_a_forced_wrapper(sample):
     ("named", "cc", "masquerade"),
     [("ccache gcc", "gcc", False), ("gcc", "ccache gcc", False), ("gcc", "gcc", True)],
 )
+@pytest.mark.slow
 def test_ccache_never_serves_another_points_objects(
     sample, tmp_path, monkeypatch, named, cc, masquerade
 ):
@@ -166,6 +168,7 @@ def test_probes_get_the_toolchain_without_the_points_flags(sample, keys):
 
 
 @needs("cmake")
+@pytest.mark.slow
 def test_cmakes_own_checks_are_probes(sample):
     lists = """cmake_minimum_required(VERSION 3.16)
         project(p C)

@@ -52,6 +52,7 @@ def test_a_baseline_that_fails_stops_the_study_and_is_tried_again(bench, tmp_pat
     assert not own.test(BASELINE).error
 
 
+@pytest.mark.slow
 def test_tests_that_ran_out_of_time_are_tried_again_with_more(bench, tmp_path):
     test = f"[ -e '{tmp_path}/quick' ] || sleep 60"
     assert "build_timeout" in bench(test=test, build_timeout=1).test(SMALL).error

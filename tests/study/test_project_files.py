@@ -84,6 +84,7 @@ def copies(text=SECRET):
     return [path for path in files if text.encode() in path.read_bytes()]
 
 
+@pytest.mark.slow
 def test_a_run_gets_the_data_that_it_reads_and_nothing_else():
     code = (
         'strcpy(strrchr(argv[0] = strcpy(malloc(999), argv[0]), 47), "/../share/a b"); show(*argv)'
@@ -96,6 +97,7 @@ def test_a_run_gets_the_data_that_it_reads_and_nothing_else():
     assert len(subprocess.check_output([workspace.plan.folder / "winner/bin/app"])) == 99_999
 
 
+@pytest.mark.slow
 def test_an_edit_to_data_makes_another_build_and_one_to_a_comment_does_not():
     project = Project('show("book")', {"book": "1", "unread.txt": ""})
     first = project.build().binary
@@ -105,6 +107,7 @@ def test_an_edit_to_data_makes_another_build_and_one_to_a_comment_does_not():
     assert project.build().binary != first
 
 
+@pytest.mark.slow
 def test_a_program_that_reads_no_data_keeps_its_keys_and_is_built_and_looked_at_once(tmp_path):
     build, run = f"echo >>'{tmp_path}/log'; cc main.c -o app", f"echo >>'{tmp_path}/ran'; $PROGRAM"
     project = Project("", build=build, run=run, test="true")
@@ -154,6 +157,7 @@ def test_a_script_that_the_run_calls_comes_along():
 
 
 @pytest.mark.needs("git")
+@pytest.mark.slow
 def test_an_ignored_file_is_found_and_followed_and_an_old_output_is_left_alone():
     files = {".gitignore": "models/\nout", "models/big": "1", "models/other": "", "out": "mine"}
     project = Project('show("models/big"); fputs("new", fopen("out", "w"))', files)
@@ -180,6 +184,7 @@ def test_each_point_of_a_sweep_finds_its_own_data():
     assert [project.printed(Proposal(parameters={"n": n})) for n in (1, 3)] == ["one", "three"]
 
 
+@pytest.mark.slow
 def test_each_variant_of_a_bench_study_finds_its_data():
     variants = {name: {"run": f"$PROGRAM {name}.txt | grep ."} for name in "ab"}
     study = {"kind": "bench", "variants": variants}
@@ -207,6 +212,7 @@ def test_private_files_that_nothing_reads_stay_out_of_the_results(program):
 
 
 @pytest.mark.needs("git")
+@pytest.mark.slow
 def test_a_tracked_private_file_stays_out_of_a_revisions_copy():
     study = {"kind": "bench", "variants": {"old": {"rev": "HEAD"}, "new": {}}}
     project = Project('show("own")', {".env": SECRET, "own": "needed"}, study)
@@ -222,6 +228,7 @@ def test_a_private_file_that_is_only_tested_for_is_there_and_empty():
     assert (project.printed(), copies()) == ("0", [])
 
 
+@pytest.mark.slow
 def test_a_project_whose_files_are_all_private_is_built_and_reproduced(run_study):
     files = {"Makefile": "app: main.c stamp\n\tcc main.c -o app", "stamp": "", "old.c": SECRET}
     study = {"kind": "sweep", "samples": 1}

@@ -66,11 +66,7 @@ class Trainer:
         tunes = recipe.wrapper and self.builder.plan.study.tunes_flags
         if not (tunes and recipe.chooses_cpu) or (baseline := self.baseline()).error:
             return recipe
-        shared = baseline.machine_flags
-        if "machine_flags" not in baseline.model_fields_set:
-            # A build that an earlier release stored tells only of its commonest flags.
-            shared = " ".join(w for w in baseline.own_flags.split() if w.startswith("-m"))
-        return replace(recipe, machine_flags=shared)
+        return replace(recipe, machine_flags=baseline.machine_flags)
 
     def _key(self, name: str) -> str:
         plan, data = self.builder.plan, [each.content for each in self.inputs()]

@@ -4,16 +4,23 @@ import os
 import re
 import shutil
 import subprocess
+from dataclasses import replace
 from pathlib import Path
 
 import pytest
 
 from perfloom.builds.binaries import inspect
+from perfloom.builds.export.scripts import export
+from perfloom.builds.recipes import AfterLink
 from perfloom.core.events import read_by
 from perfloom.engine.kinds import study_of
 from perfloom.engine.preflight import checked_config
+from perfloom.study.levers import Lever
+from perfloom.study.preparation import prepare
 from perfloom.study.rows import Proposal
+from perfloom.study.workspace import Workspace
 from perfloom.tune.levers import bolt
+from perfloom.tune.levers.bolt import find
 from perfloom.tune.levers.profile import shaping
 
 needs_clang = pytest.mark.needs("clang", "llvm-profdata")
@@ -44,6 +51,13 @@ libwork.so: work.c
 \t$(CC) -O1 -fPIC -c $(CURDIR)/work.c -o work.o
 \t$(CC) -shared work.o -o $@
 """
+
+
+@pytest.fixture(autouse=True)
+def one_version_of_bolt(monkeypatch):
+    """Not the newest that happens to be installed."""
+    found = shutil.which("llvm-bolt-19")
+    monkeypatch.setattr(bolt, "find", lambda: os.path.realpath(found) if found else "")
 
 
 @pytest.fixture
@@ -110,6 +124,7 @@ def test_a_profile_holds_every_process_thread_library_and_input(config, toolchai
 
 
 @pytest.mark.parametrize("toolchain", ["gcc", pytest.param("clang", marks=needs_clang)])
+@pytest.mark.slow
 def test_a_training_run_that_writes_no_profile_fails_only_its_recipe(config, toolchain):
     workspace = workspace_of(config(toolchain=toolchain))
     failed, plain = workspace.build([lever("-O2 -DABRUPT", profile=True), lever("-O2 -DABRUPT")])
@@ -118,6 +133,7 @@ def test_a_training_run_that_writes_no_profile_fails_only_its_recipe(config, too
 
 
 @needs_clang
+@pytest.mark.slow
 def test_one_compilers_crash_in_training_fails_only_its_recipe(config):
     crash = (
         "#ifdef __clang__\n__attribute__((constructor)) void c(void) { __builtin_trap(); }\n#endif"
@@ -132,6 +148,7 @@ def test_one_compilers_crash_in_training_fails_only_its_recipe(config):
 @needs_bolt
 @pytest.mark.needs("strip", "llvm-strip", "readelf")
 @pytest.mark.parametrize("linker", ["bfd", pytest.param("lld", marks=pytest.mark.needs("ld.lld"))])
+@pytest.mark.slow
 def test_what_bolt_laid_out_keeps_its_protections_and_runs_after_strip(config, linker):
     flags = f"-O2 -g -fuse-ld={linker} -Wl,-z,now,-z,relro,--build-id"
     winner = winner_of(workspace_of(config(train="a")), lever(flags, bolt=True))
@@ -147,6 +164,7 @@ def test_what_bolt_laid_out_keeps_its_protections_and_runs_after_strip(config, l
 
 
 @needs_bolt
+@pytest.mark.slow
 def test_a_recipe_whose_layout_does_not_survive_strip_fails(config, monkeypatch):
     Path("tools").mkdir()
     Path("tools/strip").write_text("#!/bin/sh\ncp /bin/false app\n")
@@ -165,6 +183,7 @@ def test_a_stripped_binary_costs_only_its_recipes_with_bolt(config):
 
 
 @needs_bolt
+@pytest.mark.slow
 def test_bolt_leaves_alone_a_function_that_it_cannot_move(config):
     Path("src/work.c").write_text(
         """volatile unsigned sum;
@@ -178,8 +197,7 @@ def test_bolt_leaves_alone_a_function_that_it_cannot_move(config):
     )
     winner = winner_of(workspace_of(config()), lever(bolt=True))
     assert subprocess.check_output([winner / "app"]) == b"done\n"
-    # Later versions of BOLT can move it.
-    assert (winner / "perfloom-layout/skipped").read_text() in ("work.*", "")
+    assert (winner / "perfloom-layout/skipped").read_text() == "work.*"
     assert b".bolt.org.text" in (winner / "libwork.so").read_bytes()
 
 
@@ -191,6 +209,7 @@ def test_llvms_own_options_reach_a_command_that_passes_the_flags_once(config):
     assert not made.error
 
 
+@pytest.mark.slow
 def test_a_profile_is_shared_by_flags_that_act_after_it_and_by_later_runs(config, tmp_path):
     raw = config({"run": f"echo >>{tmp_path}/runs; $PROGRAM"}, train="a")
     for _ in range(2):
@@ -201,6 +220,7 @@ def test_a_profile_is_shared_by_flags_that_act_after_it_and_by_later_runs(config
     assert Path("runs").read_text() == "\n" * 2
 
 
+@pytest.mark.slow
 def test_a_plain_recipe_builds_beside_one_whose_profile_is_stored(config):
     workspace, seen = workspace_of(config()), []
     workspace.build([lever(profile=True)])
@@ -210,6 +230,7 @@ def test_a_plain_recipe_builds_beside_one_whose_profile_is_stored(config):
 
 
 @pytest.mark.needs("arm-linux-gnueabihf-gcc", "qemu-arm")
+@pytest.mark.slow
 def test_a_profile_is_collected_under_an_emulator(config):
     raw = config(toolchain="arm", target="qemu", train="a")
     raw["toolchains"] = {"arm": {"cc": "arm-linux-gnueabihf-gcc"}}
@@ -229,3 +250,40 @@ def test_a_missing_tool_costs_its_recipes_and_names_its_package(config, monkeypa
         "package: bolt" in prepared.warnings[1],
     ] == [True, True]
     assert shaping("-O3 -flto -DX -Wl,-s") == "-O3 -DX"
+
+
+def test_the_newest_bolt_is_taken(tmp_path, monkeypatch):
+    for name in ("llvm-bolt-9", "llvm-bolt-22", "llvm-bolt-19", "llvm-bolt-heatmap-23"):
+        (tmp_path / name).touch()
+    monkeypatch.setenv("PATH", f"{tmp_path / 'absent'}:{tmp_path}")
+    assert find() == str(tmp_path / "llvm-bolt-22")
+
+
+class Signing(Lever):
+    name, words, has_steps = "signing", "a signature", True
+
+    def steps(self, recipes, trainer):
+        with trainer.builder.store.staging() as staged:
+            (staged / "text").write_text("signed")
+            files = trainer.builder.store.add_tree(staged)
+        script = '[ ! -f app ] || grep -q signed$ app || cat "$1/text" >>app'
+        step = AfterLink(script=script, files=files, needs="cat")
+        return [replace(each, after_link=step) for each in recipes]
+
+
+@pytest.mark.slow
+def test_a_new_levers_step_after_the_link_reaches_the_study_its_tests_and_what_is_shipped(config):
+    program = {"build": "cc main.c work.c -lpthread -o app", "test": "grep -q signed$ app"}
+    plan, levers = checked_config(config(program)).plan("s"), [Signing()]
+    workspace = Workspace(plan, prepare(plan, levers=levers), 2, levers)
+    assert workspace.prepared.levers == {"signing": ["gcc"]}
+    assert not workspace.test(lever(signing=True)).error
+    assert workspace.test(lever()).error
+
+    winner = winner_of(workspace, lever(signing=True))
+    line, needs, *_ = export(plan.folder, "make", Path("kept")).splitlines()
+    assert "and cat on the PATH" in needs
+    for name, command in {"by script": winner / "build.sh", "exported": line}.items():
+        subprocess.run(str(command), shell=True, cwd=shutil.copytree("src", name), check=True)
+    for folder in (winner, "by script", "exported"):
+        assert Path(folder, "app").read_bytes().endswith(b"signed")
