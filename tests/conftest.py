@@ -1,3 +1,4 @@
+import gc
 import os
 import shutil
 import subprocess
@@ -13,6 +14,7 @@ from hypothesis import settings
 
 from perfloom import ROOT
 from perfloom.cli import perfloom
+from perfloom.config import load
 from perfloom.engine.driver import drive
 from perfloom.engine.kinds import study_of
 from perfloom.engine.preflight import checked_config
@@ -38,6 +40,11 @@ def pytest_collection_modifyitems(items):
     items.sort(key=lambda item: item.path.parent.name != "workflow")
 
 
+def pytest_collection_finish():
+    """Else each collection of garbage walks all the libraries that the tests import."""
+    gc.freeze()
+
+
 def pytest_runtest_setup(item):
     for marker in item.iter_markers("needs"):
         for tool in marker.args:
@@ -61,6 +68,11 @@ def own_machine_lock(tmp_path_factory):
     os.environ["PERFLOOM_LOCK"] = str(tmp_path_factory.mktemp("machine") / "lock")
 
 
+@pytest.fixture(scope="session", autouse=True)
+def bundled_programs_read_once():
+    load.bundled_programs = load.bundled_programs().copy
+
+
 @pytest.fixture(scope="session")
 def compiled_tools():
     return {}
@@ -71,9 +83,9 @@ def tools_compiled_once(compiled_tools, tmp_path_factory, monkeypatch, request):
     """Each test has a new store, and compiling the same tools for each would be half its time."""
     compile_tool, probe = Machine.compile, flag_search.probe_flags
 
-    def remembering(board, sources, *words, **options):
+    def remembering(machine, sources, *words, **options):
         if (key := (*sources, *words, *options.items())) not in compiled_tools:
-            built = compile_tool(board, sources, *words, **options)
+            built = compile_tool(machine, sources, *words, **options)
             compiled_tools[key] = Path(shutil.copy(built, tmp_path_factory.mktemp("tool")))
         return compiled_tools[key]
 

@@ -35,6 +35,7 @@ def test_an_empty_file_and_an_earlier_answer_are_replaced_but_no_input(cli):
 
 def test_a_failing_commands_token_stays_out_of_a_pull_request(cli, monkeypatch):
     monkeypatch.setenv("API_TOKEN", "tiger-lily-42")
-    done = cli("bench", "true", 'echo "no: $API_TOKEN" >&2; false', "--markdown", "--json", "out")
+    command = 'printf "no:\\n%s" "$API_TOKEN" >&2; false'
+    done = cli("bench", "true", command, "--markdown", "--json", "out")
     assert done.exit_code == 1
     assert "tiger-lily" not in done.stdout + Path("out").read_text()

@@ -162,6 +162,15 @@ def test_a_point_that_lacked_a_command_is_tried_again(run_study, tmp_path):
     assert list(points(run_study(config)).status) == ["ok"]
 
 
+def test_one_point_that_lacks_a_command_is_tried_again_and_the_others_are_not(run_study, tmp_path):
+    program = {"run": f"echo $x >>{tmp_path}/log; [ $x = 1 ] || {tmp_path}/tool"}
+    assert list(points(run_study(sweep(program, {"x": [1, 2]}))).status) == ["ok", "crashed"]
+    (tmp_path / "tool").symlink_to(shutil.which("true"))
+    (tmp_path / "log").write_text("")
+    assert list(points(run_study(sweep(program, {"x": [1, 2]}))).status) == ["ok", "ok"]
+    assert set((tmp_path / "log").read_text().split()) == {"2"}
+
+
 def test_a_point_that_is_clearly_behind_gets_fewer_samples(run_study):
     config = sweep(SCORED, {"x": [100, 99, 10]}, maximize="score", samples=None)
     assert list(points(run_study(config)).samples) == [5, 5, 3]

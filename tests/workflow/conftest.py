@@ -13,6 +13,8 @@ from pathlib import Path
 import psutil
 import pytest
 
+from perfloom.system.temporary import is_running
+
 
 class Sshd:
     """A board: an sshd whose sessions have their own /tmp and lock, and no Python or compiler.
@@ -20,7 +22,7 @@ class Sshd:
     pi-b's shell and tools are BusyBox's.
     """
 
-    UTILITIES = "sh cat chmod grep head mkdir mv rm sed sleep sync tail tar uname wc"
+    UTILITIES = "sh cat chmod grep head mkdir mv rm sed sleep tail tar uname wc"
 
     def __init__(self, folder, keys, wait_for):
         self.folder, self.wait_for = folder, wait_for
@@ -30,6 +32,8 @@ class Sshd:
             is_busybox = folder.name == "pi-b" and tool != "qemu-arm"
             if path := shutil.which("busybox" if is_busybox else tool):
                 (folder / "bin" / tool).symlink_to(path)
+        # The real one would wait for all that other tests have written.
+        (folder / "bin/sync").symlink_to(shutil.which("true"))
         with socket.create_server(("127.0.0.1", 0)) as probe:
             self.port = probe.getsockname()[1]
         variables = f"TMPDIR={folder}/tmp PERFLOOM_LOCK={folder}/lock BOARD={folder.name}"
@@ -57,7 +61,7 @@ class Sshd:
                 if everything or child.name().startswith("sshd"):
                     child.kill()
         if everything:
-            psutil.wait_procs(children, timeout=2)
+            self.wait_for(lambda: not any(is_running(child.pid) for child in children))
             shutil.rmtree(self.folder / "tmp")
             (self.folder / "tmp").mkdir()
 
@@ -76,6 +80,8 @@ def boards(tmp_path, wait_for):
         "".join(f"Host {name}\n Port {server.port}\n" for name, server in servers.items())
         + f"Host *\n HostName 127.0.0.1\n User {getpass.getuser()}\n IdentityFile {keys}/user\n"
         f" UserKnownHostsFile {keys}/known\n HostKeyAlias board\n"
+        # The default takes several times as long as the rest of a connection.
+        " KexAlgorithms curve25519-sha256\n"
     )
     yield servers, ["-F", str(keys / "config")]
     for server in servers.values():

@@ -1,26 +1,25 @@
 """Text and paths that Snakemake could take for wildcards, patterns or templates."""
 
 import json
+import random
 import subprocess
 import sys
 
 import pandas as pd
 import yaml
-from hypothesis import Phase, example, given, settings
-from hypothesis import strategies as st
 
 from perfloom import ROOT
 
 PIECES = [*"{}$\\'\" *?[]()%#;&|é,:a1", "{x}", "${CC}", "{{", "}}", "{3}", "{study}", "{% x %}"]
-awkward = st.lists(st.sampled_from(PIECES), min_size=1, max_size=6).map("".join)
+PIECES += ["{print}", r"\d{3}", "{0}", "{a,b}", "{{x}}", "}{"]
 
 
-@settings(max_examples=2, phases=[Phase.explicit, Phase.generate])
-@given(st.lists(awkward, min_size=12, max_size=12, unique=True))
-@example(["{study}", "${CC}", "{print}", r"\d{3}", "{0}", "{a,b}", "{{x}}", "}{"])
-def test_any_text_or_path_passes_through_snakemake_unchanged(tmp_path_factory, texts):
-    home, results, source, data, table, *values = texts
-    (folder := tmp_path_factory.mktemp("awkward") / f"home{home}").mkdir()
+def test_any_text_or_path_passes_through_snakemake_unchanged(tmp_path):
+    # Each text has all the pieces, in an order of its own.
+    texts = ["".join(random.Random(seed).sample(PIECES, len(PIECES))) for seed in range(6)]
+    home, results, source, data, table, last = texts
+    values = [*PIECES[-13:], last]
+    (folder := tmp_path / f"home{home}").mkdir()
     (folder / f"src{source}").mkdir()
     (folder / f"data{data}").write_text("7")
     (folder / f"runs{table}.csv").write_text("threads,time\n1,2\n2,1\n")
@@ -29,12 +28,12 @@ def test_any_text_or_path_passes_through_snakemake_unchanged(tmp_path_factory, t
         "source": f"src{source}",
         "run": """printf %s "${x}" | wc -c | cat - $DATASET | awk '{n += $1} END {print n+100}'""",
         "datasets": {data: f"data{data}"},
-        "metrics": {"size": {"pattern": r"^(\d{3})$", "unit": texts[-1]}},
+        "metrics": {"size": {"pattern": r"^(\d{3})$", "unit": last}},
     }
     studies = {
         "s": {"kind": "sweep", "program": "p", "space": {"x": values}, "samples": 1}
-        | {"minimize": "size", "series": texts[-1]},
-        "i": {"kind": "import", "format": "csv", "path": f"runs{table}.csv", "credit": texts[-1]},
+        | {"minimize": "size", "series": last},
+        "i": {"kind": "import", "format": "csv", "path": f"runs{table}.csv", "credit": last},
     }
     config = {"results": f"out{results}", "programs": {"p": program}, "studies": studies}
     (folder / "config.yaml").write_text(yaml.safe_dump(config))
@@ -48,5 +47,5 @@ def test_any_text_or_path_passes_through_snakemake_unchanged(tmp_path_factory, t
     assert dict(zip(points.x, points["size"], strict=True)) == {
         value: len(value.encode()) + 107 for value in values
     }
-    assert json.loads((out / "studies/i/study.json").read_text())["details"]["credit"] == texts[-1]
+    assert json.loads((out / "studies/i/study.json").read_text())["details"]["credit"] == last
     assert (out / "report.html").exists()

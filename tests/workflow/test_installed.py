@@ -1,5 +1,6 @@
 """The workflow as a wheel carries it, away from the checkout."""
 
+import compileall
 import json
 import os
 import re
@@ -12,6 +13,12 @@ import yaml
 
 from perfloom import ROOT
 
+SHORTER = {
+    "compress-flags": {"search": {"rounds": 1, "points": 2}, "confirm": 8, "reduce": False},
+    "cavity-cpu": {"samples": 1},
+    "cg-counters": {"samples": 3},
+}
+
 
 @pytest.fixture(scope="module")
 def installed(tmp_path_factory):
@@ -21,6 +28,13 @@ def installed(tmp_path_factory):
     subprocess.run(build, cwd=ROOT, check=True)
     with zipfile.ZipFile(next(folder.glob("*.whl"))) as wheel:
         wheel.extractall(folder)
+    # As pip does. Else each job may compile the library anew.
+    compileall.compile_dir(folder, quiet=1)
+    # All its studies and models stay, with fewer rounds and samples.
+    default = yaml.safe_load((path := folder / "perfloom/bundle/config/config.yaml").read_bytes())
+    for name, keys in SHORTER.items():
+        default["studies"][name] |= keys
+    path.write_text(yaml.safe_dump(default, sort_keys=False))
 
     def run(cwd, code, *arguments):
         check = f"import perfloom; assert str(perfloom.ROOT).startswith({str(folder)!r})"

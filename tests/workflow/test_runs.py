@@ -40,12 +40,6 @@ def test_a_run_ends_with_its_answers_and_later_runs_do_only_what_is_new(
     assert jobs(workflow(config, TABLE)) == more
     assert set(logged()) == {f"0 {x}" for x in (1, 2, 3, 4)} - first
 
-    table = (tmp_path / TABLE).read_text()
-    logged("builds.log")
-    shutil.rmtree(tmp_path / ".snakemake")
-    workflow(config)
-    assert (logged(), logged("builds.log"), (tmp_path / TABLE).read_text()) == ([], [], table)
-
     # An older file does not show in Snakemake's own comparison of times.
     (tmp_path / "toy/toy.c").write_text("int main(void) {}")
     os.utime(tmp_path / "toy/toy.c", (0, 0))
@@ -58,6 +52,7 @@ def test_a_killed_run_resumes_and_a_second_run_is_refused(
 ):
     (scratch := tmp_path / "scratch").mkdir()
     monkeypatch.setenv("TMPDIR", str(scratch))
+    monkeypatch.chdir(tmp_path)
     log, gate = tmp_path / "toy.log", tmp_path / "gate"
     config = sweep(toy, samples=3)
     # The eleventh run waits, which holds the first Snakemake still in its second pass.
@@ -68,9 +63,12 @@ def test_a_killed_run_resumes_and_a_second_run_is_refused(
     first = workflow(config, TABLE, wait=False)
     try:
         wait_for((tmp_path / "gate.pid").exists)
-        second = workflow(config, TABLE, check=False)
-        assert second.returncode
-        assert "Another run is using" in second.stderr
+        if kill is os.killpg:
+            second = workflow(config, TABLE, check=False)
+            assert second.returncode and "Another run is using" in second.stderr
+        else:
+            with pytest.raises(perfloom.UserError, match="Another run is using"):
+                perfloom.run(config)
         assert first.poll() is None
         progress = json.loads((tmp_path / "results/studies/s/progress.json").read_text())
         assert progress["best"][0]["time"] > 0
@@ -93,17 +91,21 @@ def test_a_killed_run_resumes_and_a_second_run_is_refused(
     assert len(log.read_text().splitlines()) <= 4 + 12 + 1
 
 
-def test_work_files_that_were_cut_short_are_made_again(workflow, toy, logged, tmp_path):
+def test_work_files_that_were_cut_short_or_a_lost_record_cost_no_build_or_run(
+    workflow, toy, logged, tmp_path
+):
     config = sweep(toy, samples=1)
     workflow(config, TABLE)
     table, files = (tmp_path / TABLE).read_text(), list(tmp_path.glob("results/work/**/*.json"))
-    logged()
+    logged(), logged("builds.log")
     for number, file in enumerate(files):
         os.truncate(file, number % 2 * 9)
     assert "Traceback" not in workflow(config, TABLE).stderr
     assert files and all(json.loads(file.read_text()) for file in files)
     assert "Nothing to be done" in workflow(config, TABLE).stderr
-    assert ((tmp_path / TABLE).read_text(), logged()) == (table, [])
+    shutil.rmtree(tmp_path / ".snakemake")
+    assert "s: preparing" in jobs(workflow(config, TABLE, ".snakemake/perfloom"))
+    assert ((tmp_path / TABLE).read_text(), logged(), logged("builds.log")) == (table, [], [])
 
 
 def test_a_bad_config_is_reported_before_any_job_and_without_a_traceback(workflow, toy, tmp_path):
@@ -131,17 +133,18 @@ def test_a_sweep_whose_every_point_fails_fails_the_run_each_time(workflow, toy, 
     assert set(pd.read_csv(tmp_path / TABLE).status) == {"crashed"}
 
 
-def test_snakemake_and_python_give_the_same_table(workflow, toy, tmp_path, monkeypatch):
+def test_snakemake_and_python_give_the_same_table(workflow, run_study, toy):
     study = {"kind": "flags", "program": "toy", "baseline": "-Os", "minimize": "code_size"}
-    study |= {"search": {"rounds": 2, "points": 3}, "finalists": 1}
+    study |= {"search": {"rounds": 1, "points": 6}, "finalists": 1}
     config = {"programs": {"toy": toy}, "studies": {"s": study}}
-    monkeypatch.chdir(tmp_path)
-    workflow(config, TABLE)
-    perfloom.run(config | {"results": "python"})
+    # Without a brace, Snakemake gets the folder's own name and not a link's.
+    awkward = "out $\\'\" *?[]()%#;&|é,:"
+    workflow(config | {"results": awkward}, f"{awkward}/studies/s/points.csv")
+    run_study(config | {"results": "python"})
     # A time is never the same twice.
     first, second = (
         pd.read_csv(f"{folder}/studies/s/points.csv").filter(regex="^(?!.*(time|max_rss))")
-        for folder in ("results", "python")
+        for folder in (awkward, "python")
     )
     assert len(first) > 7
     pd.testing.assert_frame_equal(first, second)

@@ -1,5 +1,6 @@
 """Results that the released perfloom wrote, by running it from the repository's history."""
 
+import compileall
 import json
 import os
 import shutil
@@ -19,6 +20,7 @@ def run_release(commit, config, folder, *targets):
     (old := folder / "release").mkdir()
     archive = subprocess.check_output(["git", "archive", commit], cwd=perfloom.ROOT)
     subprocess.run(["tar", "x"], input=archive, cwd=old, check=True)
+    compileall.compile_dir(old / "src", quiet=1)
     (folder / "config.yaml").write_text(json.dumps(config))
     words = [*targets, "-c2", "--configfile=config.yaml", f"--snakefile={old}/Snakefile"]
     if commit == LAST_RELEASE:
