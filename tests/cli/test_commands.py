@@ -100,6 +100,7 @@ def test_init_says_what_it_looked_for(cli):
         (["--run", "$PROGRAM $DATASET"], "--dataset"),
         (["--run", "$PROGRAM", "--dataset", "main.c"], "never reads"),
         (["--budget", "soon"], "is not a time"),
+        (["--budget", "0"], "longer than 0"),
         (["--build", "false"], "does not build"),
     ],
 )

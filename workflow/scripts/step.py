@@ -1,3 +1,9 @@
+# ruff: noqa: E402
+import gc
+
+# Most jobs are little more than their imports, a quarter of whose time went on looking for garbage.
+gc.set_threshold(200_000)
+
 from perfloom.cli.progress import drawing
 from perfloom.engine.snakemake.jobs import job
 from perfloom.study.loop import Step

@@ -18,8 +18,12 @@ _HEADER = "# Written by `perfloom tune`. `perfloom run {}` runs it again.\n"
 
 def _budget(text: str) -> str | float:
     """As the config should show it."""
-    if (amount := seconds(text)) <= 0:
-        raise ValueError("a budget must be longer than 0, as in 90s or 5m.")
+    try:
+        amount = seconds(text)
+    except ValueError as error:
+        raise UserError(f"--budget: {error}") from None
+    if amount <= 0:
+        raise UserError("--budget: it must be longer than 0, as in 90s or 5m.")
     return amount if text[-1].isdigit() else text
 
 
@@ -35,9 +39,7 @@ def _budget(text: str) -> str | float:
 @click.option("--train", multiple=True, type=_INPUT, help="An input to make profiles from.")
 @click.option("--dataset", multiple=True, type=_INPUT, help="An input to rank the builds on.")
 @click.option("--hold-out", multiple=True, type=_INPUT, help="An input for the winner alone.")
-@click.option(
-    "--budget", type=_budget, default="5m", metavar="TIME", help="The whole wall time. Default: 5m."
-)
+@click.option("--budget", default="5m", metavar="TIME", help="The whole wall time. Default: 5m.")
 @click.option("--test", metavar="CMD", help="The project's tests, which a winner must pass.")
 @click.option(
     "--cpu",
@@ -100,7 +102,7 @@ def config_of(
     train: tuple[str, ...],
     dataset: tuple[str, ...],
     hold_out: tuple[str, ...],
-    budget: str | float,
+    budget: str,
     test: str | None,
     cpu: str | None,
     setup: str | None,
@@ -126,7 +128,7 @@ def config_of(
         "datasets": [names[path] for path in dataset],
         "hold_out": [names[path] for path in hold_out],
         "minimize": size and "code_size",
-        "budget": budget,
+        "budget": _budget(budget),
         "cpu": cpu,
     }
     return {
