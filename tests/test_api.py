@@ -25,6 +25,7 @@ def test_the_manuals_examples_run():
     assert Path("results/report.html").exists()
 
 
+@pytest.mark.slow
 def test_a_file_runs_once_and_tells_its_events(toy, logged):
     study = {"kind": "sweep", "program": "toy", "space": {"x": [1, 2]}, "samples": 1}
     config = {"programs": {"toy": toy | {"run": "$PROGRAM $x"}}, "studies": {"s": study}}

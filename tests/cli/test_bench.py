@@ -5,6 +5,7 @@ from pathlib import Path
 import pytest
 
 
+@pytest.mark.slow
 def test_commands_are_compared_with_the_first(cli):
     commands = ["sleep 0.03", "sleep 0.12", "sleep 0.001"]
     done = cli("bench", *commands, "--json", "out.json")
@@ -20,6 +21,7 @@ def test_commands_are_compared_with_the_first(cli):
     assert [path.name for path in Path().iterdir()] == ["out.json"]
 
 
+@pytest.mark.slow
 def test_a_command_runs_as_it_was_typed_after_its_preparation(cli, monkeypatch):
     monkeypatch.setenv("CFLAGS", "-O1 'x'")
     monkeypatch.delenv("LC_ALL", raising=False)
@@ -44,6 +46,7 @@ def test_a_command_runs_as_it_was_typed_after_its_preparation(cli, monkeypatch):
         (["--revs", "a", "b", "true"], 2, "not a git repository"),
     ],
 )
+@pytest.mark.slow
 def test_failures_and_mistakes_are_named(cli, words, status, said):
     done = cli("bench", "--budget=0.01", *words)
     assert (done.exit_code, said in done.output) == (status, True), done.output
@@ -58,6 +61,7 @@ def test_markdown_keeps_a_command_as_text(cli):
     assert "<b>" not in done.stdout and "@someone" not in done.stdout
 
 
+@pytest.mark.slow
 def test_revisions_are_built_in_copies(cli):
     def git(*words):
         command = ["git", "-c", "user.name=a", "-c", "user.email=a@example.org", *words]

@@ -75,6 +75,7 @@ def test_version_and_completion(cli):
         for name in PROJECTS
     ],
 )
+@pytest.mark.slow
 def test_init_writes_a_config_that_runs(cli, run_study, system):
     write_project(system)
     before = {*Path().iterdir()}

@@ -72,6 +72,7 @@ def test_two_imports_show_a_regression_only_where_the_rest_held_still(cli):
     assert result.exit_code == 0 and "1.500×" in result.stdout and "held still" in result.stdout
 
 
+@pytest.mark.slow
 def test_two_imports_of_one_command_each_are_compared_whatever_their_names(cli):
     cli("import", hyperfine("old.json", old=2), "--results=a")
     cli("import", hyperfine("new.json", new=1), "--results=b")

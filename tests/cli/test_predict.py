@@ -8,6 +8,9 @@ import perfloom
 from perfloom.engine import outcome
 from perfloom.store.paths import Paths
 
+# They share a model, which takes seconds to train.
+pytestmark = pytest.mark.slow
+
 SIZES = [10, 20, 30, 40, 60, 80, 120, 160]
 
 

@@ -30,6 +30,7 @@ def test_flags_are_suggested_from_one_build_and_no_run(cli, toy, logged, monkeyp
     assert [path.name for path in Path().iterdir()] == ["toy.c"]
 
 
+@pytest.mark.slow
 def test_a_tables_own_features_need_no_build(cli, tables):
     learning = [word for name in tables for word in ("--learn-from", name)]
     found = json.loads(cli("suggest", *learning, "--workload", "toy", "--json").stdout)

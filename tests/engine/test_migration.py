@@ -36,11 +36,13 @@ def looks(monkeypatch):
     return found
 
 
+@pytest.mark.slow
 def test_a_new_results_folder_is_never_migrated(run_study, looks):
     run_study(sweep()), run_study(sweep("true again"))
     assert (looks, [*usage.questions(STORE)]) == ([], ["s"])
 
 
+@pytest.mark.slow
 def test_each_config_of_an_old_study_is_taken_over_once_and_again_after_a_kill(run_study, looks):
     run_study(sweep())
     make_old()

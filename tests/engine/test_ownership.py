@@ -66,6 +66,7 @@ def test_a_file_in_the_way_is_named_before_anything_is_written(name):
     assert (path.read_text(), sorted(Path().rglob("*"))) == ("mine", before)
 
 
+@pytest.mark.slow
 def test_files_added_after_a_run_outlast_the_next_and_stay_out_of_the_store(run_study):
     folder = run_study(SWEEP)
     mine = put(folder, "notes.txt", "raw/extra.csv", "winner/out.txt", "files/a/b")
@@ -106,6 +107,7 @@ def test_in_a_folder_without_a_list_only_what_came_from_the_store_is_ours():
     assert owned.names() == {"raw/points.parquet", "best.json", "winner/app"}
 
 
+@pytest.mark.slow
 def test_a_run_is_still_ours_without_its_lists_or_its_store(run_study):
     (run_study(SWEEP) / LIST).unlink()
     shutil.rmtree("results/store")
@@ -128,6 +130,7 @@ def test_a_gitignore_of_the_users_stays():
     assert mine.read_text() == "mine"
 
 
+@pytest.mark.slow
 def test_a_value_that_a_failing_run_prints_stays_out_of_what_is_passed_on(monkeypatch):
     monkeypatch.setenv("API_TOKEN", "tiger-lily-42")
     run = 'test $n = 1 || { echo "refused: $API_TOKEN" >&2; exit 3; }'

@@ -47,6 +47,7 @@ def flaky(toy, tmp_path):
     return config(program, space={"x": [1, 2, 3, 4]})
 
 
+@pytest.mark.slow
 def test_a_retry_builds_and_runs_only_what_failed(run_study, flaky, logged):
     failing = ["ok", "build_failed", "crashed", "wrong_output"]
     flaky["studies"]["other"] = flaky["studies"]["s"] | {"series": "other"}
@@ -66,6 +67,7 @@ def test_a_retry_builds_and_runs_only_what_failed(run_study, flaky, logged):
     assert statuses(run_study(flaky, "other")) == failing
 
 
+@pytest.mark.slow
 def test_a_retry_lets_a_mended_flag_set_win(run_study, toy, tmp_path):
     header = tmp_path / "lean.h"
     candidates = [f"-O3 -include {header}", "-O3 -DPADDED=99"]
@@ -103,6 +105,7 @@ def assert_nothing_is_done_again(run_study, raw, logged):
     assert {entry for entry in stored() if entry.shelf == "builds"} == before
 
 
+@pytest.mark.slow
 def test_pruning_removes_an_old_source_and_keeps_all_that_is_used(run_study, toy, logged):
     raw = config(toy | {"datasets": {"d": "toy/toy.c"}}, kind="flags", minimize="code_size")
     raw["studies"]["s"] |= {"candidates": "-O3 -DLEAN", "search": {"rounds": 0}}
@@ -121,6 +124,7 @@ def test_pruning_removes_an_old_source_and_keeps_all_that_is_used(run_study, toy
     assert_nothing_is_done_again(run_study, raw, logged)
 
 
+@pytest.mark.slow
 def test_pruning_keeps_the_trees_and_builds_of_each_variant(run_study, toy, logged, tmp_path):
     commit = "git add .; git -c user.name=a -c user.email=a@example.org commit -qm a"
     history = f"git init -q; {commit}; sed -i s/4000/3000/ toy.c; {commit}; sed -i s/3000/9/ toy.c"
@@ -135,6 +139,7 @@ def test_pruning_keeps_the_trees_and_builds_of_each_variant(run_study, toy, logg
     assert_nothing_is_done_again(run_study, raw, logged)
 
 
+@pytest.mark.slow
 def test_a_study_of_another_config_is_kept_until_it_is_dropped(run_study, toy, logged):
     first, second = config(toy), config(toy, flags="-DLEAN")
     second["studies"] = {"t": second["studies"]["s"]}
@@ -147,6 +152,7 @@ def test_a_study_of_another_config_is_kept_until_it_is_dropped(run_study, toy, l
     assert_nothing_is_done_again(run_study, first, logged)
 
 
+@pytest.mark.slow
 def test_a_store_from_before_uses_were_listed_is_kept_whole(run_study, toy, logged):
     run_study(config(toy, flags="-DLEAN"))
     run_study(config(toy))

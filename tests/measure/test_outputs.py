@@ -30,6 +30,7 @@ def test_gigabytes_that_are_not_text_are_checked_in_bounded_memory(tmp_path):
 
 
 @given(st.lists(st.binary(max_size=20).map(lambda line: line.replace(b"\r", b""))), st.floats(0, 9))
+@pytest.mark.slow
 def test_metric_lines_are_left_out_of_the_comparison(tmp_path_factory, lines, rate):
     plain, timed = (tmp_path_factory.mktemp("output") / "stdout" for _ in range(2))
     text = b"".join(line + b"\n" for line in lines)
@@ -39,6 +40,7 @@ def test_metric_lines_are_left_out_of_the_comparison(tmp_path_factory, lines, ra
     assert outputs.read_metrics(timed, RATE) == ({"rate": rate}, "")
 
 
+@pytest.mark.slow
 def test_a_tolerance_holds_over_a_long_output_with_other_digits(tmp_path):
     store = Store(tmp_path / "store")
 
@@ -81,6 +83,7 @@ def reasons(run_study, tmp_path):
     return run
 
 
+@pytest.mark.slow
 def test_a_wrong_output_shows_where_it_differs(reasons):
     start = "same\n" * 5000
     rounded, counted, short, long, binary = reasons(
@@ -100,6 +103,7 @@ def test_a_wrong_output_shows_where_it_differs(reasons):
     assert "byte 3" in binary
 
 
+@pytest.mark.slow
 def test_under_a_tolerance_only_the_lines_beyond_it_are_shown(reasons):
     check = {"files": "program", "tolerance": 1e-3}
     near, far = reasons("1.0\n2.0\n", "1.0001\n2.0\n", "1.0001\n2.5\n", check=check)
@@ -108,6 +112,7 @@ def test_under_a_tolerance_only_the_lines_beyond_it_are_shown(reasons):
 
 
 @pytest.mark.parametrize("check", ["stdout", "exit"])
+@pytest.mark.slow
 def test_the_exit_status_must_be_the_baselines(reasons, check):
     keys = {"run": "sh program", "exit_codes": [10, 20], "check": check}
     same, other = reasons("exit 10", "exit  10", "exit 20", **keys)
@@ -122,6 +127,7 @@ def test_what_an_earlier_release_did_not_store_is_no_difference(tmp_path):
     )
 
 
+@pytest.mark.slow
 def test_exported_thread_counts_reach_the_program_unless_a_parameter_does(run_study, monkeypatch):
     def seen(space):
         program = {"run": "echo count $OMP_NUM_THREADS", "metrics": {"count": r"count (\d+)"}}

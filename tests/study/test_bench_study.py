@@ -24,6 +24,7 @@ def commit(folder, text):
         subprocess.run(["git", *words.split()], cwd=folder.parent, check=True)
 
 
+@pytest.mark.slow
 def test_each_variant_gets_a_verdict_and_nothing_is_measured_twice(run_study, toy, logged):
     variants = {
         "usual": {"flags": "-DMILLISECONDS=30"},
@@ -51,6 +52,7 @@ def test_each_variant_gets_a_verdict_and_nothing_is_measured_twice(run_study, to
     assert logged() == []
 
 
+@pytest.mark.slow
 def test_revisions_are_built_apart_and_the_working_tree_is_left_alone(run_study, toy, tmp_path):
     source = tmp_path / "repository" / "inner"
     source.parent.mkdir()
@@ -73,12 +75,14 @@ def test_revisions_are_built_apart_and_the_working_tree_is_left_alone(run_study,
 
 
 @pytest.mark.needs("clang")
+@pytest.mark.slow
 def test_a_variant_has_its_own_toolchain(run_study, toy):
     raw = config(toy, {"gcc": {}, "clang": {"toolchain": "clang"}}, minimize="code_size")
     details = pd.read_json(run_study(raw) / "study.json", typ="series")["details"]["variants"]
     assert "clang" in details["clang"]["compiler"] and "clang" not in details["gcc"]["compiler"]
 
 
+@pytest.mark.slow
 def test_at_the_end_of_its_budget_it_says_what_it_could_have_seen(run_study, toy, logged):
     variants = {"a": {"run": "$PROGRAM a"}, "b": {"run": "$PROGRAM b"}}
     answer = read_answer(run_study(config(toy, variants, budget=0.01, threshold=0, warm_up=2)))
@@ -91,6 +95,7 @@ def test_at_the_end_of_its_budget_it_says_what_it_could_have_seen(run_study, toy
     assert verdicts(longer) == {"b": "same"}
 
 
+@pytest.mark.slow
 def test_turns_compare_cpu_time_unless_a_variant_waits(run_study, toy, any_machine):
     busy = {name: {"flags": f"-DBUSY -DMILLISECONDS={n}"} for name, n in (("a", 50), ("b", 55))}
     (found,) = read_answer(run_study(config(toy, busy, turns=True, threshold=1))).comparisons

@@ -34,6 +34,7 @@ def test_each_group_gets_its_own_best_point(run_study):
     assert [(row["size"], row.x, row.score) for row in winners] == [(2, 2, 20), (3, 3, 30)]
 
 
+@pytest.mark.slow
 def test_a_new_value_runs_only_the_new_points(run_study, toy, logged):
     program = toy | {"run": "$PROGRAM $x"}
     run_study(sweep(program, {"x": [1, 2]}, samples=3))
@@ -70,6 +71,7 @@ def test_a_changed_source_dataset_or_compiler_redoes_only_what_depends_on_it(
     assert redone(compiler, "# another release") == (1, set())
 
 
+@pytest.mark.slow
 def test_build_parameters_get_their_own_builds_and_the_others_share_them(run_study, toy, logged):
     program = toy | {"run": "$PROGRAM $fast", "build_parameters": ["variant"]}
     program["build"] += " -DVARIANT=$variant"
@@ -147,6 +149,7 @@ def test_a_crash_inside_a_pipeline_is_seen(run_study, toy):
     assert list(points(run_study(config)).status) == ["crashed"]
 
 
+@pytest.mark.slow
 def test_a_timeout_is_tried_again_only_when_there_is_more_time(run_study):
     def status(timeout):
         return points(run_study(sweep({"run": "sleep 0.3", "timeout": timeout}))).status[0]
@@ -185,6 +188,7 @@ def test_the_users_files_are_never_written_to(run_study, toy, tmp_path):
     assert [path.name for path in (tmp_path / "toy").iterdir()] == ["toy.c"]
 
 
+@pytest.mark.slow
 def test_a_built_program_a_script_and_a_generated_dataset_need_no_build(run_study, tmp_path):
     built = {"binary": shutil.which("wc"), "run": "echo score $($PROGRAM -l <$DATASET)"}
     built["datasets"] = {"lines": {"command": "seq 7"}}
@@ -211,6 +215,7 @@ def test_a_sweep_in_which_nothing_builds_stops_with_the_compilers_message(run_st
         run_study(sweep(toy, flags="-DBROKEN"))
 
 
+@pytest.mark.slow
 def test_a_full_disk_fails_the_job_and_is_no_points_result(run_study, toy, tmp_path):
     output = tmp_path / "output"
     output.symlink_to("/dev/full")
@@ -266,6 +271,7 @@ def test_a_target_can_pin_its_runs(run_study):
     assert list(points(run_study(config)).on) == [core]
 
 
+@pytest.mark.slow
 def test_a_dataset_folder_is_followed_through_its_links(run_study, tmp_path):
     (tmp_path / "inputs").mkdir()
     (tmp_path / "inputs/link").symlink_to("../real")
@@ -293,6 +299,7 @@ def test_a_wrong_binary_name_is_answered_with_what_was_built(run_study, toy):
         run_study(sweep(toy | {"binary": "programme"}))
 
 
+@pytest.mark.slow
 def test_a_parameter_that_nothing_uses_is_warned_of_and_wins_nothing(run_study, toy, tmp_path):
     # The score falls with every run, so that the same runs differ.
     count = f"echo >>{tmp_path}/count; echo score $((x * 1000 - $(wc -l <{tmp_path}/count)))"
@@ -317,6 +324,7 @@ def test_a_parameter_that_is_read_from_the_environment_counts_as_used(run_study,
     assert not any("neither" in warning for warning in answer["warnings"])
 
 
+@pytest.mark.slow
 def test_other_programs_that_keep_the_cores_busy_are_warned_of(run_study):
     spin = ["sh", "-c", "while :; do :; done"]
     others = [subprocess.Popen(spin) for _ in range(os.cpu_count())]

@@ -60,6 +60,7 @@ def test_a_search_ranks_reduces_and_weighs_in_turns_and_confirms_on_whole_runs(
     assert logged() == []
 
 
+@pytest.mark.slow
 def test_the_two_are_alive_at_once_on_one_core_in_folders_of_their_own(begin, toy, tmp_path):
     log = tmp_path / "seats.log"
     for name in "ab":
@@ -131,6 +132,7 @@ def test_a_failure_in_turns_is_judged_by_a_whole_run(begin, toy, logged, fault, 
     assert not any(Path(f"/proc/{child}").exists() for child in children)
 
 
+@pytest.mark.slow
 def test_a_variant_that_waits_is_compared_on_whole_runs(begin, toy):
     trials, (baseline,) = begin(config(toy))
     taken = turns.compare(trials, baseline, [flag_set("-O1", "without")], "test", 2, True)

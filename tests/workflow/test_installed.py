@@ -67,11 +67,11 @@ def test_the_default_config_runs_in_an_empty_folder_with_a_space(installed, tmp_
 
 
 def test_the_manuals_module_runs_the_manuals_config(installed, tmp_path):
-    def example(page, language):
-        return re.search(rf"(?s)```{language}\n(.*?)```", (ROOT / page).read_text())[1]
+    def example(page, start):
+        return re.search(rf"(?s)```\w+\n({start}.*?)```", (ROOT / page).read_text())[1]
 
-    (tmp_path / "Snakefile").write_text(example("docs/architecture.md", "python"))
-    (tmp_path / "config.yaml").write_text(example("config/README.md", "yaml"))
+    (tmp_path / "Snakefile").write_text(example("docs/architecture.md", "import perfloom"))
+    (tmp_path / "config.yaml").write_text(example("config/README.md", "programs:"))
     done = installed(tmp_path, "from snakemake.cli import main", "all", "--cores=2")
     assert "buffers: " in done.stdout
     assert (tmp_path / "results/report.html").exists()
