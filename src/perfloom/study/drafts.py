@@ -10,8 +10,6 @@ from perfloom.store import paths
 from perfloom.study.workspace import Workspace
 from perfloom.system.files import write_text
 
-FEATURES = paths.FEATURES
-
 
 def enable_reproduction(workspace: Workspace) -> None:
     folder = workspace.plan.folder

@@ -8,8 +8,8 @@ from perfloom.config.studies import FlagsStudy
 from perfloom.core.errors import UserError
 from perfloom.core.records import Build, Point, digest
 from perfloom.search.flags.space import choice_warnings
+from perfloom.store.paths import FEATURES
 from perfloom.study.decisions import Decisions
-from perfloom.study.drafts import FEATURES
 from perfloom.study.kinds.kind import Kind
 from perfloom.study.rows import Proposal, Role, Round, Row, flag_set
 from perfloom.study.trials import Trials

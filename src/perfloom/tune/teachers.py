@@ -14,8 +14,8 @@ from perfloom.importers.delimited import read_table
 from perfloom.search.flags.catalog import Goal
 from perfloom.search.flags.prior import Lesson
 from perfloom.search.portfolio import log_speedups
+from perfloom.store.paths import FEATURES
 from perfloom.store.tables import read_info
-from perfloom.study.drafts import FEATURES
 from perfloom.tune.levers import LEVERS
 
 _COLUMNS = ["workload", "flags", "speedup"]
