@@ -26,6 +26,7 @@ from perfloom.measure.sampler import Sampler
 from perfloom.measure.samples import Sample, Subject
 from perfloom.study.loop import Study
 from perfloom.study.rows import Proposal, Row
+from perfloom.study.signs import Signs
 from perfloom.study.workspace import Prepared, Workspace
 from perfloom.tune.mixes import Mixes
 from perfloom.tune.prices import AROUND_A_RUN
@@ -70,9 +71,11 @@ class World:
     build_seconds: float = 5
     # Those whose builds fail the project's tests.
     faulty: Sequence[str] = ()
+    signs: Signs = field(default_factory=lambda: Signs(code_size=1e6))
     # The study is killed when it has stored so many things.
     lives_for: float = math.inf
     now: float = 0
+    trained: list[Point] = field(default_factory=list)
     is_crowded: bool = False
     stored: dict[tuple[str, str], Any] = field(default_factory=dict)
     root = Path("simulated")
@@ -137,9 +140,10 @@ class SimulatedSampler(Sampler):
 class SimulatedWorkspace(Workspace):
     def __init__(self, plan: Plan, world: Any) -> None:
         toolchains, trains = [*plan.toolchains], plan.training is not None
-        levers = {each.name: toolchains * trains for each in Tuner.levers if each.has_steps}
+        levers = {each.name: toolchains * (trains or not each.trains) for each in Tuner.levers}
         self.plan, self.prepared = plan, Prepared(toolchains=toolchains, levers=levers)
         self.world, self.store, self.clock = world, world, lambda: world.now
+        self.signs = world.signs
         self.levers, self.datasets, self.asked, self.jobs = Tuner.levers, [Input()], set(), 2
 
     def connect(self) -> Sampler:
@@ -148,11 +152,15 @@ class SimulatedWorkspace(Workspace):
     def tools(self, name: object = None) -> Any:
         return SimpleNamespace(
             config=self.plan.toolchain,
+            release=(int(str(name).partition("-")[2] or 0),),
             accepts=lambda flags: True,
             lto=lambda: "-flto",
             partial_training=lambda: "",
             for_cpu=lambda cpu: f"-march={cpu}",
         )
+
+    def installed_for(self, proposal: Proposal) -> list[str]:
+        return []
 
     def test(self, proposal: Proposal) -> Tested:
         is_faulty = {*self.world.faulty} & {*_words(proposal)}
@@ -161,7 +169,7 @@ class SimulatedWorkspace(Workspace):
     def build(self, proposals: Sequence[Proposal]) -> list[Build]:
         world = self.world
         new = {each.point: each for each in proposals if not world.get("builds", each.point)}
-        stages = 2 if any("profile" in each.levers for each in new.values()) else 1
+        stages = 2 if any(self._trains(each) for each in new.values()) else 1
         world.now += math.ceil(len(new) / self.jobs) * stages * world.build_seconds
         for point, proposal in new.items():
             seconds = {"compile_time": world.build_seconds}
@@ -169,9 +177,16 @@ class SimulatedWorkspace(Workspace):
             world.put("builds", point, build if world.gain(build) else Build(error="it failed"))
         return [world.get("builds", each.point) for each in proposals]
 
+    def _trains(self, point: Proposal) -> bool:
+        """A recipe that differs from an earlier one only in its heap has that one's profile."""
+        own = {k: v for k, v in point.parameters.items() if k not in ("allocator", "huge_pages")}
+        is_new = "profile" in own and own not in self.world.trained
+        self.world.trained.append(own)
+        return is_new
+
 
 def _words(point: Proposal) -> list[str]:
-    levers = (str(value) if name == "toolchain" else name for name, value in point.levers.items())
+    levers = (name if value is True else str(value) for name, value in point.levers.items())
     return [*str(point.parameters["flags"]).split(), *levers]
 
 

@@ -91,7 +91,7 @@ def test_a_new_lever_needs_only_its_options(monkeypatch):
     class NoPlt(Lever):
         name = "plt"
 
-        def options(self, tools, study):
+        def options(self, tools, study, signs):
             return [OFF, Option("no PLT", "-fno-plt")]
 
     monkeypatch.setattr(Tuner, "levers", [*Tuner.levers, NoPlt()])

@@ -34,9 +34,11 @@ def flags_answer(data: StudyData, lead: Costs, baseline: str) -> Answer:
     sets, details = flag_sets(data), data.info.details
     best = confirm(lead, baseline, sets, details.get("finalists"))
     best = _if_unclear(_if_likely(data, lead, best))
-    best = best.but(**{key: details[key] for key in ("as_built", "native") if key in details})
+    told = ("as_built", "native", "stopped")
+    best = best.but(**{key: value for key, value in details.items() if key in told})
     if "toolchain" in details:
-        best = best.but(recipe=recipes.recipe_at(data, str(best.point)))
+        needs = details.get("needs", [])
+        best = best.but(recipe=recipes.recipe_at(data, str(best.point), needs))
     if best.verdict in ("likely", "unclear"):
         best = best.but(settled_by=details.get("settled_by", {}))
     if best.point != baseline:

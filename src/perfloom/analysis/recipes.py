@@ -1,13 +1,15 @@
 """What an answer says of a recipe: each lever's share, and the best that are easier to ship."""
 
 import math
-from collections.abc import Iterator, Mapping
+import re
+from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
 import pandas as pd
 
 from perfloom.analysis import gains, phrases, statistics
 from perfloom.analysis.costs import Costs
+from perfloom.config.model import AS_BUILT
 from perfloom.core.answers import LEVER_WORDS, WITHOUT_BOTH, Alternative, Answer, Lever, Recipe
 from perfloom.core.records import StudyInfo
 from perfloom.store.tables import StudyData
@@ -15,10 +17,19 @@ from perfloom.store.tables import StudyData
 MOST_HELD_OUT = 3
 
 
-def recipe_at(data: StudyData, point: str) -> Recipe:
-    row = phrases.records(data.points[data.points["point"] == point].head(1))[0]
+def recipe_at(data: StudyData, point: str, needs: Sequence[str] = ()) -> Recipe:
+    points = data.points
+    row, baseline = (
+        phrases.records(points[chosen].head(1))[0]
+        for chosen in (points["point"] == point, points["role"] == "baseline")
+    )
     plain = {"toolchain": data.info.details["toolchain"], **dict.fromkeys(LEVER_WORDS, False)}
-    return Recipe.model_validate(plain | {name: row[name] for name in data.info.parameters})
+    given = {name: row[name] for name in data.info.parameters}
+    own, theirs = ((each["flags"] or "").split() for each in (row, baseline))
+    added = (word for word in own if word not in theirs)
+    cpus = [found[2] for word in added if (found := re.fullmatch(r"-m(arch|cpu)=(.+)", word))]
+    more = {"allocator": row.get("allocator") or None, "cpu": [AS_BUILT, *cpus][-1]}
+    return Recipe.model_validate(plain | given | more | {"needs": [*needs]})
 
 
 def used_levers(info: StudyInfo, point: Mapping[str, Any]) -> list[str]:
@@ -26,7 +37,7 @@ def used_levers(info: StudyInfo, point: Mapping[str, Any]) -> list[str]:
     words = LEVER_WORDS | info.details.get("lever_words", {})
     levers = [name for name in info.parameters if name not in ("toolchain", "flags")]
     return [
-        words.get(name, name) + ("" if point[name] is True else f" {point[name]}")
+        words.get(name, name) if point[name] is True else str(point[name])
         for name in levers
         if point[name]
     ]

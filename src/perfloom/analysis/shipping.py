@@ -1,14 +1,19 @@
 """What a maintainer must know of a winner besides its gain, as lines of the answer."""
 
-import re
 from collections.abc import Iterator
 
 import pandas as pd
 
 from perfloom.analysis import phrases
+from perfloom.config.model import AS_BUILT
 from perfloom.core.answers import Answer, Checks
 from perfloom.core.events import duration
 from perfloom.store.tables import StudyData
+
+_STOPS = {
+    "exhausted": "The search ended early, as nothing more was likely to pay.",
+    "interrupted": "The search was interrupted. The same command goes on with it.",
+}
 
 
 def describe(data: StudyData, best: Answer) -> Iterator[str]:
@@ -20,8 +25,12 @@ def describe(data: StudyData, best: Answer) -> Iterator[str]:
         yield rightness(best.checks)
     if has_winner and best.recipe and best.recipe.profile and data.info.details.get("only_input"):
         yield "Its profile is from the one input that it was measured on, which flatters it."
-    if cpus := " ".join(filter(None, [_needs(best) * has_winner, _native(best)])):
+    if cpus := " ".join(filter(None, [_cpus(best) * has_winner, _native(best)])):
         yield cpus
+    if best.recipe and best.recipe.needs:
+        yield f"It needs {phrases.joined(best.recipe.needs)}."
+    if best.stopped:
+        yield _STOPS[best.stopped]
 
 
 def _settling(best: Answer) -> str:
@@ -46,14 +55,10 @@ def rightness(checks: Checks) -> str:
     return text
 
 
-def _needs(best: Answer) -> str:
-    assert best.baseline
-    own = (best.baseline.flags or "").split()
-    added = [word for word in (best.flags or "").split() if word not in own]
-    names = [found[2] for word in added if (found := re.fullmatch(r"-m(arch|cpu)=(.+)", word))]
-    if not names:
+def _cpus(best: Answer) -> str:
+    if not best.recipe or best.recipe.cpu == AS_BUILT:
         return "It runs on every CPU that the baseline does." * bool(best.native or best.levers)
-    cpu = "the one that built it" if names[-1] == "native" else names[-1]
+    cpu = "the one that built it" if best.recipe.cpu == "native" else best.recipe.cpu
     return f"It runs only on CPUs that have all the instructions of {cpu}."
 
 

@@ -3,6 +3,7 @@
 import hashlib
 import re
 from dataclasses import dataclass
+from functools import cache
 from pathlib import Path
 from typing import Any
 
@@ -15,7 +16,8 @@ from perfloom.system.files import file_digest
 
 # DF_1_PIE
 _PIE = 0x8000000
-_THREADS = re.compile(rb"pthread_create|thrd_create|GOMP_|__kmpc_|_M_start_thread|tbb")
+# Among the names of symbols. `_ZN3tbb` starts those of Intel's Threading Building Blocks.
+_THREADS = re.compile(r"pthread_create|thrd_create|GOMP_|__kmpc_|_M_start_thread|^_ZN3tbb")
 
 
 @dataclass(frozen=True)
@@ -52,6 +54,7 @@ class Linkage:
     architecture: str
     # A shared library or a plugin, as against a program.
     is_library: bool
+    is_pie: bool
     soname: str
     needed: list[str]
     # Its own list of folders for libraries, as it is written.
@@ -85,8 +88,30 @@ def imports_among(symbols: list[Any]) -> set[str]:
     return {symbol.name for symbol in symbols if symbol["st_shndx"] == "SHN_UNDEF"} - {""}
 
 
+@cache
 def has_threads(tree: Path) -> bool:
-    return any(_THREADS.search(path.read_bytes()) for path in tree.rglob("*") if path.is_file())
+    """Of a stored folder, which never changes."""
+    files = filter(Path.is_file, tree.rglob("*"))
+    tables = (_symbols(path, "SHT_DYNSYM")[1:] or _symbols(path, "SHT_SYMTAB") for path in files)
+    return any(_THREADS.search(symbol.name) for table in tables for symbol in table)
+
+
+def defined_symbols(path: Path, *tables: str) -> dict[str, str]:
+    """The functions that a file defines, each with its binding, such as STB_WEAK."""
+    return {
+        each.name: each["st_info"]["bind"]
+        for each in _symbols(path, *tables)
+        if each["st_shndx"] != "SHN_UNDEF" and each["st_info"]["type"] == "STT_FUNC"
+    }
+
+
+def _symbols(path: Path, *tables: str) -> list[Any]:
+    with path.open("rb") as file:
+        try:
+            elf = ELFFile(file)
+            return [symbol for table in tables for symbol in symbols_of(elf, table)]
+        except ELFError:
+            return []
 
 
 def _linkage(elf: ELFFile) -> Linkage | None:
@@ -103,6 +128,7 @@ def _linkage(elf: ELFFile) -> Linkage | None:
     return Linkage(
         architecture=elf.get_machine_arch(),
         is_library=elf["e_type"] == "ET_DYN" and not starts,
+        is_pie=is_pie,
         soname="".join(texts("soname")),
         needed=texts("needed"),
         search_path="".join(texts("runpath") or texts("rpath")),

@@ -11,15 +11,27 @@ from pathlib import Path
 
 from pydantic import BaseModel
 
-from perfloom.builds import compilers, data, folders, hints, products, protections, sources, wrapper
+from perfloom.builds import (
+    allocators,
+    compilers,
+    data,
+    folders,
+    hints,
+    products,
+    protections,
+    sources,
+    wrapper,
+)
 from perfloom.builds.binaries import inspect
 from perfloom.builds.folders import SourceFile
+from perfloom.builds.objects import Pool, pool_for
 from perfloom.builds.recipes import AfterLink, Recipe
 from perfloom.builds.scratch import Scratch, root_length, scratch_of
 from perfloom.builds.steps import BuildSteps, reads_flags, steps_for
 from perfloom.config.machines import Compilers
 from perfloom.config.model import Plan
 from perfloom.config.programs import Language
+from perfloom.config.studies import FlagsStudy
 from perfloom.core.errors import UserError
 from perfloom.core.events import Event, emit
 from perfloom.core.records import Build, digest
@@ -240,9 +252,21 @@ class Builder:
             folders.lay(self.withheld, scratch.folder)
             if recipe.profile:
                 shutil.copytree(self.store.path(recipe.profile), scratch.tools / wrapper.PROFILE)
-            yield self._make(recipe, scratch, steps.environment(steps.build, scratch))
+            pool = self._pool(recipe)
+            values = steps.environment(steps.build, scratch, pool.folder if pool else None)
+            yield self._make(recipe, scratch, values, pool)
 
-    def _make(self, recipe: Recipe, scratch: Scratch, values: dict[str, str]) -> Workshop:
+    def _pool(self, recipe: Recipe) -> Pool | None:
+        """Only a study with levers links the same objects again."""
+        study = self.plan.study
+        is_timed = any(each.metric == "compile_time" for each in self.plan.objectives)
+        if recipe.counts or is_timed or not (isinstance(study, FlagsStudy) and study.has_recipes):
+            return None
+        return pool_for(self.key(recipe.up_to_the_link))
+
+    def _make(
+        self, recipe: Recipe, scratch: Scratch, values: dict[str, str], pool: Pool | None
+    ) -> Workshop:
         program = self.plan.program
         if not program.build:
             return Workshop(scratch, values, self._finish(recipe, scratch, 0))
@@ -251,7 +275,10 @@ class Builder:
             reason = self._failure(done, scratch) or f"the build exited with status {done.status}."
             was_killed = _KILLED.search(reason) or (done.status in _SIGNALLED and not done.message)
             return Workshop(scratch, values, Build(error=reason), bool(was_killed))
-        build = self._finish(recipe, scratch, done.seconds)
+        if pool:
+            pool.seconds = pool.seconds or done.seconds
+        # A recipe's `compile_time` is that of a whole build.
+        build = self._finish(recipe, scratch, max(done.seconds, pool.seconds if pool else 0))
         is_open, kept = not (build.error or self.has_leftovers), self.store.path(build.tree)
         if is_open and data.is_any_left(scratch.folder, kept, program):
             self.store.put("leftovers", self._leftovers_key, _Leftovers())
@@ -276,6 +303,8 @@ class Builder:
                 libraries = self.gather(scratch, staged)
             except products.Unusable as error:
                 return Build(error=str(error))
+            if why := allocators.fault(staged / self.plan.program.binary, recipe.linked):
+                return Build(error=why)
             if recipe.wrapper and not scratch.log.exists():
                 return Build(error=_NOT_WRAPPED)
             own = wrapper.seen(scratch.log.read_text(errors="replace")) if recipe.wrapper else {}

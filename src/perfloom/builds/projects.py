@@ -14,7 +14,7 @@ from perfloom.builds.binaries import linkage
 from perfloom.builds.data import WORKINGS, plain_files
 from perfloom.builds.scratch import scratch_of
 from perfloom.config.programs import Program, Source
-from perfloom.core.errors import MissingTool, UserError
+from perfloom.core.errors import UserError
 from perfloom.store.entries import Store
 from perfloom.store.paths import Paths
 from perfloom.system.commands import run_command
@@ -55,12 +55,6 @@ def find(folder: Path) -> tuple[str, str | None, str]:
         )
     # A project that offers several can be built by any that is installed.
     return next((each for each in found if shutil.which(each[2].split()[0])), found[0])
-
-
-def installed_toolchains() -> list[str]:
-    if found := [name for name in ("gcc", "clang") if shutil.which(name)]:
-        return found
-    raise MissingTool('neither "gcc" nor "clang" is on the PATH. Install one.')
 
 
 def study_name(binary: str) -> str:

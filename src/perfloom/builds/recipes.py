@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from pydantic import BaseModel
 
@@ -30,6 +30,21 @@ class AfterLink(BaseModel, frozen=True):
     variables: dict[str, str] = {}
 
 
+class Linked(BaseModel, frozen=True):
+    """What each link of a program gets besides its flags."""
+
+    allocator: str = ""
+    # For the shell, and the library among them that the compiler must find.
+    words: str = ""
+    file: str = ""
+    # C that is linked in, and the flags that it is compiled with.
+    source: str = ""
+    source_flags: str = ""
+    # What must be installed, in a user's words, and what changes with that library.
+    needs: str = ""
+    stamp: str = ""
+
+
 @dataclass(frozen=True)
 class Recipe:
     flags: str
@@ -46,6 +61,7 @@ class Recipe:
     machine_flags: str | None = None
     # Whether each link adds a program header, for the step after it to use.
     has_spare_header: bool = False
+    linked: Linked | None = None
     after_link: AfterLink | None = None
     # Why it cannot be built, if a lever's step has failed.
     error: str = ""
@@ -54,6 +70,12 @@ class Recipe:
     def added_flags(self) -> str:
         """What the compiler gets: the word for the project's own flags adds nothing to them."""
         return " ".join(word for word in self.flags.split() if word != AS_BUILT)
+
+    @property
+    def up_to_the_link(self) -> "Recipe":
+        """Without what leaves its objects as they are."""
+        flags = " ".join(word for word in self.flags.split() if not word.startswith("-Wl,"))
+        return replace(self, flags=flags, linked=None, has_spare_header=False, after_link=None)
 
     @property
     def flags_for_any_cpu(self) -> str:

@@ -45,6 +45,8 @@ class BuildSteps(BaseModel, frozen=True):
     # The packager's flags, and ours that follow them in $CFLAGS, if any do.
     exported: dict[str, str] = {}
     offered: str | None = None
+    # What a machine must have installed for it besides the compiler, in a user's words.
+    needs: list[str] = []
 
     @property
     def commands(self) -> str:
@@ -62,11 +64,14 @@ class BuildSteps(BaseModel, frozen=True):
         wrapper = own and {"script": own.script(), "names": own.names, "variables": own.variables}
         return steps | {"wrapper": wrapper, "profile": self.profile, FIRST_AFTER_LINK: ""}
 
-    def environment(self, step: Step, scratch: Scratch) -> dict[str, str]:
-        """Installs the wrapper, if there is one."""
+    def environment(
+        self, step: Step, scratch: Scratch, objects: Path | None = None
+    ) -> dict[str, str]:
+        """Installs the wrapper, if there is one. It keeps and reuses `objects` in that folder."""
         if self.wrapper:
-            self.wrapper.install(scratch.tools)
+            self.wrapper.install(scratch.tools, reuses=bool(objects))
             return step.variables | {
+                "PERFLOOM_OBJECTS": str(objects or ""),
                 "PATH": f"{scratch.tools}{os.pathsep}{os.environ['PATH']}",
                 "PERFLOOM_SOURCE": str(scratch.folder),
                 "PERFLOOM_LOG": str(scratch.log),
@@ -163,6 +168,10 @@ def steps_for(
         profile=recipe.profile,
         maps_paths=bool(program.build) and compilers.maps_paths(tools.command),
         after_link=recipe.after_link,
+        needs=[
+            *tools.needs(recipe.flags),
+            *(each.needs for each in (recipe.linked, recipe.after_link) if each and each.needs),
+        ],
         exported=exported,
         offered=f"{toolchain.flags} {offered}".strip() if offers else None,
     )

@@ -55,7 +55,8 @@ class Wrapper(BaseModel, frozen=True):
     def names(self) -> list[str]:
         return sorted({name for each in self.tools for name in each.names})
 
-    def script(self, is_exported: bool = False) -> str:
+    def script(self, is_exported: bool = False, reuses: bool = False) -> str:
+        """Reusing objects changes no product, so it is no part of a key or of build.sh."""
         lines = ["#!/bin/sh", *assignments(self.settings), "choose() {", "    case $1 in"]
         for tool in self.tools:
             # Only an export has something to check in an archive.
@@ -74,12 +75,12 @@ class Wrapper(BaseModel, frozen=True):
                 + shell("exported_call")
             )
         else:
-            body = main + shell("profile") + QUIETING + shell("call")
+            body = main + shell("profile") + QUIETING + shell(*["reuse"] * reuses, "call")
         return "\n".join([*lines, "    esac", "}", "", body])
 
-    def install(self, folder: Path, is_exported: bool = False) -> None:
+    def install(self, folder: Path, is_exported: bool = False, reuses: bool = False) -> None:
         folder.mkdir(parents=True, exist_ok=True)
-        write_script(folder / SCRIPT, self.script(is_exported))
+        write_script(folder / SCRIPT, self.script(is_exported, reuses))
         for name in self.names:
             (folder / name).unlink(missing_ok=True)
             (folder / name).symlink_to(SCRIPT)
@@ -122,6 +123,12 @@ def wrapper_for(recipe: Recipe, own: Toolchain, flags: str, exempt: Sequence[str
         parts.append("dispatch")
     if recipe.has_spare_header:
         parts.append("spare")
+    if linked := recipe.linked:
+        given = linked.model_dump(exclude={"allocator"})
+        settings |= {f"link_{name}": value for name, value in given.items()}
+        parts.append("link")
+    if (recipe.counts or recipe.profile) and own.finds_counts_by_object:
+        parts.append("relative")
     return Wrapper(tools=tools, variables=variables, settings=settings, parts=parts)
 
 

@@ -35,6 +35,7 @@ def command(folder: Path, build: str | None, setup: str | None) -> None:
     """
     from perfloom.builds import projects
     from perfloom.builds.project_tests import find_tests
+    from perfloom.builds.toolchains.installed import installed_toolchains
 
     if (path := folder / CONFIG).exists():
         raise UserError(f"{path} exists. Edit it, or move it away to get a new one.")
@@ -44,7 +45,7 @@ def command(folder: Path, build: str | None, setup: str | None) -> None:
     click.echo(f"Building a copy with {system}, to see what it makes.", err=True)
     project = projects.survey(folder, setup or usual_setup, usual_build)
     tests = find_tests(folder, project.setup, project.build)
-    path.write_text(_text(project, tests, projects.installed_toolchains()), encoding="utf-8")
+    path.write_text(_text(project, tests, installed_toolchains()), encoding="utf-8")
     there = "" if folder.resolve() == Path.cwd() else f" in {folder}"
     click.echo(f"Wrote {path}, which tunes {project.binaries[0]}.")
     if tests:

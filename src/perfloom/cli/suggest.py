@@ -17,7 +17,7 @@ if TYPE_CHECKING:
 @click.option("--build", metavar="CMD", help="The project's own build command.")
 @click.option("--binary", metavar="PATH", help="The program that it makes.")
 @click.option("--setup", metavar="CMD", help="What comes once before it, such as ./configure.")
-@click.option("--toolchain", type=click.Choice(["gcc", "clang", "mpi"]), default="gcc")
+@click.option("--toolchain", default="gcc", metavar="COMPILER", help="Such as clang-22.")
 @click.option("--size", is_flag=True, help="Aim at the smallest code, not the fastest.")
 @click.option(
     "--learn-from",
@@ -46,10 +46,11 @@ def command(workload: str | None, json_file: IO[str] | None, **given: Any) -> No
     """
     from perfloom.builds.project_tests import find_tests
 
+    advice = ""
     if workload and given["learn_from"] and not (given["build"] or given["binary"]):
         found, where = _from_tables(workload, [*given["learn_from"]], given["count"]), ""
     elif given["build"] and given["binary"] and not workload:
-        found, where = _from_build(**given), ", after the project's own"
+        (found, advice), where = _from_build(**given), ", after the project's own"
     else:
         raise UserError("Give --build and --binary, or else --workload and --learn-from.")
     lines = [f"Unconfirmed, as nothing was run. Try these flags in this order{where}:"]
@@ -57,7 +58,8 @@ def command(workload: str | None, json_file: IO[str] | None, **given: Any) -> No
     text = "\n".join(lines) if found.sets else "No flag set helped the programs to learn from."
     if given["build"] and (tests := find_tests(Path(), given["setup"], given["build"])):
         text += f"\nThe project has tests. Run `{tests}` on a build before you ship it."
-    answer(text, asdict(found) | {"confirmed": False}, json_file)
+    text += f"\n{advice}" * bool(advice)
+    answer(text, asdict(found) | {"confirmed": False, "install": advice}, json_file)
 
 
 def _from_tables(workload: str, paths: list[Path], count: int) -> "Suggestion":
@@ -82,15 +84,18 @@ def _from_build(
     size: bool,
     learn_from: tuple[Path, ...],
     count: int,
-) -> "Suggestion":
+) -> tuple["Suggestion", str]:
+    """With advice on what to install."""
     from dataclasses import replace
 
     from perfloom.builds.projects import study_name
+    from perfloom.builds.toolchains.installed import worth_installing
     from perfloom.config.model import AS_BUILT
     from perfloom.config.studies import FlagsStudy
     from perfloom.engine.kinds import study_of
     from perfloom.engine.preflight import checked_config
     from perfloom.study.rows import flag_set
+    from perfloom.study.signs import of_build
     from perfloom.system.temporary import temporary_folder
     from perfloom.tune.learning import learned_points
 
@@ -104,7 +109,10 @@ def _from_build(
         plan = checked_config(raw | {"studies": {name: study | keys}}).plan(name)
         assert isinstance(plan.study, FlagsStudy)
         workspace = study_of(plan, jobs=cores()).workspace
-        workspace.build([flag_set(AS_BUILT, "baseline")])
+        (built,) = workspace.build([flag_set(AS_BUILT, "baseline")])
+        allocates = of_build(workspace.builder, built).may_change_heap
         points, found = learned_points(workspace, plan.study)
     sets = (str(point["flags"]).removeprefix(AS_BUILT).strip() for point in points)
-    return replace(found, sets=list(dict.fromkeys(sets)))
+    return replace(found, sets=list(dict.fromkeys(sets))), "" if size else worth_installing(
+        allocates
+    )

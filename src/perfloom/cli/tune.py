@@ -21,9 +21,9 @@ def _budget(text: str) -> str | float:
     try:
         amount = seconds(text)
     except ValueError as error:
-        raise UserError(f"--budget: {error}") from None
+        raise click.BadParameter(str(error)) from None
     if amount <= 0:
-        raise UserError("--budget: it must be longer than 0, as in 90s or 5m.")
+        raise click.BadParameter("it must be longer than 0, as in 90s or 5m.")
     return amount if text[-1].isdigit() else text
 
 
@@ -39,7 +39,13 @@ def _budget(text: str) -> str | float:
 @click.option("--train", multiple=True, type=_INPUT, help="An input to make profiles from.")
 @click.option("--dataset", multiple=True, type=_INPUT, help="An input to rank the builds on.")
 @click.option("--hold-out", multiple=True, type=_INPUT, help="An input for the winner alone.")
-@click.option("--budget", default="5m", metavar="TIME", help="The whole wall time. Default: 5m.")
+@click.option(
+    "--budget",
+    default="5m",
+    callback=lambda _context, _option, text: _budget(text),
+    metavar="TIME",
+    help="The most wall time. Default: 5m.",
+)
 @click.option("--test", metavar="CMD", help="The project's tests, which a winner must pass.")
 @click.option(
     "--cpu",
@@ -51,8 +57,9 @@ def _budget(text: str) -> str | float:
 @click.option(
     "--toolchain",
     multiple=True,
-    type=click.Choice(["gcc", "clang", "mpi"]),
-    help="Default: GCC and Clang, where installed. The first builds the baseline.",
+    metavar="COMPILER",
+    help="Such as gcc, clang-22 or mpi. Default: every GCC and Clang that is installed. The first "
+    "builds the baseline.",
 )
 @click.option("--size", is_flag=True, help="Look for the smallest code, not the fastest.")
 @click.option(
@@ -63,11 +70,12 @@ def _budget(text: str) -> str | float:
 )
 @json_option
 def command(json_file: IO[str] | None, **given: Any) -> None:
-    """Tunes the project in this folder: compilers, LTO, profiles, code layout and flags.
+    """Tunes the project in this folder: compilers, LTO, profiles, the heap, layout and flags.
 
     The folder is copied, and its own files stay as they are. The gain is over the project as it is
     built today, and is confirmed on fresh runs. The config is saved as perfloom.yaml, and the
-    results go into results/. Inputs may be repeated.
+    results go into results/. Inputs may be repeated. It stops when nothing more is likely to pay.
+    Ctrl-C ends the search sooner, and confirms the best so far.
 
     \b
     Examples:
@@ -88,7 +96,9 @@ def command(json_file: IO[str] | None, **given: Any) -> None:
         click.echo(f"{name}: {offer_of_tests(tests)}", err=True)
     try:
         with Progress() as progress:
-            driver.drive(raw, [], cores(), lambda study: progress.reader(study, plan.budget))
+            driver.drive(
+                raw, [], cores(), lambda study: progress.reader(study, plan.budget), hurries=True
+            )
     finally:
         print_answers(config.paths, [name], [], json_file, began)
     if outcome.failed(config):
@@ -102,7 +112,7 @@ def config_of(
     train: tuple[str, ...],
     dataset: tuple[str, ...],
     hold_out: tuple[str, ...],
-    budget: str,
+    budget: str | float,
     test: str | None,
     cpu: str | None,
     setup: str | None,
@@ -110,7 +120,8 @@ def config_of(
     size: bool,
     check: str | None,
 ) -> dict[str, Any]:
-    from perfloom.builds.projects import installed_toolchains, study_name
+    from perfloom.builds.projects import study_name
+    from perfloom.builds.toolchains.installed import installed_toolchains
 
     inputs = list(dict.fromkeys([*train, *dataset, *hold_out]))
     short = [Path(path).name for path in inputs]
@@ -128,7 +139,7 @@ def config_of(
         "datasets": [names[path] for path in dataset],
         "hold_out": [names[path] for path in hold_out],
         "minimize": size and "code_size",
-        "budget": _budget(budget),
+        "budget": budget,
         "cpu": cpu,
     }
     return {

@@ -39,7 +39,7 @@ Command = Annotated[str, AfterValidator(_command)]
 
 
 class Compilers(Section):
-    """Compilers. Built in: `gcc`, `clang`, `nvcc` and `mpi`."""
+    """Compilers. Built in: `gcc`, `clang`, `nvcc`, `mpi`, and names such as `clang-22`."""
 
     cc: Command = "gcc"
     """The C compiler, `$CC`."""
@@ -96,4 +96,10 @@ TOOLCHAINS = {
     "nvcc": Compilers(cc="nvcc"),
     "mpi": Compilers(cc="mpicc"),
 }
+# A compiler's command is a toolchain of that name: a family's, with any target and version.
+_COMMAND = re.compile(rf"([\w.+-]+-)?({'|'.join(_FAMILIES)})(-[\d.]+)?")
 TARGETS = {"local": Target()}
+
+
+def is_compiler(name: str) -> bool:
+    return bool(_COMMAND.fullmatch(name))

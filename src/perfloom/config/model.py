@@ -66,14 +66,15 @@ class Config(Section):
         if isinstance(study, BenchStudy):
             names += [each.toolchain for each in study.variants.values() if each.toolchain]
             program = program.model_copy(update={"run": study.command(program.run)})
+        compilers = {each: self.toolchains.get(each) or Compilers(cc=each) for each in names}
         return Plan(
             name=name,
             seed=self.seed,
             results=self.results,
             study=study,
             program=program,
-            toolchain=self.toolchains[names[0]],
-            others={name: self.toolchains[name] for name in names[1:] if name != names[0]},
+            toolchain=compilers.pop(names[0]),
+            others=compilers,
             target=self.targets[study.target],
             fleet={n: self.programs[n] for n in study.programs if len(study.programs) > 1},
         )
@@ -95,6 +96,8 @@ class Plan(BaseModel, frozen=True):
     fleet: dict[str, Program] = {}
     # Stands in for the study's folder while that is written, and holds nothing of the user's.
     draft: Path | None = Field(default=None, exclude=True)
+    # Whether the user has cut its search short, and waits for the best so far.
+    is_hurried: bool = Field(default=False, exclude=True)
 
     def but(self, **changes: Any) -> "Plan":
         """Unlike `model_copy`, this leaves the cached `members` and `variants` behind."""

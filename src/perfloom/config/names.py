@@ -1,12 +1,14 @@
 """Config values that name something: a folder, a variable, a file or another entry."""
 
 import re
+from collections.abc import Callable
 from pathlib import Path, PurePosixPath
 from typing import Annotated
 
 from pydantic import AfterValidator, ValidationInfo
 
 from perfloom import ROOT
+from perfloom.config.machines import is_compiler
 from perfloom.core.errors import suggest
 from perfloom.core.records import UNITS
 
@@ -64,9 +66,11 @@ def existing(path: str, info: ValidationInfo) -> str:
     return str(located)
 
 
-def _entry_of(section: str, noun: str) -> AfterValidator:
+def _entry_of(
+    section: str, noun: str, is_built_in: Callable[[str], bool] = lambda _: False
+) -> AfterValidator:
     def check(name: str, info: ValidationInfo) -> str:
-        if info.context and name not in info.context[section]:
+        if info.context and name not in info.context[section] and not is_built_in(name):
             known = suggest(name, info.context[section], section)
             raise ValueError(f'no {noun} named "{name}". {known}')
         return name
@@ -79,5 +83,5 @@ Variable = Annotated[str, AfterValidator(_variable)]
 InnerPath = Annotated[str, AfterValidator(_inner_path)]
 ExistingPath = Annotated[str, AfterValidator(existing)]
 ProgramName = Annotated[str, _entry_of("programs", "program")]
-ToolchainName = Annotated[str, _entry_of("toolchains", "toolchain")]
+ToolchainName = Annotated[str, _entry_of("toolchains", "toolchain", is_compiler)]
 TargetName = Annotated[str, _entry_of("targets", "target")]

@@ -212,5 +212,10 @@ class Program(Section):
         return self.binary if self.source else Path(self.binary).name
 
     @property
+    def starts_by_variable(self) -> bool:
+        """If not, `run` names the binary, and nothing can be put in front of it."""
+        return bool(re.search(r"\$\{?PROGRAM\b", self.run))
+
+    @property
     def runs_binary(self) -> bool:
         return bool(self.build) or bool(re.search(r"\$\{?PROGRAM\b", self.run))

@@ -34,7 +34,9 @@ class FlagChoices(Section):
     add: OneOrMore[str] = Field(default=[], max_length=1000)
     """More flags to try, known as safe or not. The flags of one entry are tried together."""
     exclude: OneOrMore[str] = Field(default=[], max_length=1000)
-    """Flags never to try, as names or globs: `-flto`, `unroll-loops`, `-march=*`, `-Wl,*`."""
+    """Flags never to try, as names or globs: `-flto`, `unroll-loops`, `-march=*`, `-Wl,*`. It
+    also takes the levers `allocator`, `huge_pages`, `binding`, `profile` and `bolt`, and an
+    allocator's name."""
     pin: OneOrMore[str] = Field(default=[], max_length=1000)
     """Flags that every proposal has, and that the search never overrides."""
     unsafe: bool = False

@@ -5,6 +5,7 @@ from typing import Any, Literal, get_args
 
 from pydantic import BaseModel, ConfigDict
 
+from perfloom.core.details import Stop
 from perfloom.core.records import Value
 
 GroupVerdict = Literal["clear", "tied", "too_few_samples", "alone"]
@@ -66,12 +67,17 @@ FIRST_AFTER_LINK = "bolt"
 
 
 class Recipe(_Part, extra="allow"):
-    """The keys after `flags` are levers: false if unused, else true or what was chosen."""
+    """A lever's key is false or null if it is unused, and else true or what was chosen."""
 
     toolchain: str
     flags: str
     profile: bool = False
     bolt: bool = False
+    allocator: str | None = None
+    # `as-built`, or the CPU that its flags ask for.
+    cpu: str = "as-built"
+    # What must be installed for it, and not for the baseline. It is known only of a winner.
+    needs: list[str] = []
 
 
 class Lever(Gain):
@@ -193,6 +199,7 @@ class Answer(Gain):
     native: Native | None = None
     # With the verdict `likely` or `unclear`: the `budget` in seconds, or the `confirm`, to try.
     settled_by: dict[str, float] = {}
+    stopped: Stop | None = None
     effects: list[Effect] = []
     failures: list[Failure] = []
 

@@ -1,11 +1,15 @@
 """The facts about a study that are no samples, as `details` in study.json holds them."""
 
+from typing import Literal
+
 from pydantic import ConfigDict, with_config
 
 # Before Python 3.12, pydantic takes only this one.
 from typing_extensions import TypedDict
 
 Value = bool | int | float | str
+# Why a search ended before its budget: nothing more was likely to pay, or the user said so.
+Stop = Literal["exhausted", "interrupted"]
 
 
 class NativeGain(TypedDict, total=False):
@@ -79,6 +83,9 @@ class Details(TypedDict, total=False):
     without: dict[str, str]
     native: NativeGain
     settled_by: dict[str, float]
+    # What must be installed for the winner.
+    needs: list[str]
+    stopped: Stop
 
     # An import.
     format: str

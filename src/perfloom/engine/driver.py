@@ -3,15 +3,16 @@
 import json
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
+from functools import partial
 from pathlib import Path
 from typing import Any
 
 from perfloom.config.model import Config
-from perfloom.core.events import Reader
+from perfloom.core.events import Event, Reader
 from perfloom.engine import ownership
 from perfloom.engine.preflight import checked_config
 from perfloom.engine.snakemake.memory import forget
-from perfloom.engine.steps import perform, steps
+from perfloom.engine.steps import hurry, perform, steps
 from perfloom.study.loop import Step
 
 
@@ -21,12 +22,22 @@ def drive(
     cores: int,
     reader_for: Callable[[str], Reader | None],
     until: Step | None = None,
+    hurries: bool = False,
 ) -> Config:
+    """If it `hurries`, the first Ctrl-C in a search on a budget ends that with the best so far."""
     config = checked_config(written, files)
     raw = json.loads(json.dumps(written, default=str))
     with running(config):
         for step in steps(config):
-            perform(config, raw, step, cores, reader_for(step.name))
+            do = partial(perform, config, raw, step, cores, reader := reader_for(step.name))
+            try:
+                do()
+            except KeyboardInterrupt:
+                if not (hurries and hurry(config, step)):
+                    raise
+                if reader:
+                    reader(Event("note", "Confirming the best so far. Ctrl-C again gives that up."))
+                do()
             if step == until:
                 break
     return config

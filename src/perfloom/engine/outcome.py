@@ -121,7 +121,9 @@ def leader(best: dict[str, Value]) -> str:
             f"{k}={v:.4g}" if isinstance(v, float) else f"{k}={v}" for k, v in shown.items()
         )
     words = " ".join(str(shown[name]) for name in ("toolchain", "flags") if name in shown)
-    extras = "".join(f", {label}" for name, label in LEVER_WORDS.items() if shown.get(name))
+    extras = "".join(
+        f", {label or shown[name]}" for name, label in LEVER_WORDS.items() if shown.get(name)
+    )
     return f"about {shown['apparent_gain']:.2f}× from {words}{extras}"
 
 

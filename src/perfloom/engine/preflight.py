@@ -10,6 +10,7 @@ from pydantic import ValidationError
 
 from perfloom.config.imports import ImportStudy
 from perfloom.config.load import load, repeated_keys
+from perfloom.config.machines import is_compiler
 from perfloom.config.model import Config, Plan
 from perfloom.config.names import missing
 from perfloom.config.studies import Spaced
@@ -84,7 +85,10 @@ def _study(config: Config, name: str, studies: list[str]) -> Iterator[str]:
     names += [each.toolchain for each in getattr(study, "variants", {}).values() if each.toolchain]
     if isinstance(given, list) and not study.tunes_flags:
         yield "toolchain: only a flags study takes a list. To compare some, use `kind: bench`."
-    elif all(each in config.toolchains for each in names) and study.target in config.targets:
+    elif (
+        all(each in config.toolchains or is_compiler(each) for each in names)
+        and study.target in config.targets
+    ):
         plan = config.plan(name)
         found = [*(kind_of(plan).mistakes() if plan.fleet else _against_program(plan))]
         yield from found

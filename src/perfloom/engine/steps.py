@@ -76,6 +76,17 @@ def perform(
                 _of_tables(config, raw, step)
 
 
+def hurry(config: Config, step: Step) -> bool:
+    """Ends the search of a study on a budget where it stands, if it has something to confirm."""
+    if step.rule not in ("measure", "confirm") or (plan := config.plans[step.name]).is_hurried:
+        return False
+    prepared = _read_prepared(plan)
+    if not (plan.budget and prepared and study_of(plan, prepared).has_searched):
+        return False
+    config.plans[step.name] = plan.but(is_hurried=True)
+    return True
+
+
 def _of_study(plan: Plan, step: Step, jobs: int, journal: usage.Journal) -> None:
     prepared = None if step.rule == "prepare" else _read_prepared(plan)
     prepared = prepared or _prepare(plan, jobs)

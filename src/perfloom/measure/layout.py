@@ -1,6 +1,5 @@
 """The shell scripts and words that set a run up on a machine, and have the runner start it."""
 
-import re
 import shlex
 from collections.abc import Mapping, Sequence
 from typing import NamedTuple
@@ -57,7 +56,7 @@ def layout_of(machine: Machine, subject: Subject) -> Layout:
         size = sum(path.stat().st_size for path in (dataset.path, *dataset.path.rglob("*")))
         laid[1:] = copy, f"run/{name}", "copy" if size <= COPIED_BYTES else "reuse"
     exports = _exports({**subject.variables, **values, **instrument.variables})
-    if not re.search(r"\$\{?PROGRAM\b", plan.program.run):
+    if not plan.program.starts_by_variable:
         # Otherwise the command's other tools keep the system's libraries.
         exports = libraries + exports
     exports += f' PATH="$PWD/bin":{shlex.quote(tools)}:"$PATH"'

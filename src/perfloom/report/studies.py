@@ -30,6 +30,8 @@ UNSHOWN = {
     "learned",
     "programs",
     "lever_words",
+    "needs",
+    "stopped",
     "finalists",
     "native",
     "settled_by",

@@ -63,10 +63,12 @@ class Decisions:
         self.search = digest(whole | search | (is_guarded if differs else {}))
         self.ending = digest(whole | is_guarded)
 
+    def stored(self, name: list[object]) -> Round | None:
+        return self._store.get("decisions", digest(self.search, name), Round)
+
     def once(self, name: list[object], decide: Callable[[], Round], retry: bool = False) -> Round:
         """The stored decision of this name, or a new one. `retry` passes over an unsettled one."""
-        key = digest(self.search, name)
-        found = self._store.get("decisions", key, Round)
+        key, found = digest(self.search, name), self.stored(name)
         spent = found.seconds if found and found.details == _REOPENED else None
         if found is None or spent is not None or (retry and not found.settled):
             began, found = self._clock(), decide()

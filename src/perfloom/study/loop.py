@@ -57,6 +57,10 @@ def _builds_ahead(plan: Plan, number: int) -> bool:
     return bool(plan.target.ssh) and number > 1 and not plan.budget
 
 
+def _measured(number: int, proposals: list[Proposal]) -> list[object]:
+    return ["measured", number, [each.point for each in proposals]]
+
+
 class Study:
     def __init__(self, workspace: Workspace, kind: Kind) -> None:
         self.workspace, self.plan, self.kind = workspace, workspace.plan, kind
@@ -81,8 +85,10 @@ class Study:
             last = self.plan.rounds
         while not self._is_skipped and (last is None or len(self.rounds) <= last):
             number = len(self.rounds)
+            if self.plan.is_hurried and not self._has_measured(number):
+                return
             if proposals := self._propose(number):
-                name: list[object] = ["measured", number, [each.point for each in proposals]]
+                name = _measured(number, proposals)
                 take = partial(self._measure, proposals)
                 self.rounds.append(self.decisions.once(name, take, retry and number == last))
             elif self.plan.budget:
@@ -90,13 +96,23 @@ class Study:
             else:
                 self.rounds.append(self._proposed[number])
 
+    def _has_measured(self, number: int) -> bool:
+        proposed = self.decisions.stored(["proposed", number])
+        return bool(proposed and self.decisions.stored(_measured(number, proposed.proposals)))
+
+    @property
+    def has_searched(self) -> bool:
+        """Whether there is a best so far."""
+        return self._has_measured(0)
+
     def confirm(self) -> list[Round]:
         """All the rounds, and then fresh samples of the few best points if there is a baseline."""
         self.measure()
         if self._is_skipped or not self.kind.baseline:
             return self.rounds
         searched = digest([each.model_dump() for each in self.rounds])
-        return [*self.rounds, self.decisions.once([self.decisions.ending, searched], self._confirm)]
+        name: list[object] = [self.decisions.ending, searched, *["hurried"] * self.plan.is_hurried]
+        return [*self.rounds, self.decisions.once(name, self._confirm)]
 
     def summarise(self) -> None:
         """Writes the study's folder, and records it."""
@@ -105,7 +121,7 @@ class Study:
             from perfloom.study.folder import write_measured
 
             write_measured(self.workspace, self.kind, rounds := self.confirm())
-            if all(each.settled for each in rounds):
+            if all(each.settled for each in rounds) and not self.plan.is_hurried:
                 self.decisions.keep(self.plan.folder)
         drafts.enable_reproduction(self.workspace)
 
@@ -129,6 +145,8 @@ class Study:
     @property
     def _seconds_left(self) -> float:
         """Only the time of finished steps counts, so a kill or a cluster's queue costs none."""
+        if self.plan.is_hurried:
+            return 0
         done = [*self._proposed[: len(self.rounds)], *self.rounds]
         return self.plan.budget - self.workspace.prepared.seconds - sum(e.seconds for e in done)
 

@@ -131,7 +131,7 @@ def _surroundings(workspace: Workspace, machines: list[str]) -> str:
         else []
     )
     levers = (lever for lever in workspace.levers if lever.has_steps)
-    stamps = [lever.stamp(prepared.levers[lever.name]) for lever in levers]
+    stamps = [lever.stamp([*map(workspace.tools, prepared.levers[lever.name])]) for lever in levers]
     ways: list[object] = [plan.uses_wrapper, plan.names_flags, thread_settings()]
     ways += [each for each in stamps if each is not None] or _NO_LEVERS
     # Only those that are set, so that a stored study without them keeps its key.
@@ -161,10 +161,11 @@ def _find_toolchains(workspace: Workspace) -> Iterator[str]:
 
 def _find_levers(workspace: Workspace, is_this_architecture: bool) -> list[str]:
     """Returns a warning for each obstacle."""
-    prepared, warnings = workspace.prepared, []
+    plan, prepared, warnings = workspace.plan, workspace.prepared, []
+    is_open = getattr(plan.study, "has_recipes", False) and plan.uses_wrapper
     for lever in (each for each in workspace.levers if each.has_steps):
         usable = prepared.levers[lever.name] = []
-        if lever.trains and workspace.plan.training is None:
+        if not is_open or (lever.trains and plan.training is None):
             continue
         for name in prepared.toolchains:
             if why := lever.obstacle(workspace.tools(name), is_this_architecture):

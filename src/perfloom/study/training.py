@@ -48,9 +48,9 @@ class Trainer:
             lever = ahead.pop(0)
             own = [at for at in recipes if points[at].get(lever.name) and not recipes[at].error]
             if own:
-                recipes.update(
-                    zip(own, lever.steps([recipes[at] for at in own], self), strict=True)
-                )
+                values = [points[at][lever.name] for at in own]
+                made = lever.steps([recipes[at] for at in own], values, self)
+                recipes.update(zip(own, made, strict=True))
         return list(recipes.values())
 
     def build(self, recipes: Sequence[Recipe]) -> list[Build]:
@@ -89,7 +89,7 @@ class Trainer:
         self.builder.store.put("profiles", key, counts)
 
     def train(
-        self, name: str, build: Build, script: str, merge: Callable[[list[Path], Path], bool]
+        self, name: str, build: Build, way: Instrument, merge: Callable[[list[Path], Path], bool]
     ) -> Counts:
         """Runs a build that counts on each training input, on the study's target."""
         if build.error:
@@ -101,7 +101,7 @@ class Trainer:
                 folders.append(shutil.copytree(written, Path(scratch, str(len(folders)))))
                 return Reading()
 
-            way = Instrument("train", script=script, read=keep, slowdown=_SLOWDOWN)
+            way = replace(way, name="train", read=keep, slowdown=_SLOWDOWN)
             for dataset in self.inputs():
                 if (sample := run_once(sampler, build, dataset, way)).status != "ok":
                     error = f'the training run on "{dataset.name}" failed: {sample.reason}'

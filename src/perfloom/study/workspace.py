@@ -11,7 +11,7 @@ from typing import TypeVar
 
 from pydantic import BaseModel
 
-from perfloom.builds import datasets, testing
+from perfloom.builds import compilers, datasets, testing
 from perfloom.builds.builder import Builder
 from perfloom.builds.data import leaves
 from perfloom.builds.features import features_of
@@ -27,12 +27,14 @@ from perfloom.core.records import Build, Input, digest
 from perfloom.measure.sampler import Sampler
 from perfloom.store.entries import Store, StoredTree
 from perfloom.store.paths import WINNER, Paths
+from perfloom.study import signs
 from perfloom.study.inputs import sifting
 from perfloom.study.inputs.needs import needs_of, points_of, telling
 from perfloom.study.inputs.rehearsal import Needs
 from perfloom.study.inputs.sifting import Sifted
 from perfloom.study.levers import Lever
 from perfloom.study.rows import Proposal
+from perfloom.study.signs import Signs
 from perfloom.study.training import Trainer
 
 Member = TypeVar("Member")
@@ -161,6 +163,23 @@ class Workspace:
     @cached_property
     def _training_inputs(self) -> list[Input]:
         return self.inputs(self.plan.training or [])
+
+    @cached_property
+    def signs(self) -> Signs:
+        """The first time that a study asks, the baseline is built and runs once on each input."""
+        if self.members:
+            return signs.of_all([own.signs for own in self.members.values()])
+        (build,) = self.build([Proposal(parameters=dict(self.plan.start), role="baseline")])
+        trained = self._training_inputs if self.plan.training else []
+        inputs = [*dict.fromkeys([*self.datasets[:1], *trained, *self.datasets])]
+        return signs.signs_of(self.builder, build, inputs, self.connect)
+
+    def installed_for(self, proposal: Proposal) -> list[str]:
+        """What a machine needs for this build and not for the baseline, in a user's words."""
+        own = next(iter(self.members.values()), self)
+        (recipe,), name = own._recipes([proposal]), proposal.parameters.get("toolchain")
+        compiler = [f"{compilers.portable(own.tools(name).command)} to build"] * bool(name)
+        return compiler + own.builder.steps(recipe).needs
 
     def _recipes(self, proposals: Sequence[Proposal]) -> list[Recipe]:
         """After their levers' steps, which may take builds and training runs."""

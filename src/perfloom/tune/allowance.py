@@ -9,7 +9,9 @@ from typing import Protocol
 from pydantic import BaseModel
 
 from perfloom.config.studies import FlagsStudy
+from perfloom.core.details import Stop
 from perfloom.core.events import Event, duration, emit
+from perfloom.study import standings
 from perfloom.study.decisions import Decisions
 from perfloom.study.kinds.kind import Position
 from perfloom.study.rows import Proposal, Row
@@ -52,6 +54,9 @@ class Allowance(Protocol):
 
     def confirm(self, trials: Trials, rivals: Sequence[Proposal], is_lost: IsLost) -> list[Row]:
         """Measures the baseline and the finalists afresh."""
+
+    def stopped(self) -> Stop | None:
+        """Why the search is over, if it had more to spend."""
 
     def for_shares(self) -> bool:
         """Whether the winner's parts may be measured one by one."""
@@ -100,6 +105,9 @@ class Rounds:
     def confirm(self, trials: Trials, rivals: Sequence[Proposal], is_lost: IsLost) -> list[Row]:
         return precision.until_precise(trials, rivals)
 
+    def stopped(self) -> Stop | None:
+        return None
+
     def for_shares(self) -> bool:
         return True
 
@@ -120,6 +128,8 @@ class Budget:
     MOST_LEVERS_A_ROUND = 8
     # Flag sets a round: few, so that the search learns between them, and two for each core.
     FLAGS_A_ROUND = 4
+    # Of the budget, for flags that find nothing. For a time they seldom do; a size gets it all.
+    PATIENCE = 0.1
     # Finalists that are tried even when the time is up, so that one fault costs no answer.
     FEWEST_ATTEMPTS = 3
     # Of the time that is left for a finalist: most of it must narrow the gain's own interval.
@@ -143,12 +153,12 @@ class Budget:
         self, mixes: Mixes, idle_cores: int, learned: Callable[[], list[Proposal]]
     ) -> list[Proposal]:
         """As little as keeps the cores busy, since no price is known yet."""
-        return mixes.opening(trained=False)[:idle_cores]
+        return replace(mixes, reads_signs=False).opening(trained=False)[:idle_cores]
 
     def forecast(self, trials: Trials) -> None:
         """Tells the user what fits, from the first round."""
         prices, budget = self.prices, self.workspace.plan.budget
-        levers = prices.of_round(prices.jobs, any(self.workspace.prepared.levers.values()))
+        levers = prices.of_round(prices.jobs, self.workspace.plan.training is not None)
         ending = prices.tests + prices.native + FEWEST_RUNS_TO_END * prices.run
         least = self.OVERHEAD + prices.build + levers + ending
         spare = budget - self.OVERHEAD - prices.build - prices.of_ending(budget)
@@ -166,13 +176,19 @@ class Budget:
             self.prices.jobs,
             {each.name for each in self.workspace.levers if each.trains},
         )
-        trains = any(trained & each.levers.keys() for each in waiting[:jobs])
+        known = {_training_of(row, trained) for row in self.history}
+        wanted = {
+            _training_of(each, trained) for each in waiting[:jobs] if trained & {*each.levers}
+        }
+        trains = bool(wanted - known)
         most = max(jobs, self.prices.points_in(self._spare / 2, trains, self.MOST_LEVERS_A_ROUND))
         is_first = not any(row.round for row in self.history)
         return max(self.prices.points_in(self._spare, trains, most), jobs * is_first)
 
     def for_flags(self) -> int:
         """Leaves time to reduce the best. A first round for a size gains more than that would."""
+        if self._is_fruitless:
+            return 0
         prices = self.prices
         most, fewest = max(self.FLAGS_A_ROUND, 2 * prices.jobs), min(prices.jobs, 2)
         count = prices.points_in(self._spare - prices.of_reduction, False, most)
@@ -196,6 +212,11 @@ class Budget:
         kept = self.prices.native + min(runs * self.prices.run, self.MOST_TO_EXPLAIN * self._left)
         return precision.until(trials, rivals, self._left - kept, "confirm", is_lost)
 
+    def stopped(self) -> Stop | None:
+        if self.workspace.plan.is_hurried:
+            return "interrupted"
+        return "exhausted" if self._is_fruitless and self._spare > 0 else None
+
     def for_shares(self) -> bool:
         return self._left > self.RUNS_FOR_SHARES / 2 * self.prices.run
 
@@ -215,6 +236,18 @@ class Budget:
         return {row.round for row in self.history if row.role == "proposed"}
 
     @property
+    def _is_fruitless(self) -> bool:
+        """Whether single flags have had their time since they last made a new leader."""
+        if not (self.prices.passes and self._flag_rounds):
+            return False
+        in_turns = standings.took_turns(self.history)
+        (_, leader), *_ = Mixes(self.workspace, self.study).ranking(self.history, in_turns)
+        since = {r.point for r in self.history if r.role == "proposed" and r.round > leader.round}
+        tried = len(since) - len(self.study.space.add) + self.FLAGS_A_ROUND / 2
+        seconds = self.prices.of_round(int(tried), False) if since else 0
+        return seconds > self.PATIENCE * self.workspace.plan.budget
+
+    @property
     def _spare(self) -> float:
         """The seconds that the search may still use."""
         return self.seconds - self.prices.of_ending(self.workspace.plan.budget)
@@ -224,3 +257,8 @@ class Budget:
         """Of the ending. A search that was made on a larger budget must still be confirmed."""
         whole = max(self.seconds, self.prices.of_ending(self.workspace.plan.budget) / 2)
         return whole - (self.workspace.clock() - self._began)
+
+
+def _training_of(point: Proposal, trained: set[str]) -> tuple[object, ...]:
+    """Points that agree in this share their training runs."""
+    return tuple(point.parameters.get(name) for name in ("flags", "toolchain", *sorted(trained)))

@@ -15,7 +15,7 @@ from perfloom.tune.allowance import Allowance
 from perfloom.tune.explanation import Explanation
 from perfloom.tune.finalists import Shortener, leaders_of, run_off
 from perfloom.tune.guard import Guard, ruled_out
-from perfloom.tune.mixes import base_of
+from perfloom.tune.mixes import Mixes, base_of
 
 CONFIRMING_PAIRS = 12
 # After so many passes, a finalist that is sure to lose on an input is given up.
@@ -52,6 +52,7 @@ class Ending:
         wanted, tried = allowance.finalists, set[str]()
         leaders, met = run_off(trials, searched + self.rows, wanted, allowance.runners)
         self.rows += met
+        leaders = [each for each in leaders if self._may_pay(*each, searched + met)]
         reduces = self.study.reduce and trials.workspace.plan.searches and allowance.for_reduction()
         shortener = Shortener(trials, self.study, searched, reduces)
         ranked = leaders_of(trials, searched, standings.took_turns(searched))
@@ -63,6 +64,14 @@ class Ending:
             tried |= {row.build.binary for row in self.rows if row.status != "ok"}
             ahead = {row.point: (cost, row) for cost, row in (*leaders, *ranked) if cost < 1}
             leaders, wanted = [e for e in ahead.values() if e[1].build.binary not in tried], 1
+
+    def _may_pay(self, cost: float, leader: Row, measured: list[Row]) -> bool:
+        """A recipe that gains less than its tolls is not confirmed, unless noise may hide more."""
+        if cost < 1 or Mixes(self.trials.workspace, self.study).toll(leader) == 1:
+            return True
+        own, baseline = rows.by_point(measured)[leader.point], rows.baseline_of(measured)
+        ratio = standings.ratio(own, baseline, self.study.objectives[0], standings.took_turns(own))
+        return not ratio or ratio.error > precision.WORTHWHILE
 
     def passes_tests(self, point: Proposal) -> bool:
         """It is a new build if it was reduced, so its binary is looked at too."""
@@ -87,8 +96,8 @@ class Ending:
         taken = self.allowance.check(held, [self.baseline, point], self._is_lost)
         return self._holds(taken, [point])
 
-    def confirm(self, finalists: list[Proposal]) -> bool:
-        """Whether that settles the study, as it does unless one fell and none is better."""
+    def settles(self, finalists: list[Proposal]) -> bool:
+        """Confirms them. That settles the study, unless one fell and none is better."""
         trials, study, rivals = self.trials, self.study, [self.baseline, *finalists]
         self.details["finalists"] += [each.point for each in finalists]
         if finalists and self.allowance.may_end_likely and standings.took_turns(self.searched):
@@ -107,7 +116,7 @@ class Ending:
     def answer(self) -> Answer:
         """So far. With no finalist, the baseline still gets its fresh runs."""
         if not self.details["finalists"]:
-            self.confirm([])
+            self.settles([])
         return self.judge(self.rows)
 
     def explain(self, answer: Answer) -> None:
@@ -117,7 +126,12 @@ class Ending:
         fallen = [row for row in self.rows if row.status == "ruled_out"]
         explanation = Explanation(self.trials, study, self.searched + fallen)
         chosen = next(row for row in (*self.rows, *self.searched) if row.point == answer.point)
-        explanation.note_native(chosen)
+        if not plan.is_hurried:
+            explanation.note_native(chosen)
+        if chosen.point != self.baseline.point:
+            self.details["needs"] = self.trials.workspace.installed_for(chosen)
+        if why := self.allowance.stopped():
+            self.details["stopped"] = why
         if answer.verdict in ("likely", "unclear"):
             passes = precision.passes_to_settle(answer.finalists[0])
             if passes <= precision.MOST_PASSES:

@@ -9,7 +9,7 @@ from perfloom.study.rows import Proposal, Row
 from perfloom.study.trials import Trials
 from perfloom.tune import race, reduction
 from perfloom.tune.flag_search import most_changes
-from perfloom.tune.mixes import base_of
+from perfloom.tune.mixes import Mixes, base_of
 
 RUNOFF_PASSES = 10
 
@@ -18,9 +18,11 @@ Leaders = list[tuple[float, Row]]
 
 
 def leaders_of(trials: Trials, measured: Sequence[Row], in_turns: bool) -> Leaders:
-    """One for each binary, the shortest, and none with the baseline's."""
+    """One for each binary, the shortest, and none with the baseline's. Costs include the tolls."""
     shortest: dict[str, tuple[float, Row]] = {}
-    for cost, row in standings.ranking(measured, trials.workspace.plan.objectives, in_turns):
+    study = trials.workspace.plan.study
+    assert isinstance(study, FlagsStudy)
+    for cost, row in Mixes(trials.workspace, study).ranking(measured, in_turns):
         known_cost, known = shortest.setdefault(row.build.binary, (cost, row))
         if len(reduction.words_of(row)) < len(reduction.words_of(known)):
             shortest[row.build.binary] = (known_cost, row)
@@ -74,7 +76,7 @@ class Shortener:
             is_made_up = row.role in ("proposed", "reduced") or not self.study.has_recipes
             if self.reduces and cost < 1 and is_made_up:
                 forms = reduction.shrink_finalist(
-                    self.trials, row, self._fixed(row), cost, in_turns
+                    self.trials, row, self._fixed(row), cost, in_turns, self.study.has_recipes
                 )
                 forms = forms[: 1 if self.study.budget else 2]
             for form, build in zip(forms, workspace.build(forms), strict=True):

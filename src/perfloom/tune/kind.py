@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Mapping
 from typing import TYPE_CHECKING, Any
 
+from perfloom.builds.allocators import ALLOCATORS
 from perfloom.config.model import AS_BUILT, Plan
 from perfloom.config.studies import FlagsStudy
 from perfloom.core.errors import UserError
@@ -22,6 +23,9 @@ from perfloom.tune.mixes import Mixes
 if TYPE_CHECKING:
     from perfloom.store.tables import StudyData
 
+# What `space.exclude` may name besides flags.
+NAMES = {*(lever.name for lever in LEVERS), *ALLOCATORS}
+
 
 class FlagsKind(Kind):
     study: FlagsStudy
@@ -37,7 +41,7 @@ class FlagsKind(Kind):
             columns = {lever.name: lever.words for lever in self.levers if lever.has_steps}
             self.defaults = {
                 "toolchain": self.details["toolchain"],
-                **dict.fromkeys(columns, False),
+                **{lever.name: lever.off for lever in self.levers if lever.has_steps},
             }
             self.parameters += self.defaults
             self.details["lever_words"] = columns
@@ -99,7 +103,8 @@ class FlagsKind(Kind):
         return not self.study.has_recipes and flag_search.is_in_space(workspace, self.study, flags)
 
     def proposal_of(self, row: Mapping[str, Any]) -> Proposal:
-        levers = {name: row[name] for name, usual in self.defaults.items() if row[name] != usual}
+        # A table from before a lever was added lacks its column.
+        levers = {n: row[n] for n, usual in self.defaults.items() if row.get(n) and row[n] != usual}
         role: Role = "baseline" if row["role"] == "baseline" else "listed"
         return Proposal(parameters={"flags": row["flags"], **levers}, role=role)
 
@@ -116,6 +121,8 @@ class FlagsKind(Kind):
     def note_search(self, trials: Trials, searched: list[Row]) -> None:
         workspace, space = trials.workspace, self.study.space
         if self.plan.searches and space.exclude:
+            flags = [each for each in space.exclude if each.lower() not in NAMES]
+            space = space.model_copy(update={"exclude": flags})
             trials.notes.warnings += choice_warnings(flag_search.compiler_flags(workspace), space)
         trials.notes.details["extra_builds"] = len(workspace.asked - {r.point for r in searched})
 
@@ -128,7 +135,10 @@ class FlagsKind(Kind):
         if AS_BUILT in self.study.baseline.split():
             data.info.details["as_built"] = measured[0].build.own_flags
         levers: list[tuple[str, object, str]] = [("toolchain", n, n) for n in self.plan.others]
-        for key, value, name in [*levers, *((e.name, True, e.words) for e in self.levers)]:
+        for lever in self.levers:
+            values = dict.fromkeys(row.levers.get(lever.name) for row in measured)
+            levers += [(lever.name, each, lever.words or str(each)) for each in values if each]
+        for key, value, name in levers:
             own = [row for row in measured if row.levers.get(key) == value]
             if own and all(row.status != "ok" for row in own):
                 data.info.warnings.append(f"No recipe with {name} works: {own[0].reason}")

@@ -17,7 +17,7 @@ from perfloom.study.rows import flag_set
 from perfloom.study.workspace import Workspace
 from perfloom.tune import teachers
 from perfloom.tune.flag_search import choices_of, compiler_flags
-from perfloom.tune.teachers import RECIPE, STEPS
+from perfloom.tune.teachers import LEARNED, RECIPE
 
 
 def learned_points(workspace: Workspace, study: FlagsStudy) -> tuple[list[Point], Suggestion]:
@@ -38,17 +38,17 @@ def learned_points(workspace: Workspace, study: FlagsStudy) -> tuple[list[Point]
         table = pd.DataFrame(known_programs(space, known.family))
         table = table.reindex(columns=["workload", "family", "flags", "speedup", *RECIPE])
         table, features = table.astype(dict.fromkeys(RECIPE, object)), prior_features()
-    table = table.fillna({"toolchain": prepared.toolchains[0], **dict.fromkeys(STEPS, False)})
+    table = table.fillna({"toolchain": prepared.toolchains[0], **dict.fromkeys(LEARNED, False)})
     if not study.has_recipes:
         table["toolchain"] = prepared.toolchains[0]
     table = table[table["toolchain"].isin(prepared.toolchains)]
-    for name in STEPS:
+    for name in LEARNED:
         is_usable = table["toolchain"].isin(prepared.levers.get(name, []))
         table = table[is_usable | ~table[name].astype(bool)]
     # The choice is among texts, so a recipe becomes one.
     recipes = [
         json.dumps([" ".join(str(flags).split()), toolchain, *map(bool, steps)])
-        for flags, toolchain, *steps in table[["flags", *RECIPE]].to_numpy()
+        for flags, toolchain, *steps in table[["flags", "toolchain", *LEARNED]].to_numpy()
     ]
     own: dict[str, float] = {}
     if not plan.fleet and not features.empty:
@@ -76,6 +76,6 @@ def _usable(
     kept = [word for word in study.baseline.split() if not (has_level and word.startswith("-O"))]
     extra = [word for word in (*kept, *study.space.pin) if word not in flags.split()]
     words = sorted([flags, *extra], key=lambda word: word != AS_BUILT)
-    levers: dict[str, Value] = dict(zip(STEPS, steps, strict=True))
+    levers: dict[str, Value] = dict(zip(LEARNED, steps, strict=True))
     levers["toolchain"] = toolchain in plan.others and toolchain
     return {"flags": " ".join(words), **{k: v for k, v in levers.items() if v}} if flags else None

@@ -19,6 +19,8 @@ MOST_SECONDS = 600
 SHARE_OF_GAIN = 0.5
 FINEST = 0.005
 WORTHWHILE, FUTILE = 0.01, 1.5
+# With time to spare, a narrower one is worth having. A wider one would leave a gain possible.
+SHARE_ON_A_BUDGET, WIDEST_IF_FUTILE = 0.15, 0.04
 # A budget gives one look, at its end. It is as strict as this many, to keep false winners under 1%.
 LOOKS_ON_A_BUDGET = 3
 # Fewer passes give no useful interval, and more are not worth their time.
@@ -60,7 +62,7 @@ def until(
     phase: Phase,
     is_lost: Callable[[list[Row]], bool],
 ) -> list[Row]:
-    """Passes for as long as the next would still end within these seconds."""
+    """Passes until more would tell nothing new, or the next would not end within these seconds."""
     clock, passes = trials.workspace.clock, 0
     began = clock()
 
@@ -68,12 +70,28 @@ def until(
         nonlocal passes
         passes += 1
         is_late = passes >= FEWEST_PASSES and (clock() - began) * (1 + 1 / passes) > seconds
-        return {row.point for row in taken} if is_late or is_lost(taken) else set()
+        is_over = is_late or is_lost(taken) or (passes in LOOKS[1:] and _is_plain(trials, taken))
+        return {row.point for row in taken} if is_over else set()
 
     if phase == "hold_out":
         return trials.run_afresh(points, HELD_OUT, MOST_PASSES, phase, late)
     trials.notes.details["looks"] = LOOKS_ON_A_BUDGET
     return trials.run_afresh(points, "confirming", MOST_PASSES, phase, late)
+
+
+def _is_plain(trials: Trials, taken: list[Row]) -> bool:
+    """None of these reasons to stop favours a lucky gain, so the looks cost no error rate."""
+    baseline, lead = rows.baseline_of(taken), trials.workspace.plan.objectives[0]
+    rivals = rows.by_point(row for row in taken if row.role != "baseline").values()
+    for own in rivals:
+        if not (ratio := standings.ratio(own, baseline, lead)):
+            continue
+        margin = ratio.margin(LOOKS_ON_A_BUDGET)
+        is_futile = ratio.centre - FUTILE * ratio.error > -WORTHWHILE and margin < WIDEST_IF_FUTILE
+        is_narrow = margin <= max(FINEST, -SHARE_ON_A_BUDGET * ratio.centre)
+        if not (is_narrow or (is_futile and own[0].phase == "confirm")):
+            return False
+    return True
 
 
 def passes_to_settle(finalist: Finalist) -> int:

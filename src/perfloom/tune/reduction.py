@@ -13,6 +13,7 @@ from perfloom.search.reduce import Flags, reduce_failure, reduce_gain, trim, wit
 from perfloom.study import rows, standings, turn_taking
 from perfloom.study.rows import Proposal, Row, flag_set
 from perfloom.study.trials import Trials
+from perfloom.tune.mixes import FLAG_TOLL
 
 PASSES = 6
 # Puts no-ops before each function, where they never run. That moves all code, and changes none.
@@ -73,12 +74,18 @@ def trim_leader(
 
 
 def shrink_finalist(
-    trials: Trials, finalist: Proposal, fixed: list[str], cost: float, in_turns: bool
+    trials: Trials,
+    finalist: Proposal,
+    fixed: list[str],
+    cost: float,
+    in_turns: bool,
+    is_strict: bool,
 ) -> list[Proposal]:
     """The fewest flags that keep the gain, and then the finalist itself if it may be better.
 
     The search chose it in part for where its code happened to fall. So timings are compared with
-    all code moved, where only the flags that really help still do.
+    all code moved, where only the flags that really help still do. If it `is_strict`, each flag
+    must also gain more than that move changes the finalist's time.
     """
     objectives, whole = trials.workspace.plan.objectives, words_of(finalist)
     moved = [OTHER_LAYOUT] * (
@@ -99,6 +106,8 @@ def shrink_finalist(
     # By binary, the most that may have been lost.
     at_risk: dict[str, float] = {}
 
+    layout = _moved_by(trials, finalist, original, in_turns) if moved and is_strict else 0
+
     def losses(current: Flags, sets: list[Flags]) -> list[float | None]:
         proposals = variants(sets)
         first, own, *builds = trials.workspace.build([original, *variants([current]), *proposals])
@@ -108,7 +117,7 @@ def shrink_finalist(
         taken = turn_taking.compare(trials, original, others, "reducing", PASSES, in_turns)
         measured = rows.by_point(taken)
         found: list[float | None] = []
-        for proposal, build in zip(proposals, builds, strict=True):
+        for flags, proposal, build in zip(sets, proposals, builds, strict=True):
             if build.binary in free:
                 # Below any measured loss, so that flags which do nothing are the first to go.
                 found.append(-math.inf)
@@ -117,7 +126,9 @@ def shrink_finalist(
             each = [
                 standings.ratio(*pair, goal, standings.took_turns(taken)) for goal in objectives
             ]
-            lead = each[0] if all(map(_is_small, each, objectives, repeat(cost))) else None
+            is_luck = each[0] and each[0].centre < layout * (len(whole) - len(flags)) and layout
+            small = [*map(_is_small, each, objectives, repeat(cost))]
+            lead = each[0] if (is_luck or small[0]) and all(small[1:]) else None
             found.append(lead.centre if lead else None)
             at_risk[build.binary] = lead.centre + 2 * lead.error if lead else math.inf
         return found
@@ -125,7 +136,17 @@ def shrink_finalist(
     flags = reduce_gain(whole, fixed, losses)
     may_lose = at_risk.get(trials.workspace.build(variants([flags]))[0].binary, 0) > NOISY_LOSS
     reduced = finalist.with_flags(spelled(flags, whole, fixed), "reduced")
-    return [reduced, finalist] if may_lose else [reduced]
+    return [reduced, finalist] if may_lose and not layout else [reduced]
+
+
+def _moved_by(trials: Trials, finalist: Proposal, moved: Proposal, in_turns: bool) -> float:
+    """The log ratio by which layout alone changes its time, but at least a flag's toll."""
+    taken = turn_taking.compare(trials, finalist, [moved], "moving the code", PASSES, in_turns)
+    own, lead = rows.by_point(taken), trials.workspace.plan.objectives[0]
+    ratio = standings.ratio(
+        own[moved.point], own[finalist.point], lead, standings.took_turns(taken)
+    )
+    return max(FLAG_TOLL, abs(ratio.centre) - ratio.error if ratio else 0)
 
 
 def _is_small(loss: Ratio | None, objective: Objective, cost: float) -> bool:

@@ -21,6 +21,8 @@ from perfloom.tune.levers import LEVERS
 _COLUMNS = ["workload", "flags", "speedup"]
 # The levers that a point names beside its flags, and all such columns of a recipe.
 STEPS = [lever.name for lever in LEVERS if lever.has_steps]
+# Of these, the ones that carry over to another program. What suits its heap is found by its signs.
+LEARNED = [lever.name for lever in LEVERS if lever.trains]
 RECIPE = ["toolchain", *STEPS]
 JUST_BELOW = 0.999
 

@@ -87,7 +87,7 @@ class Tuner(FlagsKind):
 
             # 6. Fresh runs beside the baseline. Only these give the gain, as the best of many noisy
             #    points flatters. The guard looks at them too, for a loss on any one input.
-            if finalists and ending.confirm(finalists):
+            if finalists and ending.settles(finalists):
                 break
 
         # 7. The answer, with what `cpu: native` would add, each lever's share of the gain, and, if

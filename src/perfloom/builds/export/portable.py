@@ -58,7 +58,7 @@ def portable_for(builder: Builder, recipe: Recipe, build: Build) -> Portable:
     others = {name: compilers.portable(each) for name, each in tools.variables().items()}
     profiling = None
     if recipe.profile:
-        threads = has_threads(builder.store.path(build.tree)) or "openmp" in recipe.flags
+        threads = has_threads(builder.store.path(build.tree).absolute()) or "openmp" in recipe.flags
         profiling = Profiling(
             use=tools.using(),
             count=tools.instrumenting('"$PERFLOOM_COUNTS"', is_atomic=threads),

@@ -89,8 +89,8 @@ def _write(made: Export, into: Path, system: System, winner: Path) -> None:
 
 def _remarks(made: Export) -> Iterator[str]:
     portable, steps, training = made.portable, made.steps, made.portable.training
-    more = f" and {steps.after_link.needs}" if steps.after_link else ""
-    yield f"# It needs {portable.compiler} {portable.version}{more} on the PATH."
+    yield f"# It needs {portable.compiler} {portable.version} on the PATH."
+    yield from (f"# It needs {each}." for each in steps.needs)
     texts = [portable.wrapper.settings[name] for name in ("flags", "toolchain_flags")]
     texts += [steps.offered or "", portable.compiler]
     if made.is_trained:
@@ -133,7 +133,8 @@ def _recipe(made: Export) -> str:
         "count_profile": profiling.count if profiling else "",
         "counts_by_object": "1" if profiling and profiling.by_object else "",
     }
-    return "\n".join(["# What the winner is made with.", *assignments(values), shell("shared")])
+    heading = ["# What the winner is made with.", *(f"# It needs {e}." for e in made.steps.needs)]
+    return "\n".join([*heading, *assignments(values), shell("shared")])
 
 
 def _variables(made: Export) -> str:

@@ -78,10 +78,12 @@ train() {
     libraries=$(echo "$products" | sed 1d | while IFS= read -r each; do
         printf %s: "$(dirname "$copy/$each")"
     done)${LD_LIBRARY_PATH-}
-    printf '#!/bin/sh\nexec %s "$PERFLOOM_PROGRAM" "$@"\n' "$emulator" >"$work/bin/perfloom-program"
+    printf '#!/bin/sh\nexec %s "$PERFLOOM_PROGRAM" "$@" 9<"$PERFLOOM_OUT"\n' "$emulator" \
+        >"$work/bin/perfloom-program"
     chmod +x "$work/bin/perfloom-program"
     for folder in "$work/inputs"/*; do (
         export PROGRAM=perfloom-program PERFLOOM_PROGRAM="$file" PERFLOOM_SOURCE="$copy"
+        export PERFLOOM_OUT="$counts"
         export PATH="$work/bin:$PATH" LD_LIBRARY_PATH="${libraries%:}"
         for each in "$folder"/dataset*; do
             [ -e "$each" ] || continue

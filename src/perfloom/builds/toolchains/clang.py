@@ -1,5 +1,6 @@
 """Clang, and the compilers that are built on it."""
 
+import re
 from pathlib import Path
 
 from perfloom.builds import compilers
@@ -22,14 +23,23 @@ class Clang(Toolchain):
     def lto(self) -> str:
         return _WITH_LLD if self.accepts(_WITH_LLD) else super().lto()
 
+    def needs(self, flags: str) -> list[str]:
+        has_lld = "-fuse-ld=lld" in flags.split()
+        return [f"lld to build (Debian's package: lld{self._number})"] * has_lld
+
     def archiver(self, name: str) -> tuple[str | None, str]:
         return self._tool(name), self._portable_tool(name)
 
     def profile_obstacle(self) -> str:
-        if not self._tool("profdata"):
-            return "llvm-profdata is missing (Debian's package: llvm)"
+        package = f"(Debian's package: llvm{self._number})"
+        if not (tool := self._tool("profdata")):
+            return f"llvm-profdata is missing {package}"
+        if why := self.other_version(tool):
+            return f"{why} {package}"
         if not self.links("-fprofile-generate"):
-            return "its profile runtime is missing (Debian's package: libclang-rt-dev)"
+            return (
+                f"its profile runtime is missing (Debian's package: libclang-rt{self._number}-dev)"
+            )
         return ""
 
     def instrumenting(self, counts: str, is_atomic: bool) -> str:
@@ -55,7 +65,20 @@ class Clang(Toolchain):
         return f'{tool} merge -o "$new/clang.profdata" "$counts"/*.profraw'
 
     def _tool(self, name: str) -> str | None:
-        return compilers.program(self.command, f"llvm-{name}")
+        return compilers.program(self.command, self._tool_name(name))
 
     def _portable_tool(self, name: str) -> str:
-        return f'"$({compilers.portable(self.command)} -print-prog-name=llvm-{name})"'
+        return f'"$({compilers.portable(self.command)} -print-prog-name={self._tool_name(name)})"'
+
+    def _tool_name(self, name: str) -> str:
+        """Clang looks in its own folder, and then takes any version from the PATH."""
+        plain, numbered = f"llvm-{name}", f"llvm-{name}-{[*self.release, 0][0]}"
+        found = compilers.program(self.command, plain)
+        is_foreign = not found or self.other_version(found)
+        return numbered if is_foreign and compilers.program(self.command, numbered) else plain
+
+    @property
+    def _number(self) -> str:
+        """What Debian's packages have after their names, such as -22."""
+        found = re.search(r"-\d+$", compilers.name_of(self.command))
+        return found[0] if found else ""

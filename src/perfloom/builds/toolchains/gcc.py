@@ -21,13 +21,20 @@ class Gcc(Toolchain):
     def partial_training(self) -> str:
         return _PARTIAL if self.accepts(f"{_PARTIAL} -w") else ""
 
+    def whole_functions(self) -> str:
+        return "-fno-reorder-blocks-and-partition"
+
     def archiver(self, name: str) -> tuple[str | None, str]:
         command = self._sibling(f"gcc-{name}")
         return shutil.which(command), shlex.quote(Path(command).name)
 
     def profile_obstacle(self) -> str:
         works = self.links("-fprofile-generate", "-fprofile-prefix-path=/")
-        return "" if works else "it needs GCC 11 or later, with libgcov"
+        if not works:
+            return "it needs GCC 11 or later, with libgcov"
+        return (
+            self.other_version(tool) if (tool := shutil.which(self._sibling("gcov-tool"))) else ""
+        )
 
     def instrumenting(self, counts: str, is_atomic: bool) -> str:
         atomic = " -fprofile-update=atomic" if is_atomic else ""
@@ -59,4 +66,8 @@ class Gcc(Toolchain):
     def _sibling(self, name: str) -> str:
         """The tool for the same target and of the same version, as in arm-linux-gcc-ar-12."""
         drivers = filter(_DRIVER.search, shlex.split(self.command))
-        return _DRIVER.sub(name, next(drivers, "gcc"))
+        plain = _DRIVER.sub(name, next(drivers, "gcc"))
+        # A `gcc` that the user has linked to another version has the system's tools beside it.
+        numbered = f"{Path(plain).name}-{self.release[0]}" if self.release else plain
+        is_foreign = not shutil.which(plain) or self.other_version(plain)
+        return numbered if is_foreign and shutil.which(numbered) else plain

@@ -1,5 +1,6 @@
 """What perfloom asks of a family of compilers, and what they all answer alike."""
 
+import re
 import shlex
 from abc import abstractmethod
 from functools import cache
@@ -36,6 +37,10 @@ class Toolchain(Protocol):
     def has_searchable_flags(self) -> bool:
         return self.language != "cuda"
 
+    @property
+    def release(self) -> tuple[int, ...]:
+        return tuple(map(int, re.findall(r"\d+", compilers.release(self.command))))
+
     def accepts(self, flags: str) -> bool:
         """Whether they build together, without a warning."""
         return self.has_searchable_flags and _accepts(self.command, self.language, flags)
@@ -54,6 +59,19 @@ class Toolchain(Protocol):
 
     def lto(self) -> str:
         return "-flto" if self.accepts("-flto") else ""
+
+    def needs(self, flags: str) -> list[str]:
+        """The other tools that a build with these flags needs, in a user's words."""
+        return []
+
+    def whole_functions(self) -> str:
+        """Keeps it from splitting functions, for a later step that splits them better."""
+        return ""
+
+    def landing_pads(self) -> str:
+        """For an object of ours: a program is marked for CET or BTI only if all its parts are."""
+        flags = ("-fcf-protection", "-mbranch-protection=standard")
+        return next(filter(self.accepts, flags), "")
 
     def partial_training(self) -> str:
         """Keeps what the training run did not reach from being optimised for size."""
@@ -83,6 +101,13 @@ class Toolchain(Protocol):
     def merging(self) -> str:
         """`merge` for an export: from the folder $counts to $new, for a build in $copy."""
 
+    def other_version(self, tool: str) -> str:
+        """An obstacle, if this tool of the compiler's is of another major version than it."""
+        found = re.search(r" (\d+)\.\d+\.\d+\S*\s*$", _version_text(tool), re.M)
+        if not found or self.release[:1] in ((), (int(found[1]),)):
+            return ""
+        return f"{Path(tool).name} is of version {found[1]}, and the compiler of {self.release[0]}"
+
     def links(self, *flags: str) -> bool:
         """Whether an empty program links with these, whatever it warns of."""
         with temporary_folder() as folder:
@@ -90,6 +115,13 @@ class Toolchain(Protocol):
             words = [*shlex.split(self.command), *self.config.flags.split(), *flags]
             run_tool([*words, "probe.c", "-o", "probe"], folder, check=False)
             return (folder / "probe").exists()
+
+
+@cache
+def _version_text(tool: str) -> str:
+    """Older releases of llvm-profdata tell it only after a command."""
+    texts = (run_tool([tool, *words, "--version"], check=False) for words in ([], ["merge"]))
+    return next(filter(None, texts), "")
 
 
 @cache

@@ -9,8 +9,9 @@ from functools import cached_property
 from pathlib import Path
 
 from perfloom.builds import compilers, folders, sources
+from perfloom.builds.toolchains import toolchain_of
 from perfloom.config.imports import ImportStudy
-from perfloom.config.model import Config
+from perfloom.config.model import Config, Plan
 from perfloom.core.records import digest
 from perfloom.engine.kinds import kind_of
 from perfloom.engine.snakemake import memory
@@ -18,7 +19,7 @@ from perfloom.engine.steps import code_version, steps
 from perfloom.measure.habitat import locale_of
 from perfloom.store.paths import ANSWER, INFO, POINTS_CSV, RAW_SAMPLES, Paths
 from perfloom.study.loop import Step
-from perfloom.system.commands import exported_flags, thread_settings
+from perfloom.system.commands import exported_flags, identity, thread_settings
 
 # Their arrival may turn a skipped study, or an empty column, into a measured one.
 _OPTIONAL_TOOLS = ("nvidia-smi", "perf", "papi_avail", "valgrind", "mpirun", "ssh", "llvm-profdata")
@@ -91,8 +92,7 @@ class Wiring:
         return digest(
             self.files_stamp(paths),
             _states([*own, self.config.paths.retried(name)]),
-            plan.training is not None
-            and [lever.stamp([*plan.toolchains]) for lever in kind_of(plan).levers],
+            getattr(study, "has_recipes", False) and _of_levers(plan),
             [sources.revision(each) for each in origins if each and sources.is_local(each)],
             [*map(self._toolchains.get, plan.toolchains.values()), thread_settings()],
             [exported_flags(), locale_of(plan)],
@@ -153,3 +153,9 @@ def _is_damaged(path: Path) -> bool:
 def _states(paths: Iterable[Path]) -> list[object]:
     found = ((path, path.stat()) for path in paths if path.is_file())
     return [[str(path), s.st_size, s.st_mtime_ns, s.st_ctime_ns] for path, s in found]
+
+
+def _of_levers(plan: Plan) -> list[object]:
+    installed = (each for each in plan.toolchains.values() if identity(each.cc))
+    toolchains = [toolchain_of(each, "c") for each in installed]
+    return [lever.stamp(toolchains) for lever in kind_of(plan).levers]

@@ -1,15 +1,10 @@
-"""The levers. To add one, write a file like `lto.py`, and list its class here.
+"""The levers. To add one, write a file like `lto.py`, and add its name to the list here."""
 
-Recipes have their flags and take their steps in this order, and an answer gives their shares in it.
-"""
+from importlib import import_module
 
 from perfloom.study.levers import Lever
-from perfloom.tune.levers import bolt, cpu, level, lto, profile
 
-LEVERS: list[Lever] = [
-    level.Level(),
-    lto.LinkTime(),
-    cpu.Cpu(),
-    profile.Profile(),
-    bolt.Bolt(),
-]
+# Recipes have their flags and take their steps in this order, and an answer gives their shares in
+# it. A step that rewrites the linked program comes last.
+_FILES = ["level", "lto", "cpu", "binding", "profile", "allocator", "huge_pages", "bolt"]
+LEVERS: list[Lever] = [import_module(f"{__name__}.{name}").LEVER for name in _FILES]

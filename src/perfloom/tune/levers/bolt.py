@@ -1,6 +1,7 @@
 """BOLT, which lays a linked program out anew by the counts of a training run."""
 
 import os
+import platform
 import re
 import shlex
 from collections.abc import Sequence
@@ -9,18 +10,22 @@ from functools import cache, partial
 from pathlib import Path
 
 from perfloom.builds.recipes import AfterLink, Recipe
-from perfloom.builds.toolchains import Toolchain
+from perfloom.builds.toolchains import Toolchain, toolchain_of
 from perfloom.builds.wrapper import assignments
+from perfloom.config.programs import Language
 from perfloom.config.studies import FlagsStudy
-from perfloom.core.records import EXACT_METRICS, Build, digest
+from perfloom.core.records import Build, Value, digest
+from perfloom.measure.samples import Instrument
 from perfloom.study.levers import OFF, Lever, Option
+from perfloom.study.signs import Signs
 from perfloom.study.stripping import after_strip
 from perfloom.study.training import Counts, Trainer
 from perfloom.system.commands import run_tool, side_by_side, tool_digest
 
 _MISSING = "llvm-bolt is missing (Debian's package: bolt-19)"
-# An instrumented file holds the path of its counts, so that is a descriptor of the run's shell.
-_COUNTING = 'exec 9<"$PERFLOOM_OUT"'
+# An instrumented file holds the path of its counts, so that is a descriptor. It is opened last of
+# all, as a launcher such as mpirun closes those that it inherits.
+_COUNTING = Instrument(inner=("sh", "-c", 'exec "$@" 9<"$PERFLOOM_OUT"', "sh"))
 # `_merge` for an export.
 _MERGING = (
     'rm -f "$new"/*.fdata; for each in "$counts"/*.fdata; do '
@@ -29,32 +34,35 @@ _MERGING = (
 # BOLT names a function that it cannot move, such as an interpreter's with computed gotos.
 _UNMOVABLE = re.compile(r"in function ([\w$]+)\S* Consider adding this function to --skip-funcs")
 _MOST_SKIPPED = 10
+# In bytes. The hot part of less code fits a core's caches and its TLB, wherever it lies.
+_LARGE_CODE = 400_000
 
 
 class Bolt(Lever):
     name = "bolt"
     words = "BOLT"
     has_steps = trains = True
+    cost = 2
 
-    def options(self, tools: Toolchain, study: FlagsStudy) -> Sequence[Option]:
-        return [OFF] if study.objectives[0].metric in EXACT_METRICS else [OFF, Option("BOLT")]
+    def options(self, tools: Toolchain, study: FlagsStudy, signs: Signs) -> Sequence[Option]:
+        gain = 0.03 if signs.code_size >= _LARGE_CODE else 0
+        # Its file is larger, and every build then needs the tool.
+        return [OFF] if study.is_for_size else [OFF, Option("BOLT", gain=gain, toll=0.015)]
 
     def obstacle(self, tools: Toolchain, is_this_architecture: bool) -> str:
         if not is_this_architecture:
             return "it counts only on this machine's architecture"
         return "" if find() else _MISSING
 
-    def stamp(self, toolchains: list[str]) -> object:
+    def stamp(self, toolchains: Sequence[Toolchain]) -> object:
         return find() if toolchains else ""
 
-    def steps(self, recipes: Sequence[Recipe], trainer: Trainer) -> Sequence[Recipe]:
+    def steps(
+        self, recipes: Sequence[Recipe], values: Sequence[Value], trainer: Trainer
+    ) -> Sequence[Recipe]:
         if not find():
             return [replace(each, error=f"{_MISSING}.") for each in recipes]
-        # It can move functions only where the linker has kept their relocations.
-        linked = [
-            replace(each, flags=f"{each.flags} -Wl,--emit-relocs", has_spare_header=True)
-            for each in recipes
-        ]
+        linked = [_movable(each, trainer.builder.language) for each in recipes]
         built = zip(linked, trainer.build(linked), strict=True)
         return side_by_side(lambda pair: _laid_out(*pair, trainer), built, trainer.builder.jobs)
 
@@ -65,6 +73,13 @@ def find() -> str:
     found = (path for path in named if re.fullmatch(r"llvm-bolt(-\d+)?", path.name))
     newest = max(found, key=lambda path: int(path.name[10:] or 999), default=None)
     return str(newest.resolve()) if newest else ""
+
+
+def _movable(recipe: Recipe, language: Language) -> Recipe:
+    """It moves only whole functions, and only where the linker has kept their relocations."""
+    whole = toolchain_of(recipe.toolchain, language).whole_functions()
+    flags = " ".join(filter(None, [recipe.flags, whole, "-Wl,--emit-relocs"]))
+    return replace(recipe, flags=flags, has_spare_header=True)
 
 
 def _laid_out(recipe: Recipe, linked: Build, trainer: Trainer) -> Recipe:
@@ -90,7 +105,12 @@ def _train(name: str, linked: Build, trainer: Trainer) -> Counts:
         skipped.append(f"{re.escape(found[1])}.*")
     if counting.error:
         counting = Build(error=_failure(counting))
-    return trainer.train(name, counting, _COUNTING, partial(_merge, ",".join(skipped)))
+    way = (
+        _COUNTING
+        if trainer.builder.plan.program.starts_by_variable
+        else Instrument(script='exec 9<"$PERFLOOM_OUT"')
+    )
+    return trainer.train(name, counting, way, partial(_merge, ",".join(skipped)))
 
 
 def _step(files: list[str], counts: str = "", skipped: str = "") -> AfterLink:
@@ -99,7 +119,8 @@ def _step(files: list[str], counts: str = "", skipped: str = "") -> AfterLink:
     The script names the tool as another machine has it, and a variable gives this machine's path.
     """
     tool = find()
-    lines = assignments({"bolt_names": _names(tool), "skipped": skipped})
+    names = f"llvm-bolt-{_version(tool)} llvm-bolt"
+    lines = assignments({"bolt_names": names, "skipped": skipped, "layout": _layout(tool)})
     lines += ["bolt=${PERFLOOM_BOLT-}", f"instrument={'${PERFLOOM_INSTRUMENT-}' if counts else 1}"]
     lines.append(Path(__file__).with_suffix(".sh").read_text())
     lines += [f"lay_out {number} {shlex.quote(f'./{name}')}" for number, name in enumerate(files)]
@@ -107,16 +128,26 @@ def _step(files: list[str], counts: str = "", skipped: str = "") -> AfterLink:
         script="\n".join(lines) + "\n",
         files=counts,
         merging=_MERGING,
-        needs="BOLT",
+        needs=f"BOLT to build (Debian's package: bolt-{_version(tool)})",
         stamp=tool_digest(tool),
         variables={"PERFLOOM_BOLT": tool},
     )
 
 
 @cache
-def _names(tool: str) -> str:
+def _version(tool: str) -> int:
     found = re.search(r"LLVM version (\d+)", run_tool([tool, "--version"], check=False))
-    return f"llvm-bolt-{found[1]} llvm-bolt" if found else "llvm-bolt"
+    return int(found[1]) if found else 0
+
+
+def _layout(tool: str) -> str:
+    version = _version(tool)
+    words = ["-reorder-blocks=ext-tsp", "-split-functions", "-split-all-cold"]
+    words.append(f"-reorder-functions={'cdsort' if version >= 18 else 'hfsort+'}")
+    words += ["-split-strategy=cdsplit"] * (version >= 18 and platform.machine() == "x86_64")
+    # Before 20 it can only fold all equal functions, even those whose addresses are compared.
+    words += ["-icf=safe"] * (version >= 20 and platform.machine() == "x86_64")
+    return " ".join(words)
 
 
 def _merge(skipped: str, runs: list[Path], into: Path) -> bool:
@@ -136,3 +167,6 @@ def _failure(build: Build) -> str:
     if re.search(r"stripped|relocations|symbol table", cause):
         cause += "\nBOLT needs the symbols, so the build must not strip them."
     return f"BOLT failed: {cause}"
+
+
+LEVER = Bolt()

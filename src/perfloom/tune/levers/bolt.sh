@@ -29,8 +29,7 @@ lay_out() {
             -instrumentation-file-append-pid
     elif [ -s "$counts/$1.fdata" ]; then
         # BOLT's note would hold this command line, and so this machine's paths.
-        rewrite "-data=$counts/$1.fdata" -reorder-blocks=ext-tsp -reorder-functions=hfsort \
-            -split-functions -split-all-cold -update-debug-sections -use-gnu-stack -bolt-info=0
+        rewrite "-data=$counts/$1.fdata" $layout -update-debug-sections -use-gnu-stack -bolt-info=0
     fi
 }
 

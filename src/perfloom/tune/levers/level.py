@@ -3,12 +3,16 @@
 from perfloom.builds.toolchains import Toolchain
 from perfloom.config.studies import FlagsStudy
 from perfloom.study.levers import Lever, Option
+from perfloom.study.signs import Signs
 
 
 class Level(Lever):
     name = "level"
 
-    def options(self, tools: Toolchain, study: FlagsStudy) -> list[Option]:
-        return [
-            Option(level, level) for level in (["-Os"] if study.is_for_size else ["-O3", "-O2"])
-        ]
+    def options(self, tools: Toolchain, study: FlagsStudy, signs: Signs) -> list[Option]:
+        if study.is_for_size:
+            return [Option("-Os", "-Os")]
+        return [Option("-O3", "-O3"), Option("-O2", "-O2", gain=0.01)]
+
+
+LEVER = Level()

@@ -8,18 +8,21 @@ from perfloom.builds.binaries import has_threads
 from perfloom.builds.recipes import Recipe
 from perfloom.builds.toolchains import COUNTING, Toolchain, toolchain_of
 from perfloom.config.studies import FlagsStudy
-from perfloom.core.records import EXACT_METRICS
+from perfloom.core.records import EXACT_METRICS, Value
+from perfloom.measure.samples import Instrument
 from perfloom.study.levers import OFF, Lever, Option
+from perfloom.study.signs import Signs
 from perfloom.study.training import Trainer
 
-# These act after the compiler has placed its counters, so they leave a profile valid.
+# These act after the compiler has placed its counters, so they leave a profile valid. No -m flag is
+# among them: even the cost of a branch changes which ones the front end makes.
 _LATE = """
-    -Wl,* -Wa,* -fuse-ld=* -f*lto* -f*plt -f*align-* -mtune=* -mprefer-* -mbranch*
+    -Wl,* -Wa,* -fuse-ld=* -f*lto* -f*plt -f*align-*
     -f*unroll-*loops --param=*unroll* --param=*peel* -f*vectorize -fvect-* -f*sched* -fira-*
     -f*if-conversion* -f*tree-pre -f*tree-ter -f*tree-reassoc -f*ivopts -f*tracer -f*split-paths
     -f*reorder-* -f*rename-registers -f*gcse* -f*code-hoisting -f*crossjumping -f*ipa-pta
     -f*tree-dominator-opts -f*tree-loop-distribut* -f*prefetch-* -f*omit-frame-pointer
-    -fprofile-partial-training -fpatchable-function-entry=* -Wp,-mllvm,*
+    -fprofile-partial-training -fpatchable-function-entry=*
 """.split()  # noqa: SIM905
 
 
@@ -27,23 +30,27 @@ class Profile(Lever):
     name = "profile"
     words = "a profile"
     has_steps = trains = depends_on_compiler = True
+    cost = 2
 
-    def options(self, tools: Toolchain, study: FlagsStudy) -> Sequence[Option]:
+    def options(self, tools: Toolchain, study: FlagsStudy, signs: Signs) -> Sequence[Option]:
         if study.objectives[0].metric in EXACT_METRICS:
             return [OFF]
+        whole = Option("the profile", gain=0.1, toll=0.003)
         if partial := tools.partial_training():
-            return [Option("the profile"), Option("the profile", partial), OFF]
-        return [Option("the profile"), OFF]
+            return [whole, replace(whole, flags=partial, gain=0.01), OFF]
+        return [whole, OFF]
 
     def obstacle(self, tools: Toolchain, is_this_architecture: bool) -> str:
         return tools.profile_obstacle()
 
-    def stamp(self, toolchains: list[str]) -> object:
-        return toolchains
+    def stamp(self, toolchains: Sequence[Toolchain]) -> object:
+        return [each.command for each in toolchains]
 
-    def steps(self, recipes: Sequence[Recipe], trainer: Trainer) -> Sequence[Recipe]:
+    def steps(
+        self, recipes: Sequence[Recipe], values: Sequence[Value], trainer: Trainer
+    ) -> Sequence[Recipe]:
         builder = trainer.builder
-        threads = has_threads(builder.store.path(trainer.baseline().tree))
+        threads = has_threads(builder.store.path(trainer.baseline().tree).absolute())
         counting = [_counting(recipe, threads) for recipe in recipes]
         trainer.build([each for each in counting if not trainer.stored(builder.key(each))])
         return [_trained(*pair, trainer) for pair in zip(recipes, counting, strict=True)]
@@ -65,5 +72,9 @@ def _counting(recipe: Recipe, threads: bool) -> Recipe:
 def _trained(recipe: Recipe, counting: Recipe, trainer: Trainer) -> Recipe:
     builder = trainer.builder
     name, merge = builder.key(counting), toolchain_of(recipe.toolchain, builder.language).merge
-    counts = trainer.stored(name) or trainer.train(name, builder.build(counting), COUNTING, merge)
+    way = Instrument(script=COUNTING)
+    counts = trainer.stored(name) or trainer.train(name, builder.build(counting), way, merge)
     return replace(recipe, profile=counts.tree, error=counts.error)
+
+
+LEVER = Profile()

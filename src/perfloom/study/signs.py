@@ -1,0 +1,115 @@
+"""What the baseline's files and one run of it show of the levers that could pay."""
+
+import re
+import shlex
+from collections import Counter
+from collections.abc import Callable, Sequence
+from pathlib import Path
+
+from pydantic import BaseModel
+
+from perfloom.builds import allocators
+from perfloom.builds.binaries import defined_symbols, linkage
+from perfloom.builds.builder import Builder
+from perfloom.core.records import Build, Input, digest
+from perfloom.measure.sampler import Sampler
+from perfloom.measure.samples import Instrument, Reading
+from perfloom.study.training import run_once
+from perfloom.system.commands import run_tool, run_variables
+from perfloom.system.temporary import temporary_folder
+
+# About what glibc takes to give a small block out and take it back.
+_SECONDS_A_CALL = 20e-9
+# A run for each would take a large part of a budget.
+_MOST_INPUTS = 4
+# C++'s operators new and delete, which a program may replace.
+_REPLACEABLE = re.compile(r"_Z(n[wa]|d[la]).*|malloc")
+
+
+class Signs(BaseModel, frozen=True):
+    # Whether it takes its memory from a shared libc, and from no allocator of its own.
+    may_change_heap: bool = False
+    # Whether it loads libraries of its own, and none of its files overrides a function of another.
+    may_bind_locally: bool = False
+    code_size: float = 0
+    # The most of any input, or None if no run could tell: the estimated share of the CPU time that
+    # is spent in the allocator, and the page faults.
+    allocator_share: float | None = None
+    page_faults: float | None = None
+
+
+def of_build(builder: Builder, build: Build) -> Signs:
+    if not builder.plan.program.runs_binary:
+        return Signs()
+    top = builder.store.path(build.tree)
+    program, *libraries = (top / name for name in builder.binaries(build))
+    return Signs(
+        may_change_heap=not allocators.has_its_own(program, libraries),
+        may_bind_locally=_may_bind_locally(program, libraries),
+        code_size=build.metrics.get("code_size", 0),
+    )
+
+
+def _may_bind_locally(program: Path, libraries: Sequence[Path]) -> bool:
+    # In a program that is no PIE, a library's function has a second address.
+    if not (libraries and (found := linkage(program)) and found.is_pie):
+        return False
+    own, *theirs = (defined_symbols(path, "SHT_DYNSYM") for path in (program, *libraries))
+    files = Counter(name for each in (own, *theirs) for name in each)
+    for each in (own, *theirs):
+        for name, binding in each.items():
+            # Such copies of an inline function or a template must be equal.
+            is_inline = binding == "STB_WEAK" and name.startswith("_Z")
+            is_hook = _REPLACEABLE.fullmatch(name) or (binding == "STB_WEAK" and not is_inline)
+            is_overridden = files[name] > 1 and not is_inline and name not in ("_init", "_fini")
+            if is_overridden or (is_hook and each is not own):
+                return False
+    return True
+
+
+def signs_of(
+    builder: Builder, build: Build, inputs: Sequence[Input], connect: Callable[[], Sampler]
+) -> Signs:
+    """Through the store."""
+    plan, inputs = builder.plan, inputs[:_MOST_INPUTS]
+    is_here = not (plan.target.ssh or plan.target.emulator)
+    run = [is_here, plan.program.run, run_variables(plan.parameters({}))]
+    key = digest(build.tree, plan.program.binary, [each.content for each in inputs], run)
+    if not (found := builder.store.get("signs", key, Signs)):
+        found = of_build(builder, build)
+        if found.may_change_heap and is_here and plan.program.starts_by_variable:
+            found = found.model_copy(update=_of_runs(builder, build, inputs, connect))
+        builder.store.put("signs", key, found)
+    return found
+
+
+def _of_runs(
+    builder: Builder, build: Build, inputs: Sequence[Input], connect: Callable[[], Sampler]
+) -> dict[str, float]:
+    with temporary_folder() as folder, connect() as sampler:
+        source, library = Path(__file__).with_suffix(".c"), folder / "signs.so"
+        compiler = shlex.split(builder.plan.toolchain.cc)
+        run_tool([*compiler, "-O2", "-fPIC", "-shared", source, "-o", library], check=False)
+        way = Instrument("signs", inner=("env", f"LD_PRELOAD={library}"), read=_read, slowdown=4)
+        taken = [run_once(sampler, build, each, way).metrics for each in inputs]
+    names = ("allocator_share", "page_faults")
+    # A program that ends by _exit() tells nothing.
+    return {n: max(each[n] for each in taken) for n in names if all(n in each for each in taken)}
+
+
+def _read(folder: Path) -> Reading:
+    if not (folder / "signs").exists():
+        return Reading()
+    lines = [[*map(int, line.split())] for line in (folder / "signs").read_text().splitlines()]
+    calls, faults, microseconds = zip(*lines, strict=True)
+    share = sum(calls) * _SECONDS_A_CALL / max(sum(microseconds) / 1e6, 1e-6)
+    return Reading(metrics={"allocator_share": share, "page_faults": max(faults)})
+
+
+def of_all(each: Sequence[Signs]) -> Signs:
+    """For one recipe that serves several programs."""
+    return Signs(
+        may_change_heap=all(own.may_change_heap for own in each),
+        may_bind_locally=all(own.may_bind_locally for own in each),
+        code_size=max(own.code_size for own in each),
+    )
