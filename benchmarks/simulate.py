@@ -10,7 +10,7 @@ import random
 from collections.abc import Mapping, Sequence
 from concurrent.futures import ProcessPoolExecutor
 from dataclasses import dataclass, field
-from functools import partial
+from functools import cache, partial
 from pathlib import Path
 from types import SimpleNamespace
 from typing import Any
@@ -150,14 +150,18 @@ class SimulatedWorkspace(Workspace):
         return SimulatedSampler(self.plan, self.world)
 
     def tools(self, name: object = None) -> Any:
-        return SimpleNamespace(
+        family, _, number = str(name).partition("-")
+        return _family(family)(
             config=self.plan.toolchain,
-            release=(int(str(name).partition("-")[2] or 0),),
+            release=(int(number or 0),),
             accepts=lambda flags: True,
             lto=lambda: "-flto",
             partial_training=lambda: "",
             for_cpu=lambda cpu: f"-march={cpu}",
         )
+
+    def take_signs(self, sampler: Sampler) -> None:
+        pass
 
     def installed_for(self, proposal: Proposal) -> list[str]:
         return []
@@ -183,6 +187,11 @@ class SimulatedWorkspace(Workspace):
         is_new = "profile" in own and own not in self.world.trained
         self.world.trained.append(own)
         return is_new
+
+
+@cache
+def _family(name: str) -> type[SimpleNamespace]:
+    return type(name, (SimpleNamespace,), {})
 
 
 def _words(point: Proposal) -> list[str]:
@@ -218,6 +227,11 @@ def simulate(
     return run(World(gains, seed, weather), **keys)
 
 
+def _equals(weather: Weather, seed: int) -> tuple[str, float]:
+    recipes = {"baseline": "as-built", "toolchain": ["gcc", "clang"], "train": True, "budget": 300}
+    return run(world := World({}, seed, weather), **recipes).verdict, world.now
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--studies", type=int, default=200)
@@ -232,6 +246,13 @@ def main() -> None:
         ("bursts and turns, no real gain", {}, IN_TURNS, None),
         ("bursts and turns, one gain of 3%", {"-f17": 1.03}, IN_TURNS, None),
     ]
+    with ProcessPoolExecutor() as pool:
+        for label, weather in (("steady", QUIET), ("bursts", SHARED), ("loud", Weather(0.15, 0.1))):
+            verdicts, seconds = zip(*pool.map(partial(_equals, weather), range(count)), strict=True)
+            print(
+                f"5 minutes among equal recipes, {label}: `better` in "
+                f"{verdicts.count('better') / count:.1%}, after at most {max(seconds):.0f} s"
+            )
     for label, gains, weather, confirm in cases:
         better = found = covered = passes = 0
         with ProcessPoolExecutor() as pool:

@@ -1,16 +1,26 @@
 """The tuner on a budget, with a made-up clock, compilers and timings."""
 
 import runpy
+from types import SimpleNamespace
 
 import pytest
 
 from perfloom import ROOT
+from perfloom.builds.allocators import Allocator
 from perfloom.study.levers import OFF, Lever, Option
+from perfloom.study.signs import Signs
+from perfloom.tune import flag_search
 from perfloom.tune.tuner import Tuner
 
 script = runpy.run_path(ROOT / "benchmarks/simulate.py")
 World, Weather, Killed = script["World"], script["Weather"], script["Killed"]
 PLANTED = {"clang": 1.05, "-flto": 1.1, "profile": 1.2, "bolt": 1.1, "-f3": 1.1}
+ALLOCATES = Signs(may_change_heap=True, code_size=1e6, allocator_share=0.2, page_faults=1e4)
+
+
+@pytest.fixture
+def installed(monkeypatch):
+    monkeypatch.setattr(Allocator, "linked", lambda *_: True)
 
 
 def tune(world, **keys):
@@ -19,10 +29,10 @@ def tune(world, **keys):
 
 
 @pytest.mark.parametrize(("budget", "build_seconds"), [(60, 1), (300, 5), (300, 25), (900, 90)])
-def test_it_keeps_its_budget_and_uses_most_of_it(budget, build_seconds):
+def test_it_keeps_its_budget(budget, build_seconds):
     world = World(PLANTED, 1, build_seconds=build_seconds)
     assert tune(world, budget=budget).verdict == "better"
-    assert 0.8 * budget < world.now <= budget
+    assert world.now <= budget
 
 
 def test_it_finds_a_planted_winner_and_says_what_each_part_gives():
@@ -30,7 +40,7 @@ def test_it_finds_a_planted_winner_and_says_what_each_part_gives():
     recipe = answer.recipe
     assert (recipe.toolchain, recipe.profile, recipe.bolt) == ("clang", True, True)
     assert {"-flto", "-f3"} <= {*recipe.flags.split()}
-    assert answer.gain_low < 1.05 * 1.1 * 1.2 * 1.1 * 1.1 < answer.gain_high
+    assert answer.gain == pytest.approx(1.05 * 1.1 * 1.2 * 1.1 * 1.1, rel=0.04)
     shares = {each.lever: each.gain for each in answer.levers}
     assert shares["the profile"] == pytest.approx(1.2, abs=0.05)
     assert "native" not in recipe.flags
@@ -39,7 +49,63 @@ def test_it_finds_a_planted_winner_and_says_what_each_part_gives():
 
 @pytest.mark.parametrize("seed", range(3))
 def test_it_declares_no_winner_among_equals(seed):
-    assert tune(World({}, seed, Weather(bursts=0.1)), budget=120).verdict in ("no_gain", "unclear")
+    answer = tune(world := World({}, seed, Weather(bursts=0.1), signs=ALLOCATES))
+    assert (answer.verdict, answer.stopped) == ("no_gain", "exhausted")
+    assert "nothing more was likely to pay" in answer.answer
+    assert world.now < 150
+
+
+def test_most_of_the_gain_is_confirmed_within_a_minute(installed):
+    gains = {"profile": 1.15, "mimalloc": 1.15, "jemalloc": 1.18, "huge_pages": 1.05}
+    whole = tune(World(gains, 1, signs=ALLOCATES))
+    quick = tune(world := World(gains, 1, signs=ALLOCATES), budget=60)
+    assert (whole.recipe.allocator, whole.recipe.huge_pages) == ("jemalloc", True)
+    assert (quick.verdict, world.now <= 60) == ("better", True)
+    assert quick.gain - 1 > 0.8 * (whole.gain - 1)
+
+
+def test_two_levers_that_gained_apart_are_combined(installed):
+    signs = Signs(may_change_heap=True, code_size=1e6)
+    recipe = tune(World({"jemalloc": 1.1, "bolt": 1.1, "huge_pages": 1.1}, 1, signs=signs)).recipe
+    assert (recipe.allocator, recipe.bolt, recipe.huge_pages) == ("jemalloc", True, True)
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_a_lever_or_flag_that_gains_nothing_is_dropped(installed, seed):
+    gains = {"profile": 1.2, "bolt": 1.003, "-flto": 0.97, "huge_pages": 0.98, "-f1": 1.003}
+    answer = tune(World(gains, seed, Weather(noise=0.002), signs=ALLOCATES))
+    assert (answer.recipe.profile, answer.recipe.bolt, answer.recipe.huge_pages) == (1, 0, 0)
+    assert "-f" not in answer.flags
+    assert all(each.gain > 1 for each in answer.levers)
+
+
+def test_levers_that_cannot_pay_are_not_built(installed):
+    signs = Signs(may_change_heap=True, code_size=1e5, allocator_share=0, page_faults=100)
+    tune(world := World({}, 1, signs=signs))
+    built = {
+        word
+        for (shelf, _), b in world.stored.items()
+        if shelf == "builds"
+        for word in b.binary.split()
+    }
+    assert "profile" in built and not built & {"bolt", "huge_pages", "mimalloc"}
+
+
+def test_an_excluded_allocator_is_not_tried(installed, monkeypatch):
+    monkeypatch.setattr(
+        flag_search, "compiler_flags", lambda _: SimpleNamespace(safe=[], unsafe=[])
+    )
+    world = World({"mimalloc": 1.3, "jemalloc": 1.1}, 1, signs=ALLOCATES)
+    answer = tune(world, space={"exclude": ["mimalloc"]})
+    assert (answer.recipe.allocator, answer.warnings) == ("jemalloc", [])
+
+
+def test_the_newest_release_of_a_compiler_goes_first_and_an_older_one_gets_its_turn():
+    world = World({"clang-14": 1.2, "profile": 1.1}, 1)
+    answer = tune(world, toolchain=["gcc", "clang-14", "clang-22"])
+    built = " ".join(b.binary for (shelf, _), b in world.stored.items() if shelf == "builds")
+    assert built.index("clang-22") < built.index("clang-14")
+    assert (answer.recipe.toolchain, answer.recipe.profile) == ("clang-14", True)
 
 
 @pytest.mark.parametrize("lever", ["-flto", "profile", "bolt", "clang"])

@@ -3,7 +3,7 @@
 import re
 import shlex
 from collections import Counter
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from pathlib import Path
 
 from pydantic import BaseModel
@@ -22,6 +22,7 @@ from perfloom.system.temporary import temporary_folder
 _SECONDS_A_CALL = 20e-9
 # A run for each would take a large part of a budget.
 _MOST_INPUTS = 4
+_OF_RUNS = ("allocator_share", "page_faults")
 # C++'s operators new and delete, which a program may replace.
 _REPLACEABLE = re.compile(r"_Z(n[wa]|d[la]).*|malloc")
 
@@ -67,34 +68,37 @@ def _may_bind_locally(program: Path, libraries: Sequence[Path]) -> bool:
     return True
 
 
-def signs_of(
-    builder: Builder, build: Build, inputs: Sequence[Input], connect: Callable[[], Sampler]
-) -> Signs:
-    """Through the store."""
-    plan, inputs = builder.plan, inputs[:_MOST_INPUTS]
-    is_here = not (plan.target.ssh or plan.target.emulator)
-    run = [is_here, plan.program.run, run_variables(plan.parameters({}))]
-    key = digest(build.tree, plan.program.binary, [each.content for each in inputs], run)
-    if not (found := builder.store.get("signs", key, Signs)):
-        found = of_build(builder, build)
-        if found.may_change_heap and is_here and plan.program.starts_by_variable:
-            found = found.model_copy(update=_of_runs(builder, build, inputs, connect))
-        builder.store.put("signs", key, found)
+def stored(builder: Builder, build: Build, inputs: Sequence[Input]) -> Signs:
+    """With what `take` found, if it has run."""
+    if not (found := builder.store.get("signs", key := _key(builder, build, inputs), Signs)):
+        builder.store.put("signs", key, found := of_build(builder, build))
     return found
 
 
-def _of_runs(
-    builder: Builder, build: Build, inputs: Sequence[Input], connect: Callable[[], Sampler]
-) -> dict[str, float]:
-    with temporary_folder() as folder, connect() as sampler:
+def take(builder: Builder, build: Build, inputs: Sequence[Input], sampler: Sampler) -> None:
+    """Runs the baseline once on each input, with a library that counts its calls for memory."""
+    plan, found = builder.plan, stored(builder, build, inputs)
+    is_here = not (plan.target.ssh or plan.target.emulator)
+    if not (found.may_change_heap and is_here and plan.program.starts_by_variable):
+        return
+    with temporary_folder() as folder:
         source, library = Path(__file__).with_suffix(".c"), folder / "signs.so"
-        compiler = shlex.split(builder.plan.toolchain.cc)
+        compiler = shlex.split(plan.toolchain.cc)
         run_tool([*compiler, "-O2", "-fPIC", "-shared", source, "-o", library], check=False)
         way = Instrument("signs", inner=("env", f"LD_PRELOAD={library}"), read=_read, slowdown=4)
-        taken = [run_once(sampler, build, each, way).metrics for each in inputs]
-    names = ("allocator_share", "page_faults")
+        taken = [run_once(sampler, build, each, way).metrics for each in inputs[:_MOST_INPUTS]]
     # A program that ends by _exit() tells nothing.
-    return {n: max(each[n] for each in taken) for n in names if all(n in each for each in taken)}
+    if all("page_faults" in each for each in taken):
+        most = {name: max(each[name] for each in taken) for name in _OF_RUNS}
+        builder.store.put("signs", _key(builder, build, inputs), found.model_copy(update=most))
+
+
+def _key(builder: Builder, build: Build, inputs: Sequence[Input]) -> str:
+    plan, contents = builder.plan, [each.content for each in inputs[:_MOST_INPUTS]]
+    run = [bool(plan.budget), plan.target.model_dump(), plan.program.run]
+    return digest(
+        build.tree, plan.program.binary, contents, run, run_variables(plan.parameters({}))
+    )
 
 
 def _read(folder: Path) -> Reading:

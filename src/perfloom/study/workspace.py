@@ -166,13 +166,18 @@ class Workspace:
 
     @cached_property
     def signs(self) -> Signs:
-        """The first time that a study asks, the baseline is built and runs once on each input."""
         if self.members:
             return signs.of_all([own.signs for own in self.members.values()])
+        return signs.stored(*self._baseline_and_inputs())
+
+    def take_signs(self, sampler: Sampler) -> None:
+        if not self.members:
+            signs.take(*self._baseline_and_inputs(), sampler)
+
+    def _baseline_and_inputs(self) -> tuple[Builder, Build, list[Input]]:
         (build,) = self.build([Proposal(parameters=dict(self.plan.start), role="baseline")])
         trained = self._training_inputs if self.plan.training else []
-        inputs = [*dict.fromkeys([*self.datasets[:1], *trained, *self.datasets])]
-        return signs.signs_of(self.builder, build, inputs, self.connect)
+        return self.builder, build, [*dict.fromkeys([*self.datasets[:1], *trained, *self.datasets])]
 
     def installed_for(self, proposal: Proposal) -> list[str]:
         """What a machine needs for this build and not for the baseline, in a user's words."""

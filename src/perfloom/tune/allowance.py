@@ -172,10 +172,7 @@ class Budget:
 
     def for_levers(self, waiting: list[Proposal]) -> int:
         """The first round of them is tried whatever it costs, as it gains most."""
-        jobs, trained = (
-            self.prices.jobs,
-            {each.name for each in self.workspace.levers if each.trains},
-        )
+        jobs, trained = self.prices.jobs, self._trained
         known = {_training_of(row, trained) for row in self.history}
         wanted = {
             _training_of(each, trained) for each in waiting[:jobs] if trained & {*each.levers}
@@ -210,7 +207,9 @@ class Budget:
     def confirm(self, trials: Trials, rivals: Sequence[Proposal], is_lost: IsLost) -> list[Row]:
         runs = self.RUNS_FOR_SHARES + self.RUNS_FOR_NATIVE * bool(self.prices.native)
         kept = self.prices.native + min(runs * self.prices.run, self.MOST_TO_EXPLAIN * self._left)
-        return precision.until(trials, rivals, self._left - kept, "confirm", is_lost)
+        # A user who comes back to settle a small gain wants to know.
+        least = 0 if self.prices.passes_to_settle else precision.LEAST_ON_A_BUDGET
+        return precision.until(trials, rivals, self._left - kept, "confirm", is_lost, least)
 
     def stopped(self) -> Stop | None:
         if self.workspace.plan.is_hurried:
@@ -232,6 +231,10 @@ class Budget:
         return "settling", Decisions(self.workspace).search
 
     @property
+    def _trained(self) -> set[str]:
+        return {each.name for each in self.workspace.levers if each.trains}
+
+    @property
     def _flag_rounds(self) -> set[int]:
         return {row.round for row in self.history if row.role == "proposed"}
 
@@ -241,10 +244,14 @@ class Budget:
         if not (self.prices.passes and self._flag_rounds):
             return False
         in_turns = standings.took_turns(self.history)
-        (_, leader), *_ = Mixes(self.workspace, self.study).ranking(self.history, in_turns)
-        since = {r.point for r in self.history if r.role == "proposed" and r.round > leader.round}
+        ranked = Mixes(self.workspace, self.study).ranking(self.history, in_turns)
+        (cost, leader), plain = ranked[0], min(c for c, row in ranked if row.role != "proposed")
+        # The best of many noisy points is always a little ahead.
+        found = leader.round if cost < plain * (1 - precision.LEAST_ON_A_BUDGET) else 0
+        since = {row.point for row in self.history if row.role == "proposed" and row.round > found}
         tried = len(since) - len(self.study.space.add) + self.FLAGS_A_ROUND / 2
-        seconds = self.prices.of_round(int(tried), False) if since else 0
+        trains = bool(self._trained & leader.levers.keys())
+        seconds = self.prices.of_round(int(tried), trains) if since else 0
         return seconds > self.PATIENCE * self.workspace.plan.budget
 
     @property

@@ -84,7 +84,9 @@ class Guard:
                     f"{old / 1e6:,.0f} MB. `max_memory` allows {self.study.max_memory:g}% more."
                 )
         times = _medians(own, baseline, "time") if is_noisy(self.study.objectives) else []
-        for dataset, new, old in times:
+        for dataset, new, _ in times:
+            # Its quickest run, as a few stalls can triple the median of a short one.
+            old = min(rows.values(baseline, "time")[dataset].values())
             if 0 < new * (IMPLAUSIBLE_IF_EMPTY if new < EMPTY_RUN else IMPLAUSIBLE_GAIN) <= old:
                 return (
                     f"its gain of {old / new:.0f}×{_on(dataset)}, to a run of {new * 1000:.1f} ms, "

@@ -8,7 +8,7 @@ from dataclasses import dataclass, field, replace
 from perfloom.config.studies import FlagsStudy
 from perfloom.core.records import Value, is_noisy
 from perfloom.search.flags.words import LEVEL, builds_on, knob, matches, split_flags, with_one_level
-from perfloom.study import standings
+from perfloom.study import rows, standings
 from perfloom.study.levers import OFF, Lever, Option
 from perfloom.study.rows import Proposal, Row
 from perfloom.study.signs import Signs
@@ -16,6 +16,8 @@ from perfloom.study.workspace import Workspace
 
 # A second recipe this close to the best gets half of the search for flags.
 _CLOSE = 1.01
+# The least gain that is shown as a step of its own on the way to a winner.
+_STEP = 1.01
 # What a searched flag must gain to stay, as an option's `toll`.
 FLAG_TOLL = 0.01
 # Changes that are expected to gain this much come in rounds of their own, before all others.
@@ -24,6 +26,7 @@ _LIKELY = 0.02
 _PROVEN = 0.03
 # What another compiler, or an older release of one, is expected to gain over the leader's.
 _OTHER_COMPILER = 0.005
+_LAST = 0.001
 
 
 @dataclass(frozen=True)
@@ -31,6 +34,19 @@ class Mix:
     toolchain: str
     # One for each lever.
     options: tuple[Option, ...]
+
+    @property
+    def labels(self) -> list[str]:
+        return [option.words for option in self.options]
+
+    @property
+    def words(self) -> list[str]:
+        return [*filter(None, self.labels)]
+
+    def is_part_of(self, other: "Mix") -> bool:
+        pairs = zip(self.options, other.options, strict=True)
+        is_within = all(own in (OFF, theirs) for own, theirs in pairs)
+        return is_within and self != other and self.toolchain == other.toolchain
 
     def up_to(self, count: int) -> "Mix":
         """With only its first levers."""
@@ -76,7 +92,9 @@ class Mixes:
                 tries.append((_LIKELY, 1, mix))
         tries.sort(key=lambda each: -each[0] / each[1])
         likely = [mix for gain, _, mix in tries if gain >= _LIKELY]
-        others = [mix for gain, _, mix in tries if gain > 0]
+        # Where all the likely ones have gained nothing, the others will not.
+        gains = not working or min(working.values()) < 1
+        others = [mix for gain, _, mix in tries if gain > 0 and gains]
         return untried(map(self._point, likely), history) or untried(
             map(self._point, others), history
         )
@@ -85,17 +103,20 @@ class Mixes:
         """Each with its expected gain, and the builds that it takes."""
         for place, option in self._changes(leader):
             # What this very change did to any recipe, such as an earlier leader.
-            pairs = [
+            before_and_after = [
                 (cost, costs.get(self._but(mix, place, option)))
                 for mix, cost in costs.items()
                 if mix.options[place] == leader.options[place] and cost < math.inf
             ]
-            seen = [before / after - 1 for before, after in pairs if after]
+            seen = [before / after - 1 for before, after in before_and_after if after]
             gain = statistics.median(seen) if seen else option.gain
             if option == OFF and gain > -_PROVEN:
                 gain = max(gain, OFF.gain)
             builds = 1 if option == OFF else self.workspace.levers[place].cost
             yield gain, builds, self._but(leader, place, option)
+        # With flags alone it is the easiest to ship, and shows what the other levers add.
+        pairs = zip(self.workspace.levers, leader.options, strict=True)
+        yield _LAST, 1, self._mix(leader.toolchain, (OFF if e.has_steps else o for e, o in pairs))
         for name in self._toolchains:
             if self._is_outdated(name):
                 yield _OTHER_COMPILER, 2, self._moved(leader, name)
@@ -127,27 +148,25 @@ class Mixes:
 
     def ladder(self, winner: Proposal, history: list[Row]) -> list[tuple[str, Proposal]]:
         """From the baseline up to the winner, by points that were tried: each with what it adds."""
-        # A rung that is no gain on those below it pays only together with the next.
-        costs = standings.ranking(history, self.study.objectives, standings.took_turns(history))
-        known = {row.point: (cost, row) for cost, row in costs}
-        mix = self._mix_of(base_of(winner, history))
-        words = [option.words for option in mix.options]
-        words[0] = f"{mix.toolchain} {words[0]}".strip()
-        rungs = [(each, self._point(mix.up_to(count))) for count, each in enumerate(words, 1)]
-        baseline = next(row for row in history if row.role == "baseline")
-        steps, added, below = list[tuple[str, Proposal]]([("", baseline)]), [], baseline.point
-        reached = 1.0
-        for label, rung in [*rungs, ("the searched flags", winner)]:
-            if rung.point != below:
-                added.append(label)
-                if rung.point == winner.point:
-                    return [*steps, (" and ".join(added), winner)]
-                if rung.point in known and known[rung.point][0] < reached * (1 - FLAG_TOLL):
-                    reached, row = known[rung.point]
-                    steps.append((" and ".join(added), row))
-                    added = []
-            below = rung.point
-        return steps
+        order = standings.ranking(history, self.study.objectives, standings.took_turns(history))
+        known = {self._mix_of(row): (cost, row) for cost, row in order if row.role == "lever"}
+        base, baseline = base_of(winner, history), rows.baseline_of(history)[0]
+        top = self._mix_of(base)
+        chain = [top] if base.role == "lever" else []
+        while chain and chain[0] in known:
+            # A part that gains nothing by itself pays only together with the next.
+            least, most = known[chain[0]][0] * _STEP, 1 / _STEP
+            lower = [m for m in known if m.is_part_of(chain[0]) and least < known[m][0] < most]
+            if not lower:
+                break
+            chain.insert(0, max(lower, key=lambda m: (len(m.words), [*map(bool, m.labels)])))
+        steps: list[tuple[str, Proposal]] = [("", baseline)]
+        for below, mix in zip([None, *chain], chain, strict=False):
+            added = [each for each in mix.words if not below or each not in below.words]
+            start = "" if below else f"{mix.toolchain} "
+            point = base if mix == top else known[mix][1]
+            steps.append((start + " and ".join(added), point))
+        return steps + [("the searched flags", winner)] * (winner.point != base.point)
 
     @property
     def _toolchains(self) -> list[str]:

@@ -21,6 +21,8 @@ FINEST = 0.005
 WORTHWHILE, FUTILE = 0.01, 1.5
 # With time to spare, a narrower one is worth having. A wider one would leave a gain possible.
 SHARE_ON_A_BUDGET, WIDEST_IF_FUTILE = 0.15, 0.04
+# The luck of code layout alone can give this much.
+LEAST_ON_A_BUDGET = 0.02
 # A budget gives one look, at its end. It is as strict as this many, to keep false winners under 1%.
 LOOKS_ON_A_BUDGET = 3
 # Fewer passes give no useful interval, and more are not worth their time.
@@ -61,8 +63,12 @@ def until(
     seconds: float,
     phase: Phase,
     is_lost: Callable[[list[Row]], bool],
+    least: float = 0,
 ) -> list[Row]:
-    """Passes until more would tell nothing new, or the next would not end within these seconds."""
+    """Passes until more would tell nothing new, or the next would not end within these seconds.
+
+    A gain that is a standard error below `least` is not waited for.
+    """
     clock, passes = trials.workspace.clock, 0
     began = clock()
 
@@ -70,7 +76,9 @@ def until(
         nonlocal passes
         passes += 1
         is_late = passes >= FEWEST_PASSES and (clock() - began) * (1 + 1 / passes) > seconds
-        is_over = is_late or is_lost(taken) or (passes in LOOKS[1:] and _is_plain(trials, taken))
+        is_over = (
+            is_late or is_lost(taken) or (passes in LOOKS[1:] and _is_plain(trials, taken, least))
+        )
         return {row.point for row in taken} if is_over else set()
 
     if phase == "hold_out":
@@ -79,7 +87,7 @@ def until(
     return trials.run_afresh(points, "confirming", MOST_PASSES, phase, late)
 
 
-def _is_plain(trials: Trials, taken: list[Row]) -> bool:
+def _is_plain(trials: Trials, taken: list[Row], least: float) -> bool:
     """None of these reasons to stop favours a lucky gain, so the looks cost no error rate."""
     baseline, lead = rows.baseline_of(taken), trials.workspace.plan.objectives[0]
     rivals = rows.by_point(row for row in taken if row.role != "baseline").values()
@@ -87,9 +95,9 @@ def _is_plain(trials: Trials, taken: list[Row]) -> bool:
         if not (ratio := standings.ratio(own, baseline, lead)):
             continue
         margin = ratio.margin(LOOKS_ON_A_BUDGET)
-        is_futile = ratio.centre - FUTILE * ratio.error > -WORTHWHILE and margin < WIDEST_IF_FUTILE
+        is_futile = least and ratio.centre - ratio.error > -least and margin < WIDEST_IF_FUTILE
         is_narrow = margin <= max(FINEST, -SHARE_ON_A_BUDGET * ratio.centre)
-        if not (is_narrow or (is_futile and own[0].phase == "confirm")):
+        if not (is_narrow or is_futile):
             return False
     return True
 

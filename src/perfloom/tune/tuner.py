@@ -70,7 +70,9 @@ class Tuner(FlagsKind):
                 measured = [row for row in measured if row.point != each.point]
                 measured += ruled_out(each, build, reason, measured)
 
+        # After the first round, a budget is planned: what fits, and which levers cannot pay.
         if self.study.budget and not history:
+            workspace.take_signs(trials.sampler)
             Budget(workspace, self.study, Position(1, measured, [], 0)).forecast(trials)
         return measured
 

@@ -145,7 +145,7 @@ def test_new_rows_get_intervals_that_widen_and_warn_outside_the_range(
 )
 def test_wrong_new_rows_are_refused_by_cause(sweep, trained, tmp_path, text, said):
     (tmp_path / "new.csv").write_text(text)
-    with pytest.raises(UserError, match=f"models.m: .*{said}"):
+    with pytest.raises(UserError, match=said):
         trained(sweep, predict="time", new_rows=str(tmp_path / "new.csv"))
 
 

@@ -140,6 +140,10 @@ def test_random_sets_do_not_depend_on_results(tune):
 def test_other_processes_propose_the_same(probed):
     code = """
 import sys
+from perfloom.config.search import FlagChoices
+from perfloom.core.records import Objective
+from perfloom.search.flags.probe import CompilerFlags
+from perfloom.search.flags.propose import FlagTrial, propose_flags
 
 objectives = [Objective(metric="time"), Objective(metric="code_size")]
 study = CompilerFlags.model_validate_json(sys.argv[1]), FlagChoices(), "-O3", objectives

@@ -4,14 +4,16 @@ import os
 import re
 import shutil
 import subprocess
+import sys
 from dataclasses import replace
 from pathlib import Path
 
 import pytest
 
-from perfloom.builds.binaries import inspect
+from perfloom.builds.binaries import has_threads, inspect
 from perfloom.builds.export.scripts import export
 from perfloom.builds.recipes import AfterLink
+from perfloom.builds.toolchains.clang import Clang
 from perfloom.core.events import read_by
 from perfloom.engine.kinds import study_of
 from perfloom.engine.preflight import checked_config
@@ -244,12 +246,75 @@ def test_a_missing_tool_costs_its_recipes_and_names_its_package(config, monkeypa
     monkeypatch.setattr(bolt, "find", lambda: "")
     raw = config(toolchain=["gcc", "absent"]) | {"toolchains": {"absent": {"cc": "clang-3"}}}
     prepared = workspace_of(raw).prepared
-    assert (prepared.toolchains, prepared.levers) == (["gcc"], {"profile": ["gcc"], "bolt": []})
+    assert (prepared.toolchains, prepared.levers["profile"]) == (["gcc"], ["gcc"])
+    assert prepared.levers["bolt"] == []
     assert [
         "package: clang-3" in prepared.warnings[0],
         "package: bolt" in prepared.warnings[1],
     ] == [True, True]
     assert shaping("-O3 -flto -DX -Wl,-s") == "-O3 -DX"
+
+
+POINTERS = """#include <stdio.h>
+#include "twice.h"
+static int next(int n) { return n + 1; }
+int (*volatile own)(int) = next, (*volatile shared)(int) = twice;
+int main(void) {
+    long sum = 0;
+    for (int i = 0; i < 1000000; i++) sum += own(i) + shared(i);
+    printf("%s %s\\n", __FILE__, sum ? where : "");
+}"""
+TWICE = "static const char *where = __FILE__;\nstatic int twice(int n) { return 2 * n; }"
+
+
+@pytest.mark.slow
+def test_gcc_promotes_calls_to_static_functions_whose_files_have_full_paths(config, tmp_path):
+    Path("src/include").mkdir()
+    Path("src/include/twice.h").write_text(TWICE)
+    Path("src/main.c").write_text(POINTERS)
+    compiles = f"cc -fdump-ipa-profile={tmp_path}/told -I$OLDPWD/include -c $OLDPWD/main.c"
+    build = f"mkdir out; cd out; {compiles}; cc main.o -o ../app"
+    workspace = workspace_of(config({"build": build}))
+    plain = subprocess.check_output([winner_of(workspace, lever()) / "app"])
+    tuned = subprocess.check_output([winner_of(workspace, lever(profile=True)) / "app"])
+    assert tuned == plain == b"./main.c ./include/twice.h\n"
+    promoted = re.findall(
+        r"Indirect call -> direct call main\S* => (\w+)", Path("told").read_text()
+    )
+    assert sorted(promoted) == ["next", "twice"]
+
+
+@pytest.mark.parametrize("flag", ["-mbranch-cost=0", "-mtune=atom", "-Wp,-mllvm,-any"])
+def test_a_flag_that_may_change_the_branches_gets_a_profile_of_its_own(flag):
+    assert shaping(f"-O2 {flag} -funroll-loops") == f"-O2 {flag}"
+
+
+def test_only_a_symbol_shows_threads(tmp_path):
+    for name, call in {"text": 'puts("tbb pthread_create")', "call": "pthread_create()"}.items():
+        (tmp_path / name).mkdir()
+        words = ["gcc", "-w", "-fno-builtin", "-xc", "-", "-o", tmp_path / name / "app", "-pthread"]
+        code = f"int puts(), pthread_create(); int main(void) {{ {call}; }}"
+        subprocess.run(words, input=code, text=True, check=True)
+    assert [has_threads(tmp_path / name) for name in ("text", "call")] == [False, True]
+
+
+@needs_clang
+def test_a_tool_of_another_version_than_its_compiler_is_named(config, monkeypatch):
+    Path("llvm-profdata").write_text("#!/bin/sh\necho '  LLVM version 3.0.1'\n")
+    Path("llvm-profdata").chmod(0o755)
+    monkeypatch.setattr(Clang, "_tool", lambda *_: str(Path("llvm-profdata").absolute()))
+    prepared = workspace_of(config(toolchain=["gcc", "clang"])).prepared
+    assert prepared.levers["profile"] == ["gcc"]
+    assert "llvm-profdata is of version 3, and the compiler of" in prepared.warnings[0]
+
+
+@needs_bolt
+@pytest.mark.slow
+def test_bolt_counts_under_a_launcher_that_closes_inherited_files(config):
+    closing = f"{sys.executable} -c 'import subprocess, sys; subprocess.run(sys.argv[1:])' $PROGRAM"
+    winner = winner_of(workspace_of(config({"run": closing}, train="a")), lever(bolt=True))
+    assert (winner / "perfloom-layout/1.fdata").stat().st_size
+    assert "-fno-reorder-blocks-and-partition" in (winner / "build.sh").read_text()
 
 
 def test_the_newest_bolt_is_taken(tmp_path, monkeypatch):
@@ -262,7 +327,7 @@ def test_the_newest_bolt_is_taken(tmp_path, monkeypatch):
 class Signing(Lever):
     name, words, has_steps = "signing", "a signature", True
 
-    def steps(self, recipes, trainer):
+    def steps(self, recipes, values, trainer):
         with trainer.builder.store.staging() as staged:
             (staged / "text").write_text("signed")
             files = trainer.builder.store.add_tree(staged)
@@ -281,8 +346,8 @@ def test_a_new_levers_step_after_the_link_reaches_the_study_its_tests_and_what_i
     assert workspace.test(lever()).error
 
     winner = winner_of(workspace, lever(signing=True))
-    line, needs, *_ = export(plan.folder, "make", Path("kept")).splitlines()
-    assert "and cat on the PATH" in needs
+    line, _, needs, *_ = export(plan.folder, "make", Path("kept")).splitlines()
+    assert needs == "# It needs cat."
     for name, command in {"by script": winner / "build.sh", "exported": line}.items():
         subprocess.run(str(command), shell=True, cwd=shutil.copytree("src", name), check=True)
     for folder in (winner, "by script", "exported"):

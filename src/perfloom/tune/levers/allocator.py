@@ -30,7 +30,7 @@ class Allocator(Lever):
         if share < _LITTLE and (signs.page_faults or 0) < MANY_FAULTS:
             return [OFF]
         # Any of its inputs may be the one that allocates, and not only one that is measured.
-        gain, toll = (0.1, 0) if share >= _MUCH else (0.02, 0.01)
+        gain, toll = (0.1, 0.003) if share >= _MUCH else (0.02, 0.01)
         installed = [name for name, each in ALLOCATORS.items() if each.linked(tools.config)]
         options = [Option(name, value=name, gain=gain, toll=toll) for name in installed]
         return [*options, OFF] if share >= _MUCH else [OFF, *options]
