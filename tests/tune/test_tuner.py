@@ -1,5 +1,6 @@
 """The tuner on a budget, with a made-up clock, compilers and timings."""
 
+import math
 import runpy
 from types import SimpleNamespace
 
@@ -42,7 +43,8 @@ def test_it_finds_a_planted_winner_and_says_what_each_part_gives():
     assert {"-flto", "-f3"} <= {*recipe.flags.split()}
     assert answer.gain == pytest.approx(1.05 * 1.1 * 1.2 * 1.1 * 1.1, rel=0.04)
     shares = {each.lever: each.gain for each in answer.levers}
-    assert shares["the profile"] == pytest.approx(1.2, abs=0.05)
+    assert shares["the searched flags"] == pytest.approx(1.1, abs=0.05)
+    assert math.prod(shares.values()) == pytest.approx(answer.gain, rel=0.05)
     assert "native" not in recipe.flags
     assert answer.native.gain == pytest.approx(1.5, abs=0.1)
 

@@ -7,6 +7,8 @@ what they return. When the rounds are over, it calls `confirm` for steps 4 to 7.
 was killed goes on from its last round, and these methods keep no state.
 
 The *allowance* says how much of each step may be done: `Rounds` counts, `Budget` reads the clock.
+A `Position` holds the rows and the time so far, `tell` shows the leader, and `judge` gives the
+answer for some rows. The other methods of `self` are in `kind.py`.
 """
 
 from perfloom.study.kinds.kind import Judge, Position, Tell
@@ -35,13 +37,14 @@ class Tuner(FlagsKind):
             more = allowance.opening(mixes, idle_cores, lambda: self.learned(workspace).proposals)
             return untried([*listed, *more], history)
 
-        # 2. The levers, which gain most: for each toolchain all the likely ones together, and then
-        #    the leader with one lever changed at a time. Then what won for other programs.
+        # 2. The levers, which gain most: for each compiler all the likely ones together, and then
+        #    the leader with one lever changed at a time. Then what won under `learn_from`.
         waiting = mixes.pending(history) or untried(self.learned(workspace).proposals, history)
         if waiting and (count := allowance.for_levers(waiting)):
             return waiting[:count]
 
-        # 3. Single flags on top of the leading recipe, until only the ending's time is left.
+        # 3. A few flags at a time on top of the leading recipe, until they stop paying or only the
+        #    ending's time is left.
         count = allowance.for_flags()
         return self.searched(workspace, position, count) if count else []
 
@@ -81,9 +84,9 @@ class Tuner(FlagsKind):
         ending = Ending(trials, self.study, position.history, allowance, judge)
 
         # 4. The leaders meet again in a run-off, and the best are cut down to the flags that
-        #    matter. On a budget that is one finalist. The next best follows only if it falls.
+        #    matter. On a budget that is one finalist. The next best follows if it is ruled out.
         for finalists in ending.finalists():
-            # 5. The guard: the project's tests, and no loss on inputs that the search never ran.
+            # 5. The guard: the project's tests, and no loss on any held-out inputs.
             finalists = [each for each in finalists if ending.passes_tests(each)]
             finalists = [each for each in finalists if ending.holds_on_other_inputs(each)]
 

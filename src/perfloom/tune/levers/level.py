@@ -12,7 +12,7 @@ class Level(Lever):
     def options(self, tools: Toolchain, study: FlagsStudy, signs: Signs) -> list[Option]:
         if study.is_for_size:
             return [Option("-Os", "-Os")]
-        return [Option("-O3", "-O3"), Option("-O2", "-O2", gain=0.01)]
+        return [Option("-O3", "-O3"), Option("-O2", "-O2", gain=0.01, toll=0.015)]
 
 
 LEVER = Level()
