@@ -241,7 +241,8 @@ $defs:
     type: object
   Compilers:
     additionalProperties: false
-    description: 'Compilers. Built in: `gcc`, `clang`, `nvcc` and `mpi`.'
+    description: 'Compilers. Built in: `gcc`, `clang`, `nvcc`, `mpi`, and names such
+      as `clang-22`.'
     properties:
       cc:
         default: gcc
@@ -526,7 +527,12 @@ $defs:
         - type: string
         default: []
         description: 'Flags never to try, as names or globs: `-flto`, `unroll-loops`,
-          `-march=*`, `-Wl,*`.'
+          `-march=*`, `-Wl,*`. It
+
+          also takes the levers `allocator`, `huge_pages`, `binding`, `profile` and
+          `bolt`, and an
+
+          allocator''s name.'
         title: Exclude
       pin:
         anyOf:

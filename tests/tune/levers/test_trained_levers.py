@@ -272,14 +272,14 @@ def test_gcc_promotes_calls_to_static_functions_whose_files_have_full_paths(conf
     Path("src/include").mkdir()
     Path("src/include/twice.h").write_text(TWICE)
     Path("src/main.c").write_text(POINTERS)
-    compiles = f"cc -fdump-ipa-profile={tmp_path}/told -I$OLDPWD/include -c $OLDPWD/main.c"
+    compiles = f"cc -fdump-ipa-profile_estimate={tmp_path}/told -I$OLDPWD/include -c $OLDPWD/main.c"
     build = f"mkdir out; cd out; {compiles}; cc main.o -o ../app"
     workspace = workspace_of(config({"build": build}))
     plain = subprocess.check_output([winner_of(workspace, lever()) / "app"])
     tuned = subprocess.check_output([winner_of(workspace, lever(profile=True)) / "app"])
     assert tuned == plain == b"./main.c ./include/twice.h\n"
     promoted = re.findall(
-        r"Indirect call -> direct call main\S* => (\w+)", Path("told").read_text()
+        r"speculative call main\S* => (\w+)", Path("told").read_text()
     )
     assert sorted(promoted) == ["next", "twice"]
 
