@@ -120,7 +120,7 @@ def main() -> None:
     parser.add_argument("--keep", type=Path, required=True, help="a folder to resume from")
     parser.add_argument("--programs", nargs="+", choices=list(CASES), default=list(CASES))
     parser.add_argument("--budget", default="5m")
-    parser.add_argument("--passes", type=int, default=40)
+    parser.add_argument("--passes", type=int, default=50)
     given = parser.parse_args()
     pairs = {
         "Master over -O3": ("master", "baseline"),

@@ -24,9 +24,8 @@ FLAG_TOLL = 0.01
 _LIKELY = 0.02
 # A lever that has shown this gain in one recipe need not show it again in the next.
 _PROVEN = 0.03
-# What another compiler, or an older release of one, is expected to gain over the leader's.
-_OTHER_COMPILER = 0.005
-_LAST = 0.001
+# The expected gains of a recipe without LTO and the like, and of a compiler's older release.
+_PLAINER, _OLDER_COMPILER = 0.015, 0.005
 
 
 @dataclass(frozen=True)
@@ -92,9 +91,9 @@ class Mixes:
                 tries.append((_LIKELY, 1, mix))
         tries.sort(key=lambda each: -each[0] / each[1])
         likely = [mix for gain, _, mix in tries if gain >= _LIKELY]
-        # Where all the likely ones have gained nothing, the others will not.
+        # Where all the likely ones have gained nothing, small changes will not.
         gains = not working or min(working.values()) < 1
-        others = [mix for gain, _, mix in tries if gain > 0 and gains]
+        others = [mix for gain, _, mix in tries if gain >= (OFF.gain if gains else _PLAINER)]
         return untried(map(self._point, likely), history) or untried(
             map(self._point, others), history
         )
@@ -114,16 +113,25 @@ class Mixes:
                 gain = max(gain, OFF.gain)
             builds = 1 if option == OFF else self.workspace.levers[place].cost
             yield gain, builds, self._but(leader, place, option)
-        # With flags alone it is the easiest to ship, and shows what the other levers add.
-        pairs = zip(self.workspace.levers, leader.options, strict=True)
-        yield _LAST, 1, self._mix(leader.toolchain, (OFF if e.has_steps else o for e, o in pairs))
         for name in self._toolchains:
             if self._is_outdated(name):
-                yield _OTHER_COMPILER, 2, self._moved(leader, name)
-            elif name != leader.toolchain:
-                # A profile may be what holds it back.
-                plain = self._likeliest(name, trained=False)
-                yield _OTHER_COMPILER, 2, plain
+                yield _OLDER_COMPILER, 2, self._moved(leader, name)
+            elif name != leader.toolchain or name == self._toolchains[0]:
+                # Several levers may each cost a little, which no single change would show.
+                yield from (
+                    (_PLAINER, 1, self._plainer(leader, name, each)) for each in (False, True)
+                )
+
+    def _plainer(self, leader: Mix, toolchain: str, trained: bool) -> Mix:
+        """The first -O level and the leader's heap, with or without a profile."""
+        options = []
+        for lever, option in zip(self.workspace.levers, leader.options, strict=True):
+            offered = self._options(toolchain, lever)
+            if OFF not in offered or (lever.trains and trained):
+                options.append(offered[0])
+            else:
+                options.append(option if lever.has_steps and not lever.trains else OFF)
+        return self._mix(toolchain, options)
 
     def toll(self, point: Proposal) -> float:
         """The factor by which a point must beat the baseline, so that each of its parts pays."""

@@ -96,7 +96,7 @@ def _is_plain(trials: Trials, taken: list[Row], least: float) -> bool:
             continue
         margin = ratio.margin(LOOKS_ON_A_BUDGET)
         is_futile = least and ratio.centre - ratio.error > -least and margin < WIDEST_IF_FUTILE
-        is_narrow = margin <= max(FINEST, -SHARE_ON_A_BUDGET * ratio.centre)
+        is_narrow = margin <= max(WORTHWHILE, -SHARE_ON_A_BUDGET * ratio.centre)
         if not (is_narrow or is_futile):
             return False
     return True

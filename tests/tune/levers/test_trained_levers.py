@@ -278,9 +278,7 @@ def test_gcc_promotes_calls_to_static_functions_whose_files_have_full_paths(conf
     plain = subprocess.check_output([winner_of(workspace, lever()) / "app"])
     tuned = subprocess.check_output([winner_of(workspace, lever(profile=True)) / "app"])
     assert tuned == plain == b"./main.c ./include/twice.h\n"
-    promoted = re.findall(
-        r"speculative call main\S* => (\w+)", Path("told").read_text()
-    )
+    promoted = re.findall(r"speculative call main\S* => (\w+)", Path("told").read_text())
     assert sorted(promoted) == ["next", "twice"]
 
 
