@@ -12,23 +12,28 @@ from perfloom import ROOT
 
 PROJECT = {
     "Makefile": "linux clean:\n\t$(MAKE) -C src $@\n",
-    "src/Makefile": "linux: lua.c\n\tgcc -O2 -o lua lua.c\nclean:\n\trm -f lua\n",
+    "src/Makefile": "linux: lua.c\n\tgcc -O2 -o lua lua.c work.c\nclean:\n\trm -f lua\n",
+    # Only with LTO does the compiler see that one call will do.
     "src/lua.c": """#include <stdio.h>
+unsigned work(unsigned);
 int main(int count, char **words) {
-    long steps = 60000000;
+    unsigned sum = work(count) + work(count) + work(count) + work(count);
+    printf("%d\\n", fgetc(fopen(words[1], "r")) + !sum);
+}
+""",
+    "src/work.c": """__attribute__((noinline)) unsigned work(unsigned state) {
+    long steps = 15000000;
 #ifdef __OPTIMIZE_SIZE__
     steps *= 2;
 #endif
-    unsigned state = 1;
     while (steps--) state = state * state + 7;
-    printf("%d\\n", fgetc(fopen(words[1], "r")) + !state);
+    return state;
 }
 """,
 }
-# The same commands with less time, and a threshold that noise cannot reach.
+# The same commands with less time.
 SHORTER = {
     "perfloom tune ": "perfloom tune --budget 1s --toolchain gcc ",
-    "--same-output --threshold 1": "--same-output --threshold 100",
 }
 
 
@@ -47,15 +52,12 @@ def test_the_tutorial_leads_from_tune_to_a_caught_regression(tmp_path):
         variables |= {f"GIT_{who}_NAME": "test", f"GIT_{who}_EMAIL": "test@example.org"}
     done = []
     for block in re.findall(r"(?s)```sh\n(.*?)```", page):
-        if block.startswith("(. "):
-            # The reader is told to run the line that the export printed.
-            block = re.search(r"(?m)^\(\. .*", done[-1].stdout)[0]
         options = {"cwd": tmp_path, "env": variables, "capture_output": True, "text": True}
         done.append(subprocess.run(["sh", "-ec", block], check=False, **options))
     *steps, check = done
     assert [each.stderr for each in steps if each.returncode] == []
     assert len((steps[1].stderr + steps[1].stdout).splitlines()) < 30
-    assert "src/lua work.lua: same within 100%" in steps[4].stdout
+    assert "src/lua work.lua: better" in steps[4].stdout
     assert (check.returncode, "the working tree: worse" in check.stdout) == (1, True)
 
 

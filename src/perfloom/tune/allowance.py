@@ -19,6 +19,7 @@ from perfloom.study.trials import Trials
 from perfloom.study.workspace import Workspace
 from perfloom.tune import precision
 from perfloom.tune.mixes import Mixes
+from perfloom.tune.order import Order
 from perfloom.tune.prices import FEWEST_RUNS_TO_END, Prices, prices_of
 
 # Says of a finalist's fresh rows so far whether it is sure to be ruled out.
@@ -33,7 +34,7 @@ class Allowance(Protocol):
     may_end_likely: bool
 
     def opening(
-        self, mixes: Mixes, idle_cores: int, learned: Callable[[], list[Proposal]]
+        self, order: Order, idle_cores: int, learned: Callable[[], list[Proposal]]
     ) -> list[Proposal]:
         """What the first round has beside the baseline and the config's own candidates."""
 
@@ -82,9 +83,9 @@ class Rounds:
         self.study, self.finalists, self.runners = study, study.finalists, max(8, study.finalists)
 
     def opening(
-        self, mixes: Mixes, idle_cores: int, learned: Callable[[], list[Proposal]]
+        self, order: Order, idle_cores: int, learned: Callable[[], list[Proposal]]
     ) -> list[Proposal]:
-        return [*mixes.every(), *learned()]
+        return [*order.every(), *learned()]
 
     def for_levers(self, waiting: list[Proposal]) -> int:
         return 0
@@ -150,10 +151,10 @@ class Budget:
         return replace(found, passes_to_settle=settling.passes) if settling else found
 
     def opening(
-        self, mixes: Mixes, idle_cores: int, learned: Callable[[], list[Proposal]]
+        self, order: Order, idle_cores: int, learned: Callable[[], list[Proposal]]
     ) -> list[Proposal]:
         """As little as keeps the cores busy, since no price is known yet."""
-        return replace(mixes, reads_signs=False).opening(trained=False)[:idle_cores]
+        return replace(order, reads_signs=False).opening(trained=False)[:idle_cores]
 
     def forecast(self, trials: Trials) -> None:
         """Tells the user what fits, from the first round."""
@@ -252,7 +253,8 @@ class Budget:
         tried = len(since) - len(self.study.space.add) + self.FLAGS_A_ROUND / 2
         trains = bool(self._trained & leader.levers.keys())
         seconds = self.prices.of_round(int(tried), trains) if since else 0
-        return seconds > self.PATIENCE * self.workspace.plan.budget
+        # Where no lever has gained, flags are less likely still.
+        return seconds > self.PATIENCE * self.workspace.plan.budget / (1 if plain < 0.99 else 2)
 
     @property
     def _spare(self) -> float:

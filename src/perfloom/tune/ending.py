@@ -99,19 +99,28 @@ class Ending:
     def settles(self, finalists: list[Proposal]) -> bool:
         """Confirms them. That settles the study, unless one fell and none is better."""
         trials, study, rivals = self.trials, self.study, [self.baseline, *finalists]
-        self.details["finalists"] += [each.point for each in finalists]
         if finalists and self.allowance.may_end_likely and standings.took_turns(self.searched):
             # Turns with an earlier finalist say nothing of this one.
             self.rows = [row for row in self.rows if row.phase != "effect"]
             pair, passes = (finalists[0], [self.baseline]), 2 * CONFIRMING_PAIRS
-            self.rows += turn_taking.compare(trials, *pair, "confirming", passes, True, "effect")
+            turns = turn_taking.compare(trials, *pair, "confirming", passes, True, "effect")
+            if self._was_luck(finalists[0], turns):
+                return True
+            self.rows += turns
             self.details["ladder"] = [["", self.baseline.point], ["all", finalists[0].point]]
+        self.details["finalists"] += [each.point for each in finalists]
         if finalists and trials.is_noisy and not study.confirm:
             taken = self.allowance.confirm(trials, rivals, self._is_lost)
         else:
             passes = study.confirm or precision.LOOKS[0]
             taken = trials.run_afresh(rivals, "confirming", passes, "confirm")
         return self._holds(taken, finalists) or self.judge(self.rows).verdict == "better"
+
+    def _was_luck(self, finalist: Proposal, turns: list[Row]) -> bool:
+        """Then whole runs, which are far noisier, would only waste the time."""
+        own, lead = rows.by_point(turns), self.study.objectives[0]
+        gain = standings.ratio(own[self.baseline.point], own[finalist.point], lead, True)
+        return bool(gain and gain.centre + gain.error < precision.LEAST_IN_TURNS)
 
     def answer(self) -> Answer:
         """So far. With no finalist, the baseline still gets its fresh runs."""

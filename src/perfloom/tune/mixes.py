@@ -1,7 +1,5 @@
-"""Which mixtures of the levers are tried, and in what order. It knows no lever by name."""
+"""The mixtures of the levers that a study may try, their points, and how they rank."""
 
-import math
-import statistics
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 
@@ -20,12 +18,6 @@ _CLOSE = 1.01
 _STEP = 1.01
 # What a searched flag must gain to stay, as an option's `toll`.
 FLAG_TOLL = 0.01
-# Changes that are expected to gain this much come in rounds of their own, before all others.
-_LIKELY = 0.02
-# A lever that has shown this gain in one recipe need not show it again in the next.
-_PROVEN = 0.03
-# The expected gains of a recipe without LTO and the like, and of a compiler's older release.
-_PLAINER, _OLDER_COMPILER = 0.015, 0.005
 
 
 @dataclass(frozen=True)
@@ -59,79 +51,6 @@ class Mixes:
     # False before the baseline is built, when it has given no signs.
     reads_signs: bool = True
     _offered: dict[tuple[str, str], list[Option]] = field(default_factory=dict, init=False)
-
-    def opening(self, trained: bool = True) -> list[Proposal]:
-        """What an expert tries first: every lever at its likeliest, with each newest compiler."""
-        names = (name for name in self._toolchains if not self._is_outdated(name))
-        return [self._point(self._likeliest(name, trained)) for name in names]
-
-    def every(self) -> list[Proposal]:
-        """For a study in rounds, which has time to change each lever of each toolchain's recipe."""
-        mixes = [self._likeliest(name) for name in self._toolchains]
-        changed = (self._but(mix, *change) for mix in mixes for change in self._changes(mix))
-        # The steps up to a winner tell each lever's share.
-        partial = (mix.up_to(count + 1) for mix in mixes for count in range(len(mix.options)))
-        return [*map(self._point, (*mixes, *changed, *partial))]
-
-    def pending(self, history: list[Row]) -> list[Proposal]:
-        """The opening recipes. Then changes to the leader, the most gain for each build first."""
-        if waiting := untried(self.opening(), history):
-            return waiting
-        costs = {self._mix_of(row): math.inf for row in history if row.role == "lever"}
-        working = {self._mix_of(row): cost for cost, row in self._ranking(history, "lever")}
-        costs |= working
-        tries = [each for leader in [*working][:1] for each in self._tries(leader, costs)]
-        for name in self._toolchains:
-            mix = self._likeliest(name)
-            if mix in costs and all(each.toolchain != name for each in working):
-                # One lever may be what breaks all of its recipes.
-                fewer = [self._but(mix, *each) for each in self._changes(mix) if each[1] == OFF]
-                tries += [(_LIKELY, 1, each) for each in (*fewer, mix.up_to(1))]
-            elif not working:
-                tries.append((_LIKELY, 1, mix))
-        tries.sort(key=lambda each: -each[0] / each[1])
-        likely = [mix for gain, _, mix in tries if gain >= _LIKELY]
-        # Where all the likely ones have gained nothing, small changes will not.
-        gains = not working or min(working.values()) < 1
-        others = [mix for gain, _, mix in tries if gain >= (OFF.gain if gains else _PLAINER)]
-        return untried(map(self._point, likely), history) or untried(
-            map(self._point, others), history
-        )
-
-    def _tries(self, leader: Mix, costs: dict[Mix, float]) -> Iterator[tuple[float, float, Mix]]:
-        """Each with its expected gain, and the builds that it takes."""
-        for place, option in self._changes(leader):
-            # What this very change did to any recipe, such as an earlier leader.
-            before_and_after = [
-                (cost, costs.get(self._but(mix, place, option)))
-                for mix, cost in costs.items()
-                if mix.options[place] == leader.options[place] and cost < math.inf
-            ]
-            seen = [before / after - 1 for before, after in before_and_after if after]
-            gain = statistics.median(seen) if seen else option.gain
-            if option == OFF and gain > -_PROVEN:
-                gain = max(gain, OFF.gain)
-            builds = 1 if option == OFF else self.workspace.levers[place].cost
-            yield gain, builds, self._but(leader, place, option)
-        for name in self._toolchains:
-            if self._is_outdated(name):
-                yield _OLDER_COMPILER, 2, self._moved(leader, name)
-            elif name != leader.toolchain or name == self._toolchains[0]:
-                # Several levers may each cost a little, which no single change would show.
-                yield from (
-                    (_PLAINER, 1, self._plainer(leader, name, each)) for each in (False, True)
-                )
-
-    def _plainer(self, leader: Mix, toolchain: str, trained: bool) -> Mix:
-        """The first -O level and the leader's heap, with or without a profile."""
-        options = []
-        for lever, option in zip(self.workspace.levers, leader.options, strict=True):
-            offered = self._options(toolchain, lever)
-            if OFF not in offered or (lever.trains and trained):
-                options.append(offered[0])
-            else:
-                options.append(option if lever.has_steps and not lever.trains else OFF)
-        return self._mix(toolchain, options)
 
     def toll(self, point: Proposal) -> float:
         """The factor by which a point must beat the baseline, so that each of its parts pays."""
@@ -177,14 +96,6 @@ class Mixes:
         return steps + [("the searched flags", winner)] * (winner.point != base.point)
 
     @property
-    def _toolchains(self) -> list[str]:
-        return self.workspace.prepared.toolchains if self.study.has_recipes else []
-
-    def _is_outdated(self, name: str) -> bool:
-        own, *others = (self.workspace.tools(each) for each in (name, *self._toolchains))
-        return any(type(each) is type(own) and each.release > own.release for each in others)
-
-    @property
     def _start(self) -> list[str]:
         return split_flags(" ".join([self.study.baseline, *self.study.space.pin]))
 
@@ -218,33 +129,6 @@ class Mixes:
         return Mix(
             toolchain, tuple(o if each.suits(point.parameters) else OFF for each, o in pairs)
         )
-
-    def _likeliest(self, toolchain: str, trained: bool = True) -> Mix:
-        options = (
-            self._options(toolchain, lever)[0] if trained or not lever.trains else OFF
-            for lever in self.workspace.levers
-        )
-        return self._mix(toolchain, options)
-
-    def _but(self, mix: Mix, place: int, option: Option) -> Mix:
-        return self._mix(mix.toolchain, (*mix.options[:place], option, *mix.options[place + 1 :]))
-
-    def _moved(self, mix: Mix, toolchain: str) -> Mix:
-        """The same choices, as far as another toolchain has them."""
-        offered = (self._options(toolchain, lever) for lever in self.workspace.levers)
-        pairs = zip(offered, mix.options, strict=True)
-        alike = (next((o for o in each if o.words == own.words), each[0]) for each, own in pairs)
-        return self._mix(toolchain, alike)
-
-    def _changes(self, mix: Mix) -> list[tuple[int, Option]]:
-        """Each lever's place and its other options: first to add one, and last to drop one."""
-        changes = [
-            (place, option)
-            for place, lever in enumerate(self.workspace.levers)
-            for option in self._options(mix.toolchain, lever)
-            if option != mix.options[place]
-        ]
-        return sorted(changes, key=lambda each: (mix.options[each[0]] != OFF, each[1] == OFF))
 
     def _point(self, mix: Mix) -> Proposal:
         flags = [*self._start, *(option.flags for option in mix.options if option.flags)]

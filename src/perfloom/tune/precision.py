@@ -23,6 +23,8 @@ WORTHWHILE, FUTILE = 0.01, 1.5
 SHARE_ON_A_BUDGET, WIDEST_IF_FUTILE = 0.15, 0.04
 # The luck of code layout alone can give this much.
 LEAST_ON_A_BUDGET = 0.02
+# Sharing a core can misjudge two builds by this much.
+LEAST_IN_TURNS = 0.015
 # A budget gives one look, at its end. It is as strict as this many, to keep false winners under 1%.
 LOOKS_ON_A_BUDGET = 3
 # Fewer passes give no useful interval, and more are not worth their time.

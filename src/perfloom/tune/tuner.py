@@ -19,14 +19,15 @@ from perfloom.tune.allowance import Budget, allowance_for
 from perfloom.tune.ending import Ending
 from perfloom.tune.guard import Guard, ruled_out
 from perfloom.tune.kind import FlagsKind
-from perfloom.tune.mixes import Mixes, untried
+from perfloom.tune.mixes import untried
+from perfloom.tune.order import Order
 from perfloom.tune.race import race
 
 
 class Tuner(FlagsKind):
     def next_round(self, workspace: Workspace, position: Position) -> list[Proposal]:
         study, history = self.study, position.history
-        allowance, mixes = allowance_for(workspace, study, position), Mixes(workspace, study)
+        allowance, order = allowance_for(workspace, study, position), Order(workspace, study)
 
         # 1. The baseline, which is the build to beat, and the config's own candidates. On a budget,
         #    recipes without a profile fill the idle cores. In rounds, all of step 2 comes along.
@@ -34,12 +35,12 @@ class Tuner(FlagsKind):
             self.require_known_cpu(workspace)
             listed = [self.baseline, *(flag_set(flags, "listed") for flags in study.candidates)]
             idle_cores = max(0, workspace.jobs - len(listed))
-            more = allowance.opening(mixes, idle_cores, lambda: self.learned(workspace).proposals)
+            more = allowance.opening(order, idle_cores, lambda: self.learned(workspace).proposals)
             return untried([*listed, *more], history)
 
         # 2. The levers, which gain most: for each compiler all the likely ones together, and then
         #    the leader with one lever changed at a time. Then what won under `learn_from`.
-        waiting = mixes.pending(history) or untried(self.learned(workspace).proposals, history)
+        waiting = order.pending(history) or untried(self.learned(workspace).proposals, history)
         if waiting and (count := allowance.for_levers(waiting)):
             return waiting[:count]
 

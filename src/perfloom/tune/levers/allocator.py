@@ -29,8 +29,9 @@ class Allocator(Lever):
         # A few large blocks count too, which glibc hands back to the kernel and faults in again.
         if share < _LITTLE and (signs.page_faults or 0) < MANY_FAULTS:
             return [OFF]
-        # Any of its inputs may be the one that allocates, and not only one that is measured.
-        gain, toll = (0.1, 0.003) if share >= _MUCH else (0.02, 0.01)
+        gain = 0.1 if share >= _MUCH else 0.02
+        # Where one input allocates a little, another may do so a lot, and a small gain is enough.
+        toll = 0.003 if share >= _LITTLE else 0.01
         installed = [name for name, each in ALLOCATORS.items() if each.linked(tools.config)]
         options = [Option(name, value=name, gain=gain, toll=toll) for name in installed]
         return [*options, OFF] if share >= _MUCH else [OFF, *options]
