@@ -39,12 +39,12 @@ class Allocator:
                 is_archive = file.endswith(".a")
                 # Else a linker leaves it out wherever LTO hides the calls, or only libc has some.
                 words = f"-Wl,--push-state,--no-as-needed,-l:{file},--pop-state"
-                when = "to build" if is_archive else "to build and to run"
+                when = "" if is_archive else ", also at run time"
                 return Linked(
                     allocator=self.name,
                     words=f"-Wl,-u,malloc,-l:{file} {self.archive_needs}" if is_archive else words,
                     file=file,
-                    needs=f"{self.name} {when} ({self.licence}; Debian's package: {self.package})",
+                    needs=f"{self.name}{when} ({self.licence}; Debian's package: {self.package})",
                     stamp=tool_digest(path),
                 )
         return None

@@ -50,6 +50,7 @@ class Decisions:
         plan, prepared = workspace.plan, workspace.prepared
         self._store, self._clock = workspace.store, workspace.clock
         whole: dict[str, Any] = question(plan, prepared) | {"surroundings": prepared.surroundings}
+        whole |= prepared.model_dump(include={"libraries"}, exclude_defaults=True)
         ending = _ENDING | dict.fromkeys(["learn_from", *["budget"] * bool(plan.budget)], True)
         study = plan.study.model_dump(mode="json", exclude=ending, exclude_defaults=True)
         study["search"] = [plan.round_size, study.get("search") or {}, bool(plan.budget)]

@@ -1,6 +1,6 @@
 """What a lever is: one of the few choices that gain most. `tune/levers/` has a file for each."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Protocol
 
@@ -62,7 +62,7 @@ class Lever(Protocol):
         """Why its steps cannot be taken with this compiler or on the target, or nothing."""
         return ""
 
-    def stamp(self, toolchains: Sequence["Toolchain"]) -> object:
+    def stamp(self, toolchains: Mapping[str, "Toolchain"]) -> object:
         """A study's stored decisions hold while this stays the same. `toolchains` can use it."""
         return None
 

@@ -118,6 +118,8 @@ def _prepare(workspace: Workspace, seen: Sequence[Seen]) -> Prepared:
     for line in prepared.warnings:
         emit(Event("warning", line))
     prepared.surroundings = _surroundings(workspace, [each.key for each in seen])
+    if stamps := _stamps(workspace, trains=False):
+        prepared.libraries = digest(stamps)
     return prepared
 
 
@@ -130,10 +132,8 @@ def _surroundings(workspace: Workspace, machines: list[str]) -> str:
         if program.build
         else []
     )
-    levers = (lever for lever in workspace.levers if lever.has_steps)
-    stamps = [lever.stamp([*map(workspace.tools, prepared.levers[lever.name])]) for lever in levers]
     ways: list[object] = [plan.uses_wrapper, plan.names_flags, thread_settings()]
-    ways += [each for each in stamps if each is not None] or _NO_LEVERS
+    ways += _stamps(workspace, trains=True) or _NO_LEVERS
     # Only those that are set, so that a stored study without them keeps its key.
     ways += filter(None, [program.build and exported_flags(), locale_of(plan)])
     # A recipe other than the baseline may compile private files that the baseline does not.
@@ -141,6 +141,13 @@ def _surroundings(workspace: Workspace, machines: list[str]) -> str:
         ways.append(stamp(code))
     variants = [[own.source, own.surroundings] for own in prepared.variants.values()]
     return digest(tools, ways, machines, learned, *variants)
+
+
+def _stamps(workspace: Workspace, trains: bool) -> list[object]:
+    usable = workspace.prepared.levers
+    levers = (lever for lever in workspace.levers if lever.has_steps and lever.trains == trains)
+    stamps = (each.stamp({n: workspace.tools(n) for n in usable[each.name]}) for each in levers)
+    return [each for each in stamps if each is not None]
 
 
 def _require(compiler: str) -> None:

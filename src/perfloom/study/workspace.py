@@ -64,6 +64,8 @@ class Prepared(BaseModel):
     seconds: float = 0
     # A hash of the compilers, how flags reach them, the machines, and what the study learns from.
     surroundings: str = ""
+    # A hash of the libraries that levers may link in, if any is installed.
+    libraries: str = ""
     variants: dict[str, "Prepared"] = {}
     members: dict[str, "Prepared"] = {}
     # The study had all its samples, so the boards were taken to be as they were last seen.
@@ -183,7 +185,7 @@ class Workspace:
         """What a machine needs for this build and not for the baseline, in a user's words."""
         own = next(iter(self.members.values()), self)
         (recipe,), name = own._recipes([proposal]), proposal.parameters.get("toolchain")
-        compiler = [f"{compilers.portable(own.tools(name).command)} to build"] * bool(name)
+        compiler = [compilers.portable(own.tools(name).command)] * bool(name)
         return compiler + own.builder.steps(recipe).needs
 
     def _recipes(self, proposals: Sequence[Proposal]) -> list[Recipe]:

@@ -25,7 +25,7 @@ class Clang(Toolchain):
 
     def needs(self, flags: str) -> list[str]:
         has_lld = "-fuse-ld=lld" in flags.split()
-        return [f"lld to build (Debian's package: lld{self._number})"] * has_lld
+        return [f"lld (Debian's package: lld{self._number})"] * has_lld
 
     def archiver(self, name: str) -> tuple[str | None, str]:
         return self._tool(name), self._portable_tool(name)

@@ -156,6 +156,7 @@ def _states(paths: Iterable[Path]) -> list[object]:
 
 
 def _of_levers(plan: Plan) -> list[object]:
-    installed = (each for each in plan.toolchains.values() if identity(each.cc))
-    toolchains = [toolchain_of(each, "c") for each in installed]
+    toolchains = {
+        n: toolchain_of(own, "c") for n, own in plan.toolchains.items() if identity(own.cc)
+    }
     return [lever.stamp(toolchains) for lever in kind_of(plan).levers]

@@ -1,6 +1,6 @@
 """Another allocator, linked into the program."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
 from perfloom.builds.allocators import ALLOCATORS
@@ -36,8 +36,9 @@ class Allocator(Lever):
         options = [Option(name, value=name, gain=gain, toll=toll) for name in installed]
         return [*options, OFF] if share >= _MUCH else [OFF, *options]
 
-    def stamp(self, toolchains: Sequence[Toolchain]) -> object:
-        found = (each.linked(tools.config) for tools in toolchains for each in ALLOCATORS.values())
+    def stamp(self, toolchains: Mapping[str, Toolchain]) -> object:
+        configs = [tools.config for tools in toolchains.values()]
+        found = (each.linked(config) for config in configs for each in ALLOCATORS.values())
         return [each.stamp for each in found if each] or None
 
     def steps(

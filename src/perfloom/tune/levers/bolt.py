@@ -4,7 +4,7 @@ import os
 import platform
 import re
 import shlex
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from functools import cache, partial
 from pathlib import Path
@@ -54,7 +54,7 @@ class Bolt(Lever):
             return "it counts only on this machine's architecture"
         return "" if find() else _MISSING
 
-    def stamp(self, toolchains: Sequence[Toolchain]) -> object:
+    def stamp(self, toolchains: Mapping[str, Toolchain]) -> object:
         return find() if toolchains else ""
 
     def steps(
@@ -128,7 +128,7 @@ def _step(files: list[str], counts: str = "", skipped: str = "") -> AfterLink:
         script="\n".join(lines) + "\n",
         files=counts,
         merging=_MERGING,
-        needs=f"BOLT to build (Debian's package: bolt-{_version(tool)})",
+        needs=f"BOLT (Debian's package: bolt-{_version(tool)})",
         stamp=tool_digest(tool),
         variables={"PERFLOOM_BOLT": tool},
     )

@@ -1,6 +1,6 @@
 """Profile-guided optimisation: a build that counts, a training run, and a build by its counts."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from fnmatch import fnmatchcase
 
@@ -43,8 +43,8 @@ class Profile(Lever):
     def obstacle(self, tools: Toolchain, is_this_architecture: bool) -> str:
         return tools.profile_obstacle()
 
-    def stamp(self, toolchains: Sequence[Toolchain]) -> object:
-        return [each.command for each in toolchains]
+    def stamp(self, toolchains: Mapping[str, Toolchain]) -> object:
+        return [*toolchains]
 
     def steps(
         self, recipes: Sequence[Recipe], values: Sequence[Value], trainer: Trainer
