@@ -100,8 +100,6 @@ def test_init_says_what_it_looked_for(cli):
         (["--run", " in.txt"], "single quotes"),
         (["--run", "$PROGRAM $DATASET"], "--dataset"),
         (["--run", "$PROGRAM", "--dataset", "main.c"], "never reads"),
-        (["--budget", "soon"], "is not a time"),
-        (["--budget", "0"], "longer than 0"),
         (["--build", "false"], "does not build"),
     ],
 )
@@ -109,6 +107,12 @@ def test_tune_names_a_mistake(cli, words, said):
     write_project("make")
     done = cli("tune", "--build=make", "--binary=app", "--toolchain=gcc", *words)
     assert done.exit_code == 1 and said in done.stderr
+
+
+@pytest.mark.parametrize(("budget", "said"), [("soon", "is not a time"), ("0", "longer than 0")])
+def test_a_bad_budget_is_a_mistake_of_usage(cli, budget, said):
+    done = cli("tune", "--build=make", "--binary=app", "--budget", budget)
+    assert done.exit_code == 2 and said in done.stderr
 
 
 @pytest.mark.slow

@@ -33,7 +33,7 @@ int main(int count, char **words) {
 }
 # The same commands with less time.
 SHORTER = {
-    "perfloom tune ": "perfloom tune --budget 1s --toolchain gcc ",
+    "--budget 2m": "--budget 1s --toolchain gcc",
 }
 
 

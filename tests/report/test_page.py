@@ -139,7 +139,7 @@ def test_what_is_copied_leaves_out_the_word_for_the_projects_own_flags(
     ("lever", "words", "said"),
     [
         ({"prelink": True}, {"prelink": "prelinking"}, "prelinking"),
-        ({"allocator": "mimalloc"}, {"allocator": "the allocator"}, "the allocator mimalloc"),
+        ({"allocator": "mimalloc"}, {"allocator": ""}, "mimalloc"),
         ({"prelink": True}, {}, "prelink"),
     ],
 )
@@ -154,7 +154,8 @@ def test_a_new_lever_shows_in_the_answer_and_the_report(section, tmp_path, lever
     assert list(shown.body.charts[0].traces[0]["hovertext"]) == [f"gcc -Os\n+ {said}"]
     assert "lever words" not in shown.facts
     recipe = read_answer(tmp_path / "studies" / "demo").as_json()["recipe"]
-    assert recipe == plain | {"profile": False, "bolt": False} | lever
+    usual = {"profile": False, "bolt": False, "allocator": None, "cpu": "as-built", "needs": []}
+    assert recipe == plain | usual | lever
 
 
 def test_a_file_of_another_program_called_flow_json_is_passed_over(tmp_path, report):

@@ -231,7 +231,9 @@ def test_an_objective_that_is_zero_gives_a_message(run_study, toy):
     program["run"] = "$PROGRAM | tr 1 0"
     with pytest.raises(UserError, match="no answer above zero"):
         run_study(flags(program, baseline="-DWRONG", minimize="answer"))
-    warnings = best(run_study(flags(program, "-DWRONG", minimize="answer")))["warnings"]
+    warnings = best(
+        run_study(flags(program, "-DWRONG", baseline="-DMILLISECONDS=0", minimize="answer"))
+    )["warnings"]
     assert any("zero or negative" in warning for warning in warnings)
 
 
@@ -259,9 +261,9 @@ def test_small_losses_of_a_reduction_do_not_add_up(run_study, costly, monkeypatc
 
 def test_a_set_that_may_be_better_than_its_reduction_is_confirmed_too(begin, costly, monkeypatch):
     trials, (_, whole) = begin(flags(costly, minimize="cost"), "-O1 -DF0")
-    assert len(reduction.shrink_finalist(trials, whole, ["-O1"], 0.9, False)) == 1
+    assert len(reduction.shrink_finalist(trials, whole, ["-O1"], 0.9, False, False)) == 1
     monkeypatch.setattr(Ratio, "error", 0.01)
-    reduced, kept = reduction.shrink_finalist(trials, whole, ["-O1"], 0.9, False)
+    reduced, kept = reduction.shrink_finalist(trials, whole, ["-O1"], 0.9, False, False)
     assert (reduced.parameters["flags"], kept) == ("-O1", whole)
 
 
@@ -351,5 +353,5 @@ def test_a_flag_that_helps_only_where_the_code_happens_to_lie_is_dropped(begin, 
     }
     program["build"] += "; $CC -w -DLESS=1 -DMORE=1 $CFLAGS u.c -o program"
     trials, (_, whole) = begin(flags(program), "-O1 -DLUCKY -DREAL")
-    reduced, *_ = reduction.shrink_finalist(trials, whole, ["-O1"], 0.25, False)
+    reduced, *_ = reduction.shrink_finalist(trials, whole, ["-O1"], 0.25, False, False)
     assert reduced.parameters["flags"] == "-O1 -DREAL"

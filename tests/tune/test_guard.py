@@ -14,7 +14,7 @@ from perfloom.measure.samples import Sample
 from perfloom.study.rows import Row, flag_set
 from perfloom.tune import flag_search
 from perfloom.tune.guard import Guard
-from perfloom.tune.mixes import Mixes
+from perfloom.tune.order import Order
 
 PROGRAM = """#include <stdio.h>
 #include <stdlib.h>
@@ -81,7 +81,7 @@ def workspace_of(raw):
 def test_the_next_best_wins_where_the_best_breaks_the_contract(
     run_study, config, monkeypatch, fastest, keys, reason
 ):
-    monkeypatch.setattr(Mixes, "_toolchains", [])
+    monkeypatch.setattr(Order, "_toolchains", [])
     answer, fallen = outcome(run_study(config(f"-DA=20 {fastest}", "-DA=80", **keys)))
     assert (answer["verdict"], answer["flags"]) == ("better", "-DA=80")
     assert reason in fallen[f"-DA=20 {fastest}"]
@@ -151,7 +151,7 @@ def test_an_implausible_gain_is_ruled_out(config, baseline, own, is_implausible)
 def test_no_lever_or_search_asks_for_a_newer_cpu_unless_the_config_does(config):
     def flags(**keys):
         workspace = workspace_of(config(minimize="time", **keys))
-        study, mixes = workspace.plan.study, Mixes(workspace, workspace.plan.study)
+        study, mixes = workspace.plan.study, Order(workspace, workspace.plan.study)
         history = [Row(parameters={"flags": study.baseline}, role="baseline", build=Build())]
         points = flag_search.flag_sets(workspace, study, history, 30, history[0])
         words = " ".join(
@@ -177,7 +177,7 @@ def test_an_arm_core_is_asked_for_with_mcpu_and_never_as_native(config):
     raw["targets"] = {"qemu": {"emulator": "qemu-arm -L /usr/arm-linux-gnueabihf"}}
     workspace = workspace_of(raw)
     assert (
-        "-mcpu=cortex-a7" in Mixes(workspace, workspace.plan.study).opening()[0].parameters["flags"]
+        "-mcpu=cortex-a7" in Order(workspace, workspace.plan.study).opening()[0].parameters["flags"]
     )
     raw["studies"]["s"]["cpu"] = "native"
     with pytest.raises(UserError, match="Name the target's"):
