@@ -119,8 +119,8 @@ def main() -> None:
     parser.add_argument("peer", type=Path)
     parser.add_argument("--keep", type=Path, required=True, help="a folder to resume from")
     parser.add_argument("--programs", nargs="+", choices=list(CASES), default=list(CASES))
-    parser.add_argument("--budget", default="5m")
-    parser.add_argument("--passes", type=int, default=50)
+    parser.add_argument("--budgets", nargs=2, default=["5m", "5m"], metavar=CPUS)
+    parser.add_argument("--passes", type=int, default=40)
     given = parser.parse_args()
     pairs = {
         "Master over -O3": ("master", "baseline"),
@@ -137,8 +137,8 @@ def main() -> None:
         prepare(case, folder)
         theirs = kept(folder / "by-hand.json", partial(by_hand, case, folder, given.peer.resolve()))
         ours = {
-            cpu: kept(folder / f"{cpu}.json", partial(tuned, case, folder, cpu, given.budget))
-            for cpu in CPUS
+            cpu: kept(folder / f"{cpu}.json", partial(tuned, case, folder, cpu, budget))
+            for cpu, budget in zip(CPUS, given.budgets, strict=True)
         }
         programs = {who: theirs[who][1] for who in ("own", "baseline", "master")}
         programs |= {cpu: f"{cpu}/results/studies/program/winner/program" for cpu in CPUS}

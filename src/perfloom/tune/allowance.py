@@ -161,8 +161,9 @@ class Budget:
         prices, budget = self.prices, self.workspace.plan.budget
         levers = prices.of_round(prices.jobs, self.workspace.plan.training is not None)
         ending = prices.tests + prices.native + FEWEST_RUNS_TO_END * prices.run
-        least = self.OVERHEAD + prices.build + levers + ending
-        spare = budget - self.OVERHEAD - prices.build - prices.of_ending(budget)
+        start = self.OVERHEAD + self.workspace.prepared.seconds + prices.build
+        least = start + levers + ending
+        spare = budget - start - prices.of_ending(budget)
         points = prices.points_in(spare, False, math.ceil(budget / prices.run))
         useful = f"The least useful budget is {duration(least)}."
         text = f"A build takes {duration(prices.build)} and a run {duration(prices.run)}, so "
