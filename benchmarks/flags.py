@@ -83,6 +83,7 @@ def run_perfloom(case: Case, budget: int, seed: int) -> Answer:
     }
     search = {"rounds": budget // points, "points": points}
     study = {"kind": "flags", "program": case.name, "baseline": BASELINE, "search": search}
+    study["cpu"] = "native"
     config = {"seed": seed, "programs": {case.name: program}, "studies": {case.name: study}}
     (case.folder / "config.yaml").write_text(yaml.safe_dump(config))
     best = f"results/studies/{case.name}/best.json"

@@ -198,6 +198,9 @@ class Builder:
         # A build that failed gets another try when it is given more time.
         return digest(key, self.plan.program.build_timeout) if not build or build.error else key
 
+    def stored(self, recipe: Recipe) -> Build | None:
+        return self._stored(self.key(recipe))
+
     def _stored(self, key: str) -> Build | None:
         build = self.store.get("builds", key, Build)
         if build and self.store.tree(build.tree):
@@ -270,7 +273,11 @@ class Builder:
         program = self.plan.program
         if not program.build:
             return Workshop(scratch, values, self._finish(recipe, scratch, 0))
-        done = run_command(program.build, scratch.folder, values, program.build_timeout)
+        limit = min(recipe.limit, program.build_timeout)
+        done = run_command(program.build, scratch.folder, values, limit)
+        if done.status and done.seconds >= recipe.limit:
+            reason = f"its build was ended after {limit:.0f} s, many times the baseline's time."
+            return Workshop(scratch, values, Build(error=reason))
         if done.status:
             reason = self._failure(done, scratch) or f"the build exited with status {done.status}."
             was_killed = _KILLED.search(reason) or (done.status in _SIGNALLED and not done.message)

@@ -1,5 +1,6 @@
 """What tells one build of a program from another."""
 
+import math
 import re
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
@@ -63,6 +64,8 @@ class Recipe:
     has_spare_header: bool = False
     linked: Linked | None = None
     after_link: AfterLink | None = None
+    # The seconds after which its build is given up, if that is sooner than `build_timeout`.
+    limit: float = math.inf
     # Why it cannot be built, if a lever's step has failed.
     error: str = ""
 

@@ -1,8 +1,10 @@
 """Takes points through their levers' steps, and gives those the training runs that they need."""
 
+import math
 import shutil
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 from pathlib import Path
 
 from perfloom.builds.builder import Builder
@@ -19,6 +21,9 @@ from perfloom.system.temporary import temporary_folder
 
 # How much longer a run may take while it counts.
 _SLOWDOWN = 20
+# On a budget a build may take the most of these: a multiple of the baseline's time, as LTO links on
+# one core, a share of the budget, and seconds.
+_SLOWEST_BUILD, _SHARE_FOR_A_BUILD, _LEAST_LIMIT = 8, 0.15, 30
 _NO_PROFILE = (
     "the training run wrote no profile. A program writes it as it exits, so it must return from "
     "main or call exit(), and not end by _exit() or a signal. `run` must start the program that "
@@ -62,11 +67,21 @@ class Trainer:
         return self.builder.build(recipe_of(plan, plan.start))
 
     def _recipe(self, point: Point) -> Recipe:
-        recipe = recipe_of(self.builder.plan, point)
+        recipe = replace(recipe_of(self.builder.plan, point), limit=self._limit)
         tunes = recipe.wrapper and self.builder.plan.study.tunes_flags
         if not (tunes and recipe.chooses_cpu) or (baseline := self.baseline()).error:
             return recipe
         return replace(recipe, machine_flags=baseline.machine_flags)
+
+    @cached_property
+    def _limit(self) -> float:
+        """A flag can keep a compiler busy for hours, which no budget would survive."""
+        plan = self.builder.plan
+        baseline = self.builder.stored(recipe_of(plan, plan.start)) if plan.budget else None
+        if not baseline or "compile_time" not in baseline.metrics:
+            return math.inf
+        slowest = _SLOWEST_BUILD * baseline.metrics["compile_time"]
+        return max(slowest, _SHARE_FOR_A_BUILD * plan.budget, _LEAST_LIMIT)
 
     def _key(self, name: str) -> str:
         plan, data = self.builder.plan, [each.content for each in self.inputs()]

@@ -16,6 +16,7 @@ from perfloom.builds.toolchains.installed import installed_toolchains, worth_ins
 from perfloom.config.machines import Compilers
 from perfloom.engine.kinds import study_of
 from perfloom.engine.preflight import checked_config
+from perfloom.study import training
 from perfloom.study.rows import Proposal, Round
 from perfloom.tune.guard import Guard
 from perfloom.tune.tuner import Tuner
@@ -142,6 +143,13 @@ def test_another_heap_costs_a_link_and_another_flag_a_build(project, tmp_path):
         assert not workspace.build([point])[0].error
         compiles.append(len(Path("log").read_text()))
     assert compiles == [2, 0, 0, 2]
+
+
+def test_a_build_that_would_eat_the_budget_is_ended(project, monkeypatch):
+    monkeypatch.setattr(training, "_LEAST_LIMIT", 1)
+    workspace = project('make; case "$CFLAGS" in *SLOW*) sleep 600 ;; esac', budget=2).workspace
+    assert not workspace.build([lever("as-built")])[0].error
+    assert "many times the baseline's time" in workspace.build([lever("-DSLOW")])[0].error
 
 
 def test_one_run_shows_the_time_in_the_allocator_and_the_page_faults(project):
