@@ -251,7 +251,9 @@ def main() -> None:
             verdicts, seconds = zip(*pool.map(partial(_equals, weather), range(count)), strict=True)
             print(
                 f"5 minutes among equal recipes, {label}: `better` in "
-                f"{verdicts.count('better') / count:.1%}, after at most {max(seconds):.0f} s"
+                f"{verdicts.count('better') / count:.0%}, `likely` in "
+                f"{verdicts.count('likely') / count:.0%}, ended within half the budget in "
+                f"{sum(each < 150 for each in seconds) / count:.0%}"
             )
     for label, gains, weather, confirm in cases:
         better = found = covered = passes = 0
