@@ -529,10 +529,8 @@ $defs:
         description: 'Flags never to try, as names or globs: `-flto`, `unroll-loops`,
           `-march=*`, `-Wl,*`. It
 
-          also takes the levers `allocator`, `huge_pages`, `binding`, `profile` and
-          `bolt`, and an
-
-          allocator''s name.'
+          also takes the name of a lever or an allocator, such as `huge_pages` or
+          `mimalloc`.'
         title: Exclude
       pin:
         anyOf:

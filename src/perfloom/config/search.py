@@ -35,8 +35,7 @@ class FlagChoices(Section):
     """More flags to try, known as safe or not. The flags of one entry are tried together."""
     exclude: OneOrMore[str] = Field(default=[], max_length=1000)
     """Flags never to try, as names or globs: `-flto`, `unroll-loops`, `-march=*`, `-Wl,*`. It
-    also takes the levers `allocator`, `huge_pages`, `binding`, `profile` and `bolt`, and an
-    allocator's name."""
+    also takes the name of a lever or an allocator, such as `huge_pages` or `mimalloc`."""
     pin: OneOrMore[str] = Field(default=[], max_length=1000)
     """Flags that every proposal has, and that the search never overrides."""
     unsafe: bool = False
