@@ -12,12 +12,13 @@ import pandas as pd
 
 from perfloom.cli.progress import Progress
 from perfloom.config.load import read_file
-from perfloom.core.answers import Answer, read_answer
+from perfloom.core.answers import Answer
 from perfloom.core.errors import UserError
 from perfloom.core.events import Event
 from perfloom.core.records import StudyInfo
 from perfloom.engine import driver, outcome
 from perfloom.store import paths
+from perfloom.store.answers import read_answer
 from perfloom.store.paths import Paths
 from perfloom.store.tables import read_info
 

@@ -2,12 +2,12 @@ import pandas as pd
 import pytest
 
 from perfloom.config.imports import ImportStudy
-from perfloom.core.answers import read_answer
 from perfloom.core.records import TURN_RATIO, Objective
 from perfloom.importers.read import read_import
 from perfloom.report import models, sections
 from perfloom.report.page import write_report
 from perfloom.report.studies import study_section
+from perfloom.store.answers import read_answer
 
 from ..analysis.studies import SIZE, TIME, flags_study, loose, study
 

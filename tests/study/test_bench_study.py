@@ -3,10 +3,10 @@ import subprocess
 import pandas as pd
 import pytest
 
-from perfloom.core.answers import read_answer
 from perfloom.core.errors import UserError
 from perfloom.engine.preflight import checked_config
 from perfloom.engine.reproduction import reproduce
+from perfloom.store.answers import read_answer
 
 
 def config(program, variants, **keys):

@@ -160,6 +160,6 @@ def test_turns_can_be_switched_off(run_study, toy):
 def test_a_point_that_waits_meets_the_others_on_whole_runs_and_the_study_says_so(run_study, toy):
     waits = "-O1 -DMILLISECONDS=45"
     folder = run_study(search(toy, TWICE_AS_FAST, waits, finalists=1, reduce=False))
-    assert "switched off for run-off" in turns_note(folder)
+    assert "run-off" in json.loads((folder / "study.json").read_text())["details"]["without_turns"]
     samples = pd.read_parquet(folder / "raw/samples.parquet").query("round == 2")
     assert TURN_RATIO not in set(samples.metric)

@@ -20,7 +20,6 @@ def test_each_kind_of_study_runs_on_a_cluster_and_only_once(workflow, slurm, toy
     studies = {
         "flags": {"kind": "flags", "program": "toy", "minimize": "code_size"}
         | {"candidates": "-O3 -DLEAN", "search": {"rounds": 0}},
-        "sweep": {"kind": "sweep", "program": "where", "space": {"x": [1, 2]}, "samples": 1},
         "mpi": {"kind": "counters", "program": "cg_mpi", "samples": 1, "events": []}
         | {"space": {"size": 32, "ranks": 2, "nodes": [1, 2]}},
         "gpu": {"kind": "sweep", "program": "kernel", "samples": 1}
@@ -34,9 +33,9 @@ def test_each_kind_of_study_runs_on_a_cluster_and_only_once(workflow, slurm, toy
     slurm += ["sh", "-c", f'PATH=$PATH:{tmp_path} exec "$@"', "sh"]
     programs = {
         "toy": toy,
-        "where": {"run": "echo job $SLURM_JOB_ID", "metrics": {"job": r"job (\d+)"}},
-        "kernel": {"binary": "kernel", "run": "$PROGRAM | sort -u | wc -l", "requires": "gpu"}
-        | {"metrics": {"hosts": r"(\d+)"}},
+        "kernel": {"binary": "kernel", "requires": "gpu"}
+        | {"run": "$PROGRAM | sort -u | wc -l; echo job $SLURM_JOB_ID"}
+        | {"metrics": {"hosts": r"^(\d+)", "job": r"job (\d+)"}},
     }
     config = {"programs": programs, "studies": studies}
 
@@ -51,10 +50,10 @@ def test_each_kind_of_study_runs_on_a_cluster_and_only_once(workflow, slurm, toy
     assert "were asked for" not in (results / "mpi/best.json").read_text()
     assert list(pd.read_csv(results / "gpu/points.csv").hosts) == [1, 2]
     submitted = {re.sub(r"rule_|wildcards_|_0", "", job["Comment"]): job for job in jobs()}
-    measuring = submitted["measure_sweep"]
-    assert set(pd.read_csv(results / "sweep/points.csv").job) == {int(measuring["JobId"])}
+    measuring, job = submitted["measure_flags"], int(submitted["measure_gpu"]["JobId"])
+    assert set(pd.read_csv(results / "gpu/points.csv").job) == {job}
     assert (measuring["OverSubscribe"], measuring["NumCPUs"]) == ("NO", "4")
-    assert submitted["build_sweep"]["OverSubscribe"] == "OK"
+    assert submitted["build_flags"]["OverSubscribe"] == "OK"
     for name, tasks in (("measure_mpi", "2"), ("measure_gpu", "4")):
         assert (submitted[name]["NumNodes"], submitted[name]["NumTasks"]) == ("2", tasks)
     assert measuring["MinMemoryNode"] == "0"

@@ -8,6 +8,7 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from perfloom.analysis.phrases import unit_of
+from perfloom.store import paths
 from perfloom.store.tables import KEYS, point_rows, read_info
 from perfloom.system.files import replacing
 
@@ -38,7 +39,7 @@ def aggregate(folders: Iterable[Path], path: Path) -> None:
 
 def _parameters(folder: Path) -> dict[str, pa.ChunkedArray]:
     """A column for each parameter, with a row for each of the study's points."""
-    points = pq.read_table(folder / "raw" / "points.parquet")
+    points = pq.read_table(folder / paths.RAW_POINTS)
     return {
         f"{name}_parameter" if name in SCHEMA.names else name: points[name]
         for name in read_info(folder).parameters
@@ -68,13 +69,12 @@ def _shared_fields(studies: Iterable[dict[str, pa.ChunkedArray]]) -> list[pa.Fie
 def _batches(folder: Path) -> Iterator[pd.DataFrame]:
     """`place` is the row of a sample's point."""
     info = read_info(folder)
-    raw = folder / "raw"
-    points = pd.read_parquet(raw / "points.parquet")
+    points = pd.read_parquet(folder / paths.RAW_POINTS)
     if points.empty:
         return
     points = points[[*KEYS, "round", "status", "origin"]].assign(place=range(len(points)))
-    places = point_rows(points, pd.read_parquet(raw / "samples.parquet", columns=KEYS))
-    for batch in pq.ParquetFile(raw / "samples.parquet").iter_batches():
+    places = point_rows(points, pd.read_parquet(folder / paths.RAW_SAMPLES, columns=KEYS))
+    for batch in pq.ParquetFile(folder / paths.RAW_SAMPLES).iter_batches():
         samples, own, places = batch.to_pandas(), places[: len(batch)], places[len(batch) :]
         known = points[["status", "place"]].reindex(own).set_axis(samples.index)
         units = {metric: unit_of(info, metric) for metric in samples["metric"].unique()}

@@ -15,6 +15,8 @@ from perfloom.analysis.verdicts import verdict_of
 from perfloom.core.answers import CHANGES
 from perfloom.core.errors import UserError
 from perfloom.core.records import Objective, digest
+from perfloom.store import paths
+from perfloom.store.paths import Paths
 from perfloom.store.tables import StudyData, read_info, read_study
 
 REGRESSIONS = ("now_fails", "worse")
@@ -58,9 +60,9 @@ def compare(a: Path, b: Path, threshold: float, objectives: list[Objective]) -> 
 
 
 def _pair_folders(a: Path, b: Path) -> tuple[list[tuple[Path, Path]], list[str]]:
-    if (a / "study.json").is_file() and (b / "study.json").is_file():
+    if (a / paths.INFO).is_file() and (b / paths.INFO).is_file():
         return [(a, b)], []
-    names = [{file.parent.name for file in root.glob("studies/*/study.json")} for root in (a, b)]
+    names = [{*Paths(root).studies(paths.INFO)} for root in (a, b)]
     for root, found in zip((a, b), names, strict=True):
         if not found:
             raise UserError(
@@ -69,7 +71,7 @@ def _pair_folders(a: Path, b: Path) -> tuple[list[tuple[Path, Path]], list[str]]
             )
     # An import is named after its file, so two of them seldom share a name.
     only = [
-        root / "studies" / name
+        Paths(root).study(name)
         for root, (name, *more) in zip((a, b), names, strict=True)
         if not more
     ]
@@ -81,7 +83,7 @@ def _pair_folders(a: Path, b: Path) -> tuple[list[tuple[Path, Path]], list[str]]
         for name in sorted(names[0] ^ names[1])
     ]
     shared = sorted(names[0] & names[1])
-    return [(a / "studies" / name, b / "studies" / name) for name in shared], warnings
+    return [(Paths(a).study(name), Paths(b).study(name)) for name in shared], warnings
 
 
 def _load(folder: Path) -> StudyData:
@@ -100,10 +102,10 @@ def _load(folder: Path) -> StudyData:
 def _work(folder: Path, data: StudyData) -> pd.Series:
     """Equal for points that run the same code in the same way. Missing where that is not known."""
     binaries = data.points.reindex(columns=["binary"])["binary"].astype("str")
-    if not (folder / "raw/plan.json").exists():
+    if not (folder / paths.PLAN).exists():
         return binaries
     plan, prepared = (
-        json.loads((folder / "raw" / f"{n}.json").read_bytes()) for n in ("plan", "prepared")
+        json.loads((folder / name).read_bytes()) for name in (paths.PLAN, paths.PREPARED)
     )
     way = [
         plan["program"].get("run"),

@@ -13,8 +13,10 @@ from perfloom.analysis.flags import confirmed, flags_answer
 from perfloom.analysis.imported_flags import imported_flags_answer
 from perfloom.analysis.spreadsheet import write_csv
 from perfloom.analysis.sweeps import sweep_answer
-from perfloom.core.answers import Answer, read_answer
+from perfloom.core.answers import Answer
 from perfloom.core.records import TURN_RATIO
+from perfloom.store import paths
+from perfloom.store.answers import read_answer
 from perfloom.store.tables import (
     KEYS,
     POINT_COLUMNS,
@@ -56,13 +58,13 @@ def summarise(data: StudyData) -> Summary:
 
 
 def write_summary(folder: Path, summary: Summary) -> None:
-    write_csv(folder / "points.csv", summary.points)
-    write_parquet(folder / "points.parquet", summary.points)
-    write_json(folder / "best.json", summary.answer.as_json())
+    write_csv(folder / paths.POINTS_CSV, summary.points)
+    write_parquet(folder / paths.POINTS, summary.points)
+    write_json(folder / paths.ANSWER, summary.answer.as_json())
 
 
 def read_summary(folder: Path) -> Summary:
-    return Summary(pd.read_parquet(folder / "points.parquet"), read_answer(folder))
+    return Summary(pd.read_parquet(folder / paths.POINTS), read_answer(folder))
 
 
 def usable(data: StudyData) -> StudyData:

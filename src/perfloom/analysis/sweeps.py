@@ -32,7 +32,8 @@ def sweep_answer(data: StudyData, table: pd.DataFrame) -> Answer:
     if 1 < len(groups) <= MOST_DESCRIBED:
         lines = (f"{phrases.settings(g.per)}: {describe_groups(data, [g])}" for g in groups)
         pairs = zip(groups, lines, strict=True)
-        groups = [group.model_copy(update={"answer": line}) for group, line in pairs]
+        top = leading(groups, data.info.objectives[0])
+        groups = [g.model_copy(update={"answer": a, "is_headline": g is top}) for g, a in pairs]
     verdict = min((group.verdict for group in groups), key=LEAST_SURE_FIRST.index)
     return Answer(
         verdict=verdict,

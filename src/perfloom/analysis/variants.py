@@ -105,7 +105,7 @@ def _advice(data: StudyData, found: list[Comparison]) -> Iterator[str]:
     """Only for an interval that is wide, and not one that happens to lie on the threshold."""
     threshold = data.info.details["threshold"]
     noisy = any(e.verdict == "unclear" and (e.detectable or 0) > 1.2 * threshold for e in found)
-    if noisy and data.info.details.get("turns") == "possible":
+    if noisy and data.info.details.get("could_take_turns"):
         yield (
             "Noise hides the answer. If two copies can safely run at once, `--turns` (in a config, "
             "`turns: true`) is far more precise."

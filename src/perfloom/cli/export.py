@@ -33,7 +33,7 @@ def command(study: Path, system: Any, output: Path | None, json_file: IO[str] | 
     from perfloom.builds.export.scripts import export
     from perfloom.builds.folders import EXPORTS
     from perfloom.builds.winner import PROCEDURE
-    from perfloom.core.answers import read_answer
+    from perfloom.store.answers import read_answer
 
     if not (study / ANSWER).exists() and (named := Paths().study(str(study))).is_dir():
         study = named

@@ -1,6 +1,5 @@
 """A study's answer, as best.json holds it. docs/results.md explains each key."""
 
-from pathlib import Path
 from typing import Any, Literal, get_args
 
 from pydantic import BaseModel, ConfigDict
@@ -138,6 +137,8 @@ class Group(_Part):
     limit_share: float | None = None
     limit_ceiling: float | None = None
     answer: str = ""
+    # Whether the first line of the study's answer tells of this group.
+    is_headline: bool = False
 
 
 class Comparison(_Part):
@@ -212,7 +213,3 @@ class Answer(Gain):
     def as_json(self) -> dict[str, Any]:
         content = self.model_dump(exclude_unset=True)
         return {key: content.pop(key) for key in ("study", "answer") if key in content} | content
-
-
-def read_answer(folder: Path) -> Answer:
-    return Answer.model_validate_json((folder / "best.json").read_bytes())

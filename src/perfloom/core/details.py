@@ -31,8 +31,9 @@ class Details(TypedDict, total=False):
     # Commands for the report. The first has "{point}" in the place of a point's id.
     reproduce: str
     export: str
-    # Whether it took turns: "possible" if a bench study could have, or else words for the report.
+    # Whether it took turns, in words for the report, and by step why it did without them.
     turns: str
+    without_turns: dict[str, str]
     # Marks a decision that is to be made again.
     reopened: bool
 
@@ -52,9 +53,12 @@ class Details(TypedDict, total=False):
     pinning: dict[str, str]
     placement: dict[str, str]
     caches: dict[str, object]
+    # Those of its warnings that a ranking of the counters must repeat.
+    doubts: list[str]
 
     # A bench study.
     threshold: float
+    could_take_turns: bool
     variants: dict[str, dict[str, Value]]
 
     # A flags study: its first toolchain, the project's own flags, and a fleet's programs.

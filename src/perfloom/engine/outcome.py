@@ -13,11 +13,12 @@ from perfloom.builds.export.scripts import system_of
 from perfloom.builds.steps import BuildSteps
 from perfloom.builds.winner import PROCEDURE
 from perfloom.config.model import Config
-from perfloom.core.answers import CHANGES, MOST_LINES, Answer, read_answer
+from perfloom.core.answers import CHANGES, MOST_LINES, Answer
 from perfloom.core.errors import UserError
 from perfloom.core.records import Value
 from perfloom.engine.kinds import LEVER_WORDS
 from perfloom.store import paths
+from perfloom.store.answers import read_answer
 from perfloom.store.paths import Paths
 
 
@@ -106,9 +107,8 @@ def study_lines(found: Answer) -> list[str]:
         said = zip(found.comparisons, found.answer.splitlines(), strict=False)
         gravest_first = sorted(said, key=lambda each: CHANGES.index(each[0].verdict))
         return _at_most([line for _, line in gravest_first], "comparisons")
-    groups = [each.answer for each in found.groups if each.answer and found.origin != "imported"]
-    # The headline has told of one group already.
-    groups = [line for line in groups if f"for {line.partition(': ')[0]} (" not in found.answer]
+    others = (each for each in found.groups if each.answer and not each.is_headline)
+    groups = [each.answer for each in others if found.origin != "imported"]
     lines = [*found.answer.splitlines(), *groups]
     return lines if found.kind == "flags" else _at_most(lines, "groups")
 

@@ -51,13 +51,14 @@ def read_perf_runs(path: Path, spec: ImportStudy) -> Imported:
         + " The machine, if virtual, may have no such counter." * (reason == "not supported")
         for reason, names in absent.items()
     ]
+    doubts = []
     if low := [f"{m} ({share:.0%})" for m, share in coverage.items() if share < _LOW_COVERAGE]:
-        warnings.append(
+        doubts.append(
             f"These were counted for only part of the run, and perf extrapolated the rest: "
             f"{', '.join(low)}. Record fewer events at once."
         )
     if hybrid:
-        warnings.append(
+        doubts.append(
             "The CPU has several types of core. Each count covers them all, weighted by the time "
             "spent on each. Pin the program to one type for counts that can be compared."
         )
@@ -71,8 +72,8 @@ def read_perf_runs(path: Path, spec: ImportStudy) -> Imported:
         parameters,
         counters=counters,
         units=units,
-        warnings=warnings + _vanished(spec, known),
-        details={"collector": "perf"},
+        warnings=warnings + doubts + _vanished(spec, known),
+        details={"collector": "perf", "doubts": doubts},
     )
 
 

@@ -42,6 +42,7 @@ def read_mummi(text: str, spec: ImportStudy) -> Imported:
     points, samples = tabulate(rows)
     counters = [metric for metric in metrics.values() if metric.startswith("PAPI_")]
     programs = points["application_name"].unique()
+    doubts = _contradictions(samples)
     return Imported(
         points,
         samples,
@@ -52,10 +53,10 @@ def read_mummi(text: str, spec: ImportStudy) -> Imported:
         units=dict.fromkeys(counters, "per cycle")
         | dict.fromkeys(_POWERS, "W")
         | {"runtime": "s", "frequency": "GHz"},
-        warnings=warnings + _contradictions(samples),
+        warnings=warnings + doubts,
         program=str(programs[0]) if len(programs) == 1 else "",
         machines=[{"name": name} for name in points["machine"].dropna().unique()],
-        details={"not_measured": [name.upper() for name in unmeasured]},
+        details={"not_measured": [name.upper() for name in unmeasured], "doubts": doubts},
     )
 
 

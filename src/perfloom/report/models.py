@@ -12,15 +12,16 @@ from perfloom.report import charts
 from perfloom.report.charts import Chart
 from perfloom.report.points import listed
 from perfloom.report.sections import Body, Opening, Section, Table, tables
+from perfloom.store import paths
 
 MOST_RANKED = 12
 
 
 def model_section(folder: Path) -> Section:
-    model = json.loads((folder / "model.json").read_bytes())
+    model = json.loads((folder / paths.MODEL).read_bytes())
     origin = ", ".join(model["origins"])
     verdicts = [response["verdict"] for response in model["responses"]]
-    held_out = _optional(folder / "held_out.parquet")
+    held_out = _optional(folder / paths.HELD_OUT)
     drawn = []
     for response in model["responses"]:
         drawn += _predicted_against_measured(held_out, response, origin)
@@ -38,7 +39,7 @@ def model_section(folder: Path) -> Section:
             _opening(model),
             drawn,
             _recommendations(model, origin),
-            _details(model, _optional(folder / "predictions.parquet"), origin),
+            _details(model, _optional(folder / paths.PREDICTIONS), origin),
         ),
         facts=_facts(model),
     )

@@ -17,6 +17,7 @@ from perfloom.analysis import spreadsheet
 from perfloom.report.models import model_section
 from perfloom.report.sections import fit_tables, tables
 from perfloom.report.studies import study_section
+from perfloom.store.paths import Paths
 from perfloom.store.tables import read_info
 from perfloom.system.files import write_text
 
@@ -36,9 +37,9 @@ VERDICTS = {
 def write_report(
     results: Path, studies: Sequence[str], models: Sequence[str], config: dict[str, Any]
 ) -> None:
-    folders = [results / "studies" / name for name in studies]
+    folders = [Paths(results).study(name) for name in studies]
     sections = [study_section(folder) for folder in folders]
-    sections += [model_section(results / "models" / name) for name in models]
+    sections += [model_section(Paths(results).model(name)) for name in models]
     fit_tables(sections)
     machines = [
         {"study": info.name} | machine
@@ -68,4 +69,4 @@ def write_report(
         },
         plotly=get_plotlyjs(),
     )
-    write_text(results / "report.html", page)
+    write_text(Paths(results).report, page)

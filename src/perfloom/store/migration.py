@@ -43,7 +43,7 @@ def lacks_list(each: Owned) -> bool:
     """Whether perfloom was at work in a folder whose list is missing or damaged."""
     results, name = Paths(each.folder.parents[1]), each.folder.name
     if each.layout == owned.MODEL:
-        traces = [each.folder / "model.skops", results.stamp(name), results.log("train", name)]
+        traces = [each.folder / paths.SAVED_MODEL, results.stamp(name), results.log("train", name)]
     else:
         traces = [each.folder / paths.RAW_POINTS, each.folder / paths.RAW_SAMPLES]
         traces += [results.log(rule, name) for rule in ("import_study", "summarise")]

@@ -32,7 +32,7 @@ STUDY = Layout(
     files=(
         *(paths.RAW_POINTS, paths.RAW_SAMPLES, paths.PLAN, paths.PREPARED),
         *(f"{paths.WINNER}/build.sh", f"{paths.WINNER}/build.json"),
-        *(paths.T4, "mummi.tsv", "extra-p.jsonl", paths.FEATURES),
+        *(paths.T4, paths.MUMMI, paths.EXTRA_P, paths.FEATURES),
         *(paths.INFO, paths.POINTS_CSV, paths.POINTS, paths.ANSWER),
     ),
     trees=(paths.WINNER, paths.KEPT_FILES),
@@ -40,7 +40,7 @@ STUDY = Layout(
 MODEL = Layout(
     files=(
         *(f"{name}.csv" for name in _TABLES),
-        *(paths.SCORES, "held_out.parquet", "predictions.parquet", "model.skops", paths.MODEL),
+        *(paths.SCORES, paths.HELD_OUT, paths.PREDICTIONS, paths.SAVED_MODEL, paths.MODEL),
     ),
     trees=(),
 )

@@ -11,12 +11,15 @@ POINTS, POINTS_CSV = "points.parquet", "points.csv"
 RAW = "raw"
 RAW_POINTS, RAW_SAMPLES = "raw/points.parquet", "raw/samples.parquet"
 PLAN, PREPARED = "raw/plan.json", "raw/prepared.json"
-PROGRESS, T4 = "progress.json", "t4.json"
+PROGRESS = "progress.json"
+# For other tools.
+T4, MUMMI, EXTRA_P = "t4.json", "mummi.tsv", "extra-p.jsonl"
 # By program, what its baseline build is like. Other studies learn from it.
 FEATURES = "features.json"
 WINNER, KEPT_FILES = "winner", "files"
 # In a model's folder.
-MODEL, SCORES = "model.json", "scores.csv"
+MODEL, SAVED_MODEL, SCORES = "model.json", "model.skops", "scores.csv"
+HELD_OUT, PREDICTIONS = "held_out.parquet", "predictions.parquet"
 # In both: the list of perfloom's files.
 LIST = ".perfloom-files"
 

@@ -127,9 +127,7 @@ def compare(
             if _all_ran(taken):
                 return [*alone, *taken]
             why = "a point failed in turns"
-        earlier = trials.notes.details.get("turns", "")
-        if (note := f"switched off for {what}, as {why}") not in earlier:
-            trials.notes.details["turns"] = f"{earlier or 'used in the search'}; {note}"
+        trials.notes.details.setdefault("without_turns", {})[what] = why
     return trials.run_afresh([reference, *proposals], what, passes, phase, race)
 
 

@@ -230,7 +230,12 @@ def identity(compiler: str) -> tuple[str, str] | None:
     words = shlex.split(compiler)
     if not (path := shutil.which(words[0])):
         return None
-    return run_tool([*words, "--version"], check=False), tool_digest(path)
+    return _version_of(content := tool_digest(path), os.environ["PATH"], *words), content
+
+
+@cache
+def _version_of(content: str, path: str, *words: str) -> str:
+    return run_tool([*words, "--version"], check=False)
 
 
 def tool_digest(path: str) -> str:

@@ -7,14 +7,15 @@ from pathlib import Path
 
 import pandas as pd
 
-from perfloom.core.answers import Answer, read_answer
+from perfloom.core.answers import Answer
 from perfloom.core.errors import UserError
 from perfloom.core.records import EXACT_METRICS
 from perfloom.importers.delimited import read_table
 from perfloom.search.flags.catalog import Goal
 from perfloom.search.flags.prior import Lesson
 from perfloom.search.portfolio import log_speedups
-from perfloom.store.paths import FEATURES
+from perfloom.store.answers import read_answer
+from perfloom.store.paths import FEATURES, POINTS
 from perfloom.store.tables import read_info
 from perfloom.tune.levers import LEVERS
 
@@ -90,9 +91,9 @@ def _is_features(table: pd.DataFrame) -> bool:
 
 
 def _of_study(path: Path) -> pd.DataFrame:
-    if not (path / "points.parquet").exists():
+    if not (path / POINTS).exists():
         raise UserError(f"learn_from: {path} is not the folder of a finished study.")
-    table = pd.read_parquet(path / "points.parquet").rename(columns={"gain": "speedup"})
+    table = pd.read_parquet(path / POINTS).rename(columns={"gain": "speedup"})
     if table.empty:
         return pd.DataFrame(columns=[*_COLUMNS, "family"])
     if "role" in table and "speedup" in table:

@@ -9,7 +9,7 @@ from pathlib import Path
 import pandas as pd
 import pytest
 
-from perfloom.measure.collectors.results import MUMMI_FILE
+from perfloom.store.paths import MUMMI
 
 HERE = Path(__file__).parent
 ISOLATED = f"unshare -n{'r' if os.geteuid() else ''} sh -c 'ip link set lo up"
@@ -31,7 +31,7 @@ class Result:
         self.info = json.loads((self.folder / "study.json").read_text())
         self.details = self.info["details"]
         self.warnings = "\n".join(self.info["warnings"])
-        self.mummi = self.folder / MUMMI_FILE
+        self.mummi = self.folder / MUMMI
 
 
 @pytest.fixture(autouse=True)

@@ -14,6 +14,7 @@ from perfloom.analysis.models.problem import Problem
 from perfloom.analysis.models.table import Table
 from perfloom.analysis.models.wording import Caution
 from perfloom.analysis.spreadsheet import write_csv
+from perfloom.store import paths
 from perfloom.store.tables import write_parquet
 
 SCORE_COLUMNS = ["response", "family", "mape", "p95", "verdict", "chosen"]
@@ -85,9 +86,9 @@ def write_tables(folder: Path, results: Results) -> None:
     for name, table in tables.items():
         if len(table):
             write_csv(folder / f"{name}.csv", table)
-        if len(table) and name in ("held_out", "predictions"):
+        if len(table) and (file := f"{name}.parquet") in (paths.HELD_OUT, paths.PREDICTIONS):
             mixed = [column for column in table if table[column].dtype == object]
-            write_parquet(folder / f"{name}.parquet", table.astype(dict.fromkeys(mixed, "str")))
-    write_csv(folder / "scores.csv", pd.DataFrame(results.scores, columns=SCORE_COLUMNS))
+            write_parquet(folder / file, table.astype(dict.fromkeys(mixed, "str")))
+    write_csv(folder / paths.SCORES, pd.DataFrame(results.scores, columns=SCORE_COLUMNS))
     if results.predictors:
         saved.save(folder, results.predictors)

@@ -15,9 +15,9 @@ from perfloom.analysis.models.choice import Choice
 from perfloom.analysis.models.encoding import Encoder, Feature
 from perfloom.analysis.models.fitting import Array, Layout
 from perfloom.core.errors import UserError
+from perfloom.store import paths
 from perfloom.system.files import replacing
 
-FILE_NAME = "model.skops"
 # Raise this whenever a saved class gains, loses or changes an attribute.
 FORMAT = 1
 _STAMP = "perfloom.json"
@@ -73,7 +73,7 @@ _TRUSTED = [
 
 
 def save(folder: Path, predictors: dict[str, Predictor]) -> None:
-    with replacing(folder / FILE_NAME) as temporary:
+    with replacing(folder / paths.SAVED_MODEL) as temporary:
         skops.io.dump(predictors, temporary, compression=zipfile.ZIP_DEFLATED, compresslevel=1)
         # Beside skops' own members, so that it is read before any object is built.
         with zipfile.ZipFile(temporary, "a") as archive:
@@ -82,7 +82,7 @@ def save(folder: Path, predictors: dict[str, Predictor]) -> None:
 
 def load(path: str | Path) -> dict[str, Predictor]:
     """The predictor of each response, from a model's folder or its `model.skops`."""
-    file = Path(path) / FILE_NAME if Path(path).is_dir() else Path(path)
+    file = Path(path) / paths.SAVED_MODEL if Path(path).is_dir() else Path(path)
     again = "Train the model again."
     try:
         with zipfile.ZipFile(file) as archive:

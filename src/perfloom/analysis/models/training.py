@@ -23,6 +23,7 @@ from perfloom.analysis.models.results import (
 from perfloom.analysis.models.table import Table, gather
 from perfloom.analysis.models.wording import Caution
 from perfloom.config.models import Model
+from perfloom.store import paths
 from perfloom.store.tables import StudyData
 from perfloom.system.files import write_json
 
@@ -74,7 +75,7 @@ def train(
         "predicted": wording.asked_for(results.predictions, results.predictors),
     }
     write_tables(folder, results)
-    write_json(folder / "model.json", summary)
+    write_json(folder / paths.MODEL, summary)
     return summary
 
 
@@ -126,8 +127,7 @@ def _learn_all(
         results.cautions += [
             Caution(warning, "Read the ranking and the what-if with this in mind.")
             for info in table.infos
-            for warning in info.warnings
-            if "counter" in warning
+            for warning in info.details.get("doubts", [])
         ]
 
 

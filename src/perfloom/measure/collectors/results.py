@@ -10,10 +10,9 @@ from perfloom.measure.collectors.derived import DERIVED_UNITS, with_derived
 from perfloom.measure.collectors.exports import extra_p_lines, mummi_table
 from perfloom.measure.collectors.instruments import COVERAGE, IMBALANCE, IN_REGION, PER_CYCLE
 from perfloom.measure.collectors.ranks import PLACEMENT
+from perfloom.store import paths
 from perfloom.store.tables import StudyData
 from perfloom.system.files import write_text
-
-MUMMI_FILE, EXTRA_P_FILE = "mummi.tsv", "extra-p.jsonl"
 
 
 def finish(plan: Plan, data: StudyData, folder: Path) -> StudyData:
@@ -26,9 +25,9 @@ def finish(plan: Plan, data: StudyData, folder: Path) -> StudyData:
     data = replace(data, samples=with_derived(data.samples, given, data.info.parameters))
     data = _described(data)
     executable = Path(plan.program.binary).name
-    write_text(folder / MUMMI_FILE, mummi_table(data, plan.program.defaults, executable))
+    write_text(folder / paths.MUMMI, mummi_table(data, plan.program.defaults, executable))
     lines, left_out = extra_p_lines(data)
-    write_text(folder / EXTRA_P_FILE, lines)
+    write_text(folder / paths.EXTRA_P, lines)
     data.info.warnings += left_out
     return data
 
@@ -53,12 +52,14 @@ def _with_coverage(data: StudyData) -> StudyData:
     is_coverage = samples["metric"].str.split(IN_REGION).str[-1].isin(names)
     lowest = samples[is_coverage].groupby("metric")["value"].min()
     partial = lowest[lowest < 0.9999]
-    data.info.warnings += [
+    doubts = [
         f"{str(metric).removesuffix(COVERAGE)} had a register for as little as {share:.0%} of a "
         "run, and perf extrapolated the rest. Lower or remove `registers`, and stop other users "
         "of the counters."
         for metric, share in partial.items()
     ]
+    data.info.warnings += doubts
+    data.info.details["doubts"] = doubts
     return replace(data, samples=samples[~is_coverage | samples["metric"].isin(partial.index)])
 
 

@@ -80,7 +80,7 @@ class Variants(Kind):
             if row.lacks_command:
                 raise DoesNotRun(str(row.parameters["variant"]), row.reason)
         if not study.turns and not turn_taking.obstacle_for_all(trials, measured):
-            trials.notes.details["turns"] = "possible"
+            trials.notes.details["could_take_turns"] = True
         return measured
 
     def _in_turns(self, trials: Trials, passes: int, race: Race) -> list[Row]:
