@@ -22,7 +22,7 @@ def mistakes(text):
             "studies.s.search.round: unknown key. Known keys: points",
         ),
         (f"{SWEEP}, target: p1", 'studies.s.target: no target named "p1". Known targets: local.'),
-        (f"{SWEEP}, toolchain: icc", 'studies.s.toolchain: no toolchain named "icc"'),
+        (f"{SWEEP}, toolchain: xlc", 'studies.s.toolchain: no toolchain named "xlc"'),
         (f"{SWEEP}, where: size >", "studies.s.where: "),
         (f"{SWEEP}, where: sise > 1", "studies.s.where: "),
         (f"{SWEEP}, where: size > 99", "studies.s.where: "),

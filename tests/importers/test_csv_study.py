@@ -1,5 +1,6 @@
 import pytest
 
+from perfloom.analysis.summary import summarise
 from perfloom.core.errors import UserError
 from perfloom.core.records import Objective
 
@@ -40,9 +41,12 @@ def test_the_objective_is_a_time_or_else_a_rate(load_text, result, maximize):
     assert info.objectives == [Objective(metric=result, maximize=maximize)]
 
 
-def test_a_row_without_a_result_is_a_failed_point(load_text, values):
-    data = load_text("csv", "x,time\n1,\n2,Timeout\n3,FAILED\n4,0.5\n")
-    assert data.points["status"].tolist() == ["crashed", "timeout", "crashed", "ok"]
+@pytest.mark.parametrize("cell", ["", "n/a", "-"])
+def test_a_row_without_a_result_has_failed_only_if_it_says_so(load_text, values, cell):
+    data = load_text("csv", f"x,time\n1,{cell}\n2,Timeout\n3,FAILED\n4,0.5\n")
+    assert data.points["status"].tolist() == ["ok", "timeout", "crashed", "ok"]
+    assert "1 of the rows have no value of time" in data.info.warnings[0]
+    assert summarise(data).answer.groups[0].parameters == {"x": 4}
     assert data.points["reason"].tolist()[2:] == ["the file says FAILED", ""]
     assert values(data, "time") == [[], [], [], [0.5]]
 
@@ -94,3 +98,8 @@ def test_the_scaling_and_tuning_tables_need_no_options(load, reference_data):
     space = load("csv", reference_data / "spaces" / "convolution_A100.csv")
     assert len(space.info.parameters) == 7
     assert space.points["status"].value_counts().to_dict() == {"ok": 4201, "crashed": 161}
+
+
+@pytest.mark.parametrize(("header", "unit"), [("TIME", "s"), ("Energy", "J"), ("Time [ms]", "ms")])
+def test_a_known_metric_has_its_unit_in_any_letter_case(load_text, header, unit):
+    assert load_text("csv", f"x,{header}\n1,1.5\n2,2.5\n").info.units == {header: unit}

@@ -91,3 +91,25 @@ def test_a_benchmark_is_the_same_point_whatever_else_was_run(load_text):
     among = load_text(None, HEADER + "BM_a/64,9,5,5,ns\nBM_b,9,5,5,ns\nBM_c/4k,9,5,5,ns\n")
     beside = load_text(None, HEADER + "BM_a/64,9,5,5,ns\nBM_b,9,5,5,ns\n")
     assert alone.points["point"][0] == among.points["point"][0] == beside.points["point"][0]
+
+
+@pytest.mark.parametrize(
+    ("version", "with_four", "expected", "per"),
+    [
+        (None, 3, 3, []),
+        ("v1.8.5", 3, 3, []),
+        ("v1.9.0", 12, 3, []),
+        ("v1.10.1", 12, 3, []),
+        ("v0.0.0", 12, 12, ["threads"]),
+    ],
+)
+def test_threads_are_ranked_by_throughput_in_every_version(
+    load_text, values, version, with_four, expected, per
+):
+    runs = [
+        {"name": f"BM/threads:{n}", "threads": n, "real_time": t, "cpu_time": 10, "time_unit": "s"}
+        for n, t in ((1, 10), (4, with_four))
+    ]
+    context = {"library_version": version} if version else {}
+    data = load_text(None, json.dumps({"context": context, "benchmarks": runs}))
+    assert (values(data, "time"), data.info.per) == ([[10], [expected]], per)

@@ -76,3 +76,13 @@ def test_a_csv_that_a_spreadsheet_saved_is_read_alike(load_text, values):
     assert values(data, "time") == [[0.5], [1.5]]
     with pytest.raises(UserError, match=r"line 6: .*total of the rows above"):
         load_text(None, SAVED + "Total;2,2;0,2;2;0,2;0;1,8;2,8;3.000\r\n")
+
+
+@pytest.mark.parametrize(
+    ("primary", "objective"),
+    [("time_wall_clock", "time"), ("memory_peak_resident", "max_rss"), ("instructions",) * 2],
+)
+def test_the_primary_metric_is_the_objective(load_text, primary, objective):
+    run = {name: {"value": 2} for name in ("time_wall_clock", primary)}
+    document = {"primary_metric": primary, "results": [{"command": "a", "measurements": [run]}]}
+    assert [e.metric for e in load_text(None, json.dumps(document)).info.objectives] == [objective]

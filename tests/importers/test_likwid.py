@@ -83,3 +83,26 @@ def test_a_damaged_table_is_refused(load_text, text, message):
 def test_a_number_with_the_other_decimal_mark_is_refused_by_name(load_text):
     with pytest.raises(UserError, match=r'results\.txt: .*"0,7000" is not a number'):
         load_text("likwid", RUN.replace(",", ";").replace("0.7000", "0,7000"))
+
+
+@pytest.mark.parametrize(
+    ("line", "total"),
+    [
+        ("MFLOP/s,100,300", 400),
+        ("Packed MUOPS/s,1,2", 3),
+        ("DP [MFLOP/s],1,2", 3),
+        ("Uncore Clock [MHz],2400,0", 2400),
+        ("Clock [MHz],2400,2000", 2200),
+    ],
+)
+def test_rates_are_summed_and_a_sockets_clock_is_its_own(load_text, values, line, total):
+    data = load_text("likwid", RUN.replace("CPI,0.5000,0.7000", line))
+    assert values(data, line.partition(",")[0]) == [[total]]
+
+
+def test_a_short_time_keeps_all_the_digits_that_the_file_has(load_text, values):
+    raw = region("r", "0.000123").replace("L2,1", "Custom,2")
+    raw += "Runtime (RDTSC) [s],TSC,1.000000e-04,1.234567e-04\n"
+    assert values(load_text("likwid", raw), "time") == [[1.234567e-4]]
+    rounded = load_text("likwid", RUN.replace("1.5000", "0.0003"))
+    assert "rounded times" in rounded.info.warnings[0]

@@ -13,7 +13,7 @@ from perfloom.engine.preflight import checked_config
 from perfloom.engine.reproduction import reproduce
 from perfloom.study.kinds.kind import Position
 from perfloom.study.loop import Study
-from perfloom.tune import allowance
+from perfloom.tune import budget as budgets
 from perfloom.tune.learning import learned_points
 from perfloom.tune.levers.bolt import Bolt
 from perfloom.tune.prices import Prices
@@ -99,8 +99,8 @@ def test_a_study_of_recipes_names_its_levers_and_teaches_another(config, run_stu
 
 def test_a_budget_tries_levers_first_and_a_larger_one_goes_on(run_study, toy, monkeypatch):
     # Rounds are planned at a second each, so that the machine's speed decides nothing.
-    monkeypatch.setattr(allowance.Budget, "OVERHEAD", 0)
-    monkeypatch.setattr(allowance, "prices_of", lambda *_: Prices(1, 1e-3, 2, 0))
+    monkeypatch.setattr(budgets.Budget, "OVERHEAD", 0)
+    monkeypatch.setattr(budgets, "prices_of", lambda *_: Prices(1, 1e-3, 2, 0))
     monkeypatch.setattr(Study, "_seconds_left", property(lambda s: s.plan.budget - len(s.rounds)))
 
     def tried(seconds):
@@ -111,9 +111,9 @@ def test_a_budget_tries_levers_first_and_a_larger_one_goes_on(run_study, toy, mo
         return pd.read_parquet(folder / "points.parquet").query("role != 'reduced'")
 
     small, large = tried("2s"), tried("16 sec")
-    assert list(small.role) == ["baseline", "lever", "lever"]
-    assert list(large.point[:3]) == list(small.point)
-    assert len(large) > 3 and set(large.role[3:]) == {"proposed"}
+    assert list(small.role) == ["baseline", "lever"]
+    assert list(large.point[:2]) == list(small.point)
+    assert len(large) > 3 and list(large.role[2:4]) == ["lever", "proposed"]
 
 
 def test_an_answer_says_nothing_of_a_kind_of_recipe_that_was_not_tried(run_study, toy):
@@ -131,7 +131,7 @@ def test_an_answer_says_nothing_of_a_kind_of_recipe_that_was_not_tried(run_study
         ({"budget": "5m", "search": {"rounds": 3}}, "takes the place of"),
         ({"train": "z"}, 'train: the program has no dataset named "z"'),
         ({"hold_out": "a"}, "no other use"),
-        ({"toolchain": ["gcc", "icc"]}, 'no toolchain named "icc"'),
+        ({"toolchain": ["gcc", "xlc"]}, 'no toolchain named "xlc"'),
     ],
 )
 def test_mistakes_in_the_keys_of_recipes_are_named(config, keys, message):
@@ -147,8 +147,8 @@ def test_a_budget_is_read_as_people_write_it(config, text):
 def test_a_size_gets_one_round_where_there_is_no_time_to_reduce_it(config):
     def points(seconds, passes, history=()):
         plan = checked_config(config(budget=300)).plan("s")
-        position = Position(1, history, [], seconds + allowance.Budget.OVERHEAD)
-        budget = allowance.Budget(SimpleNamespace(plan=plan, clock=float), plan.study, position)
+        position = Position(1, history, [], seconds + budgets.Budget.OVERHEAD)
+        budget = budgets.Budget(SimpleNamespace(plan=plan, clock=float), plan.study, position)
         budget.prices = Prices(build=10, run=0, jobs=2, passes=passes)
         return budget.for_flags()
 

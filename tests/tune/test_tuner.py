@@ -1,6 +1,7 @@
 """The tuner on a budget, with a made-up clock, compilers and timings."""
 
 import math
+import re
 import runpy
 from types import SimpleNamespace
 
@@ -8,6 +9,7 @@ import pytest
 
 from perfloom import ROOT
 from perfloom.builds.allocators import Allocator
+from perfloom.core.events import read_by
 from perfloom.study.levers import OFF, Lever, Option
 from perfloom.study.signs import Signs
 from perfloom.tune import flag_search
@@ -122,10 +124,33 @@ def test_a_lever_that_fails_the_tests_gives_way_to_the_next_best():
     assert (answer.verdict, answer.recipe.profile, answer.recipe.bolt) == ("better", True, False)
 
 
-def test_a_build_too_slow_for_the_budget_still_gets_the_big_levers_and_a_warning():
-    answer = tune(World(PLANTED, 1, build_seconds=200))
-    assert (answer.verdict, answer.recipe.profile) == ("better", True)
-    assert any("too small to keep" in each for each in answer.warnings)
+@pytest.mark.parametrize(("build_seconds", "overruns"), [(90, False), (200, True)])
+def test_a_budget_too_small_for_a_profile_says_so_and_names_one_that_has_it(
+    build_seconds, overruns
+):
+    world, events = World(PLANTED, 1, build_seconds=build_seconds), []
+    with read_by(events.append):
+        answer = tune(world)
+    (note,), warnings = [each.text for each in events if each.kind == "note"], str(answer.warnings)
+    assert (answer.verdict, answer.recipe.profile) == ("better", False)
+    assert "does not fit a profile-guided build" in note
+    assert (world.now > 300, "It will end after" in note, "too small to keep" in warnings) == (
+        overruns,
+    ) * 3
+    minutes = int(re.search(r"A budget of (\d+) min allows", warnings)[1])
+    assert tune(world, budget=60 * minutes).recipe.profile
+
+
+@pytest.mark.parametrize("seconds", [1, 4, 40])
+def test_slow_runs_keep_the_budget_or_are_told_when_it_will_end(monkeypatch, seconds):
+    monkeypatch.setitem(script["run"].__globals__, "SECONDS", seconds)
+    world, events = World(PLANTED, 1, build_seconds=1), []
+    with read_by(events.append):
+        tune(world)
+    (note,) = [each.text for each in events if each.kind == "note"]
+    end = re.search(r"end after about (\d+) min", note)
+    assert bool(end) == (seconds == 40)
+    assert world.now <= (60 * int(end[1]) if end else 300) * 1.1 < world.now * 2
 
 
 @pytest.mark.slow

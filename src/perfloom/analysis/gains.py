@@ -43,7 +43,8 @@ def in_turns(data: StudyData, phase: str) -> pd.DataFrame:
         return pd.DataFrame()
     logs = np.log(samples["value"]) * (1 if lead.maximize else -1)
     each = statistics.trimmed_means(samples.assign(value=logs), KEYS, paired=True)
-    return statistics.borrow_noise(each).reset_index()
+    # A point with a single pair has only the others' noise to go by.
+    return statistics.borrow_noise(each.fillna({"variance": 0})).reset_index()
 
 
 def overall(each: pd.DataFrame) -> pd.DataFrame:

@@ -21,6 +21,9 @@ def describe(data: StudyData, best: Answer) -> Iterator[str]:
     has_winner = best.point != best.baseline.point
     if best.verdict in ("likely", "unclear"):
         yield _settling(best)
+    if has_winner and (plain := data.info.details.get("unoptimised")):
+        share = f"about {plain['gain']:.2f}×" if "gain" in plain else "most"
+        yield f"Your build is not optimised. {plain['remedy']} alone gives {share} of that gain."
     if has_winner and best.checks:
         yield rightness(best.checks)
     if has_winner and best.recipe and best.recipe.profile and data.info.details.get("only_input"):

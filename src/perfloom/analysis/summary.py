@@ -188,12 +188,15 @@ def _with_gains_and_front(data: StudyData, table: pd.DataFrame, best: Answer) ->
             others = lead.samples[lead.samples["point"] != baseline]
             lead = replace(lead, samples=pd.concat([others, pooled[pooled["point"] == baseline]]))
         each = gains.freshest(lead, baseline).set_index(KEYS)
-        added = table[KEYS].join(gains.as_gains(each, each["comparisons"]), on=KEYS)[gains.GAIN]
+        found = gains.as_gains(each, each["comparisons"])
+        if data.info.origin != "imported":
+            found = found[each["paired"].astype(bool) & found["gain_low"].notna()]
+        added = table[KEYS].join(found, on=KEYS)[gains.GAIN]
         added.loc[table["point"] == baseline] = 1.0
         added["confirmed"] = confirmed(best, added.set_axis(table["point"]), lead.exact).to_numpy()
         if len(in_turns := gains.in_turns(data, "search")):
-            ratios = np.exp(in_turns.set_index(KEYS)["centre"]).rename("turn_gain")
-            added["turn_gain"] = table[KEYS].join(ratios, on=KEYS)["turn_gain"]
+            ratios = gains.as_gains(in_turns.set_index(KEYS))[gains.GAIN].dropna()
+            added = added.join(table[KEYS].join(ratios, on=KEYS)[gains.GAIN].add_prefix("turn_"))
     if best.comparisons:
         rows = variants.as_rows(best.comparisons).set_index(KEYS)
         added = table[KEYS].join(rows, on=KEYS)[["ratio", "ratio_low", "ratio_high", "verdict"]]

@@ -66,6 +66,11 @@ def _compare(
         verdicts.exact(logs[0], threshold) if is_exact else verdicts.final(logs, threshold, count)
     )
     centre, margin = judged.centre * (-1 if objective.maximize else 1), judged.margin
+    if in_turns := bool((data.samples["metric"] == TURN_RATIO).any()):
+        # The few runs that each had alone are from other moments, and may tell the opposite.
+        seconds = data.info.details.get("seconds_in_turns", {}).get(row["dataset"])
+        seconds = seconds or reference[objective.metric]
+        known |= {"reference_value": seconds, "value": seconds * math.exp(centre)}
     # An interval of more than a million to one says nothing.
     has_interval = margin < 7
     return Comparison(
@@ -76,7 +81,7 @@ def _compare(
         high=math.exp(centre + margin) if has_interval else None,
         pairs=judged.pairs,
         detectable=100 * ((1 + threshold) * math.exp(margin) - 1) if has_interval else None,
-        in_turns=bool((data.samples["metric"] == TURN_RATIO).any()),
+        in_turns=in_turns,
     )
 
 

@@ -1,28 +1,35 @@
 """Turns recipes into builds, in parallel and through the store."""
 
+import os
 import re
 import shlex
 import shutil
+import time
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
+from threading import Lock
 
 from pydantic import BaseModel
 
 from perfloom.builds import (
     allocators,
+    changes,
     compilers,
     data,
+    failures,
     folders,
     hints,
     products,
     protections,
+    run_files,
     sources,
     wrapper,
 )
 from perfloom.builds.binaries import inspect
+from perfloom.builds.changes import Changes
 from perfloom.builds.folders import SourceFile
 from perfloom.builds.objects import Pool, pool_for
 from perfloom.builds.recipes import AfterLink, Recipe
@@ -32,27 +39,22 @@ from perfloom.config.machines import Compilers
 from perfloom.config.model import Plan
 from perfloom.config.programs import Language
 from perfloom.config.studies import FlagsStudy
-from perfloom.core.errors import UserError
 from perfloom.core.events import Event, emit
 from perfloom.core.records import Build, digest
-from perfloom.store.entries import Store, StoredTree, tree_digest
+from perfloom.store.entries import Store, tree_digest
 from perfloom.system.commands import Finished, local_cpu, run_command, side_by_side
+from perfloom.system.files import State, states_in
 
 # What a shell, make or a compiler says of a process that the kernel ended, and the statuses of one.
 _KILLED = re.compile(r"Killed|Terminated|out of memory")
 _SIGNALLED = (-9, -15, 137, 143)
+# A build's folder is kept for later rehearsals without its objects, if the rest is this small.
+_OBJECTS, _MOST_KEPT = (".o", ".lo", ".d", ".gch", ".pch"), 2**28
 _NOT_WRAPPED = (
     "no compile went through the compiler wrapper, so the flags reached nothing. The build may "
     'name its compiler by a full path (pass `CC="$CC"` to it), find its work done already (start '
     "it with a clean), or compile only `exempt` files. If it needs no flags, set `wrapper: false`."
 )
-
-
-class _Configured(StoredTree):
-    """The source after `setup`."""
-
-    # The scratch folder that it was made in, and that its files may name.
-    root: str = ""
 
 
 class _Leftovers(BaseModel):
@@ -69,6 +71,8 @@ class Workshop:
     build: Build
     # Then its failure says nothing of the recipe.
     was_killed: bool = False
+    # If not, it is a stored copy without the objects.
+    is_fresh: bool = True
 
 
 @dataclass(frozen=True)
@@ -84,7 +88,11 @@ class Builder:
     data: Sequence[str] = ()
     # The user's private files that are not in the stored source. Each build gets them anyway.
     withheld: Sequence[SourceFile] = ()
+    # The key of an earlier source whose builds serve this one too.
+    built_as: str = ""
     _fingerprints: dict[Compilers, str] = field(default_factory=dict)
+    _setups: dict[str, Lock] = field(default_factory=dict)
+    _renewed: dict[str, Build] = field(default_factory=dict, init=False)
 
     def steps(self, recipe: Recipe) -> BuildSteps:
         reads = recipe.wrapper and self._reads_flags
@@ -95,9 +103,40 @@ class Builder:
         return reads_flags(self.plan.program, self.source)
 
     @cached_property
-    def _source_key(self) -> str:
-        private = [folders.stamp(self.withheld)] * bool(self.withheld)
-        return digest(self.source.name, sources.order_of_times(self.source), *private)
+    def _states(self) -> dict[str, State]:
+        return states_in(self.source)
+
+    @cached_property
+    def _plain(self) -> list[str]:
+        """The source's files that are no code."""
+        return [n for n, each in self._states.items() if each.is_file and not data.is_code(Path(n))]
+
+    @cached_property
+    def stored_source(self) -> run_files.Stored:
+        private = folders.stamp(self.withheld)
+        own = digest(self.source.name, sources.order_of_times(self._states), private)
+        return run_files.Stored(
+            tree=self.source.name,
+            key=self.built_as or own,
+            own_key=own,
+            private=private,
+            data=[*self.data],
+            times={name: each.time for name, each in self._states.items() if each.is_file},
+        )
+
+    def key_of_source(self) -> str:
+        """For `built_as`."""
+        return run_files.key_for(self.plan.program, self.stored_source, self._plain, self.store)
+
+    @cached_property
+    def _for_runs(self) -> list[str]:
+        """The source's files that a build holds for its runs."""
+        tops, named = self.plan.program.files, {*self.data}
+        return [n for n in self._plain if n in named or run_files.is_among(n, tops)]
+
+    @cached_property
+    def run_files_key(self) -> str:
+        return digest({name: tree_digest(self.source / name) for name in self._for_runs})
 
     @cached_property
     def _private(self) -> set[Path]:
@@ -109,19 +148,19 @@ class Builder:
 
     @property
     def _leftovers_key(self) -> str:
-        return digest(self._source_key, self.plan.program.commands)
+        return digest(self.stored_source.key, self.plan.program.commands)
 
     def _inputs(self, toolchain: Compilers) -> list[str]:
         if toolchain not in self._fingerprints:
             self._fingerprints[toolchain] = compilers.fingerprint(toolchain)
         # The CPU counts because of -march=native, which a build command can add by itself.
         tools = [toolchain.model_dump_json(), self._fingerprints[toolchain], local_cpu()]
-        return [self._source_key, *tools]
+        return [self.stored_source.key, *tools]
 
     def key(self, recipe: Recipe) -> str:
         """Of the build up to its link."""
         program, steps = self.plan.program, self.steps(recipe).for_key()
-        taken = [*program.files, *self.data]
+        taken = sorted({*program.files, *self.data} - {*self._for_runs})
         # Only a point of a flags study has its other libraries looked at.
         looks = ["other libraries"] * (self.plan.study.tunes_flags and not recipe.counts)
         return digest(self._inputs(recipe.toolchain), steps, program.binary, taken, *looks)
@@ -134,7 +173,10 @@ class Builder:
 
     def build_all(self, recipes: Sequence[Recipe]) -> list[Build]:
         linked = iter(self._link_all([each for each in recipes if not each.error]))
-        builds = [Build(error=each.error) if each.error else next(linked) for each in recipes]
+        builds = [
+            Build(error=each.error, log=each.log) if each.error else next(linked)
+            for each in recipes
+        ]
         pairs = zip(builds, (each.after_link for each in recipes), strict=True)
         return side_by_side(lambda pair: self.after_link(*pair), pairs, self.jobs)
 
@@ -165,16 +207,15 @@ class Builder:
         builds = {key: self._stored(key) for key in dict.fromkeys(keys)}
         todo = {key: recipe for key, recipe in zip(keys, recipes, strict=True) if not builds[key]}
         if todo:
-            configured = {key: self._configured(recipe) for key, recipe in todo.items()}
 
             def build_and_store(key: str, alone: bool = False) -> None:
-                if self.plan.program.build or self.data:
-                    with self._workshop(todo[key], configured[key]) as workshop:
+                if self.plan.program.commands.strip() or self.data:
+                    with self._workshop(todo[key]) as workshop:
                         if workshop.was_killed and not alone:
                             return
                         build = workshop.build
                 else:
-                    build = self.describe(configured[key].tree, [], {})
+                    build = self.describe(self.source.name, [], {})
                 builds[key] = build
                 self.store.put("builds", self._shelf_key(key, build), build)
                 emit(Event("built", todo[key].flags))
@@ -204,60 +245,117 @@ class Builder:
     def _stored(self, key: str) -> Build | None:
         build = self.store.get("builds", key, Build)
         if build and self.store.tree(build.tree):
-            return build
+            if build.tree not in self._renewed:
+                self._renewed[build.tree] = self._with_todays_files(build)
+            renewed = self._renewed[build.tree]
+            return build.model_copy(update={"tree": renewed.tree, "binary": renewed.binary})
         return self.store.get("builds", self._shelf_key(key, None), Build)
+
+    def _with_todays_files(self, build: Build) -> Build:
+        """It may be from a source with another run script, or from a run that needed less."""
+        tree, key = self.store.path(build.tree), self.stored_source.key
+        names = [name for name in self._for_runs if not os.path.lexists(tree / name)]
+        for name in run_files.unread({*self._for_runs} - {*names}, key, self.store):
+            names += [name] * (tree_digest(tree / name) != tree_digest(self.source / name))
+        if not names:
+            return self.describe(build.tree, build.libraries, {}) if self._for_runs else build
+        with self.store.staging() as staged:
+            shutil.copytree(tree, staged, symlinks=True, dirs_exist_ok=True)
+            for name in names:
+                (staged / name).unlink(missing_ok=True)
+                (staged / name).parent.mkdir(parents=True, exist_ok=True)
+                shutil.copy2(self.source / name, staged / name)
+            return self.describe(self.store.add_tree(staged), build.libraries, {})
 
     def forget_failure(self, recipe: Recipe) -> None:
         self.store.discard("builds", self._shelf_key(self.key(recipe), None))
 
-    def _configured(self, recipe: Recipe) -> _Configured:
+    def _configured(self, recipe: Recipe) -> Changes | Build:
+        """What `setup` changes, which runs once for each toolchain, or how it fails."""
         program, steps = self.plan.program, self.steps(recipe)
-        if not program.setup:
-            return _Configured(tree=self.source.name)
         key = digest(self._inputs(recipe.toolchain), steps.setup.model_dump(), root_length())
-        known = self.store.get("setups", key, _Configured)
-        if known and self.store.tree(known.tree):
+        with self._setups.setdefault(key, Lock()):
+            known = self.store.get("setups", key, Changes)
+            if known and self.store.tree(known.tree):
+                return known
+            with scratch_of(self.source) as scratch:
+                folders.lay(self.withheld, scratch.folder)
+                values = steps.environment(steps.setup, scratch)
+                done = self._run(steps.setup.command, scratch, values, program.build_timeout)
+                if done.status:
+                    return self._failure(done, scratch, recipe, "the program's `setup` failed: ")
+                known = self._capture(scratch).model_copy(update={"seconds": done.seconds})
+            self.store.put("setups", key, known)
             return known
-        with scratch_of(self.source) as scratch, self.store.staging() as staged:
-            folders.lay(self.withheld, scratch.folder)
-            values = steps.environment(steps.setup, scratch)
-            done = run_command(program.setup, scratch.folder, values, program.build_timeout)
-            if done.status:
-                raise UserError(f"the program's `setup` failed:\n{self._failure(done, scratch)}")
-            shutil.copytree(scratch.folder, staged, symlinks=True, dirs_exist_ok=True)
-            products.take_data(scratch.folder, staged, [], self._private)
-            known = _Configured(tree=sources.add_tree(staged, self.store), root=str(scratch.root))
-        self.store.put("setups", key, known)
-        return known
+
+    def _capture(self, scratch: Scratch, without: Sequence[str] = ()) -> Changes:
+        def is_wanted(name: Path) -> bool:
+            return name not in self._private and name.suffix not in without
+
+        return changes.capture(scratch, self._states, self.store, is_wanted)
+
+    def _run(
+        self, command: str, scratch: Scratch, values: dict[str, str], limit: float
+    ) -> Finished:
+        with run_files.noting_reads(scratch, self._plain, self.stored_source.key, self.store):
+            return run_command(command, scratch.folder, values, limit)
 
     @contextmanager
     def workshop(self, recipe: Recipe) -> Iterator[Workshop]:
         """Builds afresh and keeps the folder open. The build is stored, unless it is already."""
-        with self._workshop(recipe, self._configured(recipe)) as workshop:
+        with self._workshop(recipe) as workshop:
             key, build = self.key(recipe), workshop.build
             if not (self._stored(key) or workshop.was_killed):
                 self.store.put("builds", self._shelf_key(key, build), build)
             yield workshop
 
+    @contextmanager
+    def revisit(self, recipe: Recipe) -> Iterator[Workshop]:
+        """As `workshop`, for runs alone. So the folder that an earlier call left will do."""
+        key, store = digest(self.key(recipe), root_length()), self.store
+        kept, build = store.get("folders", key, Changes), self.stored(recipe)
+        if kept and store.tree(kept.tree) and build and not build.error:
+            with scratch_of(self.source) as scratch:
+                changes.apply(kept, scratch, store)
+                folders.lay(self.withheld, scratch.folder)
+                build = self._finish(recipe, scratch, build, is_fresh=False)
+                yield Workshop(scratch, {}, build, is_fresh=False)
+            return
+        with self.workshop(recipe) as workshop:
+            made = changes.changed_in(workshop.scratch, self._states)
+            size = sum(each.size for name, each in made.items() if not name.endswith(_OBJECTS))
+            if size < _MOST_KEPT and not workshop.build.error:
+                store.put("folders", key, self._capture(workshop.scratch, _OBJECTS))
+            yield workshop
+
     def keep(self, recipe: Recipe, workshop: Workshop) -> None:
         """Stores as this builder's a build that was made before its `data` was known."""
-        if not self._stored(key := self.key(recipe)):
-            seconds = workshop.build.metrics.get("compile_time", 0)
-            if not (build := self._finish(recipe, workshop.scratch, seconds)).error:
-                self.store.put("builds", key, build)
+        build = self._finish(recipe, workshop.scratch, workshop.build, is_fresh=False)
+        if not build.error:
+            self.store.put("builds", self.key(recipe), build)
 
     @contextmanager
-    def _workshop(self, recipe: Recipe, configured: _Configured) -> Iterator[Workshop]:
-        steps = self.steps(recipe)
-        with scratch_of(self.store.path(configured.tree)) as scratch:
-            if configured.root:
-                scratch.take_over(configured.root)
+    def _workshop(self, recipe: Recipe) -> Iterator[Workshop]:
+        configured = self._configured(recipe) if self.plan.program.setup else None
+        steps, began = self.steps(recipe), time.monotonic()
+        with scratch_of(self.source) as scratch:
+            if isinstance(configured, Build):
+                yield Workshop(scratch, {}, configured)
+                return
+            if configured:
+                changes.apply(configured, scratch, self.store)
             folders.lay(self.withheld, scratch.folder)
             if recipe.profile:
                 shutil.copytree(self.store.path(recipe.profile), scratch.tools / wrapper.PROFILE)
             pool = self._pool(recipe)
             values = steps.environment(steps.build, scratch, pool.folder if pool else None)
-            yield self._make(recipe, scratch, values, pool)
+            workshop = self._make(recipe, scratch, values, pool)
+            extra = time.monotonic() - began - workshop.build.metrics.get("compile_time", 0)
+            costs = {
+                "extra_seconds": max(0, extra),
+                "setup_seconds": configured.seconds if configured else 0,
+            }
+            yield replace(workshop, build=workshop.build.model_copy(update=costs))
 
     def _pool(self, recipe: Recipe) -> Pool | None:
         """Only a study with levers links the same objects again."""
@@ -272,57 +370,70 @@ class Builder:
     ) -> Workshop:
         program = self.plan.program
         if not program.build:
-            return Workshop(scratch, values, self._finish(recipe, scratch, 0))
+            return Workshop(scratch, values, self._finish(recipe, scratch, Build()))
         limit = min(recipe.limit, program.build_timeout)
-        done = run_command(program.build, scratch.folder, values, limit)
+        done = self._run(program.build, scratch, values, limit)
         if done.status and done.seconds >= recipe.limit:
             reason = f"its build was ended after {limit:.0f} s, many times the baseline's time."
             return Workshop(scratch, values, Build(error=reason))
         if done.status:
-            reason = self._failure(done, scratch) or f"the build exited with status {done.status}."
-            was_killed = _KILLED.search(reason) or (done.status in _SIGNALLED and not done.message)
-            return Workshop(scratch, values, Build(error=reason), bool(was_killed))
+            is_silent = done.status in _SIGNALLED and not done.message
+            was_killed = is_silent or bool(_KILLED.search(done.message))
+            return Workshop(scratch, values, self._failure(done, scratch, recipe), was_killed)
         if pool:
             pool.seconds = pool.seconds or done.seconds
         # A recipe's `compile_time` is that of a whole build.
-        build = self._finish(recipe, scratch, max(done.seconds, pool.seconds if pool else 0))
+        metrics = {"compile_time": max(done.seconds, pool.seconds if pool else 0)}
+        known = Build(metrics=metrics, cores=max(1, done.cpu_seconds / done.seconds))
+        build = self._finish(recipe, scratch, known)
         is_open, kept = not (build.error or self.has_leftovers), self.store.path(build.tree)
         if is_open and data.is_any_left(scratch.folder, kept, program):
             self.store.put("leftovers", self._leftovers_key, _Leftovers())
         return Workshop(scratch, values, build)
 
-    def _failure(self, done: Finished, scratch: Scratch) -> str:
-        reason = scratch.tidy(done.message)
-        return reason + hints.hint(self.plan.program, reason, scratch.folder)
+    def _failure(self, done: Finished, scratch: Scratch, recipe: Recipe, start: str = "") -> Build:
+        log, end = scratch.tidy(done.log), scratch.tidy(done.message)
+        reason = failures.explained(log, end) or f"the build exited with status {done.status}."
+        reason += hints.hint(self.plan.program, reason, scratch.folder)
+        kept = failures.keep(log, self.steps(recipe), self.source, self.store)
+        return Build(error=start + reason, log=kept)
 
     def gather(self, scratch: Scratch, into: Path) -> list[str]:
         """Fills a run's folder from a build's, and returns the libraries in it."""
         program = self.plan.program
         if program.build:
-            return products.gather(program, scratch, self.source, into, self.data, self._private)
+            made = changes.changed_in(scratch, self._states)
+            return products.gather(program, scratch, made, into, self.data, self._private)
         shutil.copytree(scratch.folder, into, symlinks=True, dirs_exist_ok=True)
         products.take_data(scratch.folder, into, self.data, self._private)
         return []
 
-    def _finish(self, recipe: Recipe, scratch: Scratch, seconds: float) -> Build:
+    def _finish(
+        self, recipe: Recipe, scratch: Scratch, known: Build, is_fresh: bool = True
+    ) -> Build:
+        """Adds what the folder holds to what is `known` of its build."""
         with self.store.staging() as staged:
             try:
                 libraries = self.gather(scratch, staged)
             except products.Unusable as error:
                 return Build(error=str(error))
-            if why := allocators.fault(staged / self.plan.program.binary, recipe.linked):
+            linked = None if recipe.counts else recipe.linked
+            if why := allocators.fault(staged / self.plan.program.binary, linked):
                 return Build(error=why)
-            if recipe.wrapper and not scratch.log.exists():
+            if is_fresh and recipe.wrapper and not scratch.log.exists():
                 return Build(error=_NOT_WRAPPED)
-            own = wrapper.seen(scratch.log.read_text(errors="replace")) if recipe.wrapper else {}
             made = self.store.add_tree(staged)
-        build = self.describe(
-            made, libraries, {"compile_time": seconds} if self.plan.program.build else {}
-        )
+        found = self.describe(made, libraries, dict(known.metrics)).model_dump(exclude_unset=True)
+        if is_fresh and recipe.wrapper:
+            found |= wrapper.seen(scratch.log.read_text(errors="replace"))
         if self.plan.study.tunes_flags and not recipe.counts:
-            others = {*products.made_libraries(scratch.folder, self.source)} - {*libraries}
-            own["other_libraries"] = protections.keep(scratch.folder, others, self.store)
-        return build.model_copy(update=own)
+            every = products.made_libraries(
+                scratch.folder, changes.changed_in(scratch, self._states)
+            )
+            found["other_libraries"] = protections.keep(
+                scratch.folder, {*every} - {*libraries}, self.store
+            )
+        return Build(**found) if "error" in found else known.model_copy(update=found)
 
     def describe(self, tree: str, libraries: list[str], metrics: dict[str, float]) -> Build:
         program, folder = self.plan.program, self.store.path(tree)

@@ -8,6 +8,7 @@ from elftools.common.exceptions import ELFError
 from elftools.elf.elffile import ELFFile
 
 from perfloom.config.programs import Program
+from perfloom.system.files import states_in
 
 COMPILED = re.compile(r"\.(c|cc|cpp|cxx|c\+\+|cu|s|asm|f|for|f\d\d|y|l)", re.I)
 _CODE = re.compile(
@@ -17,14 +18,28 @@ _CODE = re.compile(
     re.I,
 )
 _NOTES = re.compile(r"(readme|licen[cs]e|copying|changelog)(\.\w+)?|\.git\w+", re.I)
-# Where build systems keep their own trials.
-WORKINGS = {"CMakeFiles", "meson-private"}
+# Where build systems keep their own trials, and git its files.
+WORKINGS = {"CMakeFiles", "meson-private", ".git"}
+_BUILD_FILE = re.compile(
+    r"(gnu)?make.*|configure.*|cmakelists\.txt|meson.*|[^.]*|.*\.(mk|mak|make|sh|py|cmake|in|am|inc)",
+    re.I,
+)
+_LARGEST_BUILD_FILE = 2**21
 _WORD = re.compile(r"[\w+-]+(?:\.[\w+-]+)*")
 
 
 def is_code(name: Path) -> bool:
     """Whether it is for a compiler or a build system, or from one."""
     return bool(_CODE.fullmatch(name.name)) or not WORKINGS.isdisjoint(name.parts)
+
+
+def build_files(folder: Path) -> Iterator[bytes]:
+    """The content of each file that could steer a build."""
+    for name, state in states_in(folder).items():
+        is_ours = name.startswith((".git/", "perfloom-export/"))
+        is_small = state.is_file and state.size < _LARGEST_BUILD_FILE
+        if is_small and not is_ours and _BUILD_FILE.fullmatch(name.rpartition("/")[2]):
+            yield (folder / name).read_bytes()
 
 
 def may_be_data(names: Iterable[Path], program: Program) -> bool:
@@ -41,7 +56,7 @@ def may_be_data(names: Iterable[Path], program: Program) -> bool:
 
 def is_any_left(folder: Path, kept: Path, program: Program) -> bool:
     """Whether a build's folder has what could be data, beyond what was kept of it."""
-    left = [name for name in leaves(folder) if not (kept / name).exists()]
+    left = [*{*leaves(folder)} - {*map(Path, states_in(kept))}]
     if may_be_data(left, program):
         return True
     words = words_in(kept / program.binary)
@@ -51,14 +66,14 @@ def is_any_left(folder: Path, kept: Path, program: Program) -> bool:
 
 
 def plain_files(folder: Path) -> list[Path]:
-    return [path for path in sorted(folder.rglob("*")) if path.is_file() and not path.is_symlink()]
+    return sorted(folder / name for name, state in states_in(folder).items() if state.is_file)
 
 
 def leaves(folder: Path) -> Iterator[Path]:
     """The names of the files, links and empty folders in it."""
-    for path in folder.rglob("*"):
-        if path.is_symlink() or path.is_file() or (path.is_dir() and not any(path.iterdir())):
-            yield path.relative_to(folder)
+    states = states_in(folder)
+    holders = {name.rpartition("/")[0] for name in states}
+    return (Path(name) for name in states if name not in holders)
 
 
 def words_of(text: str) -> set[str]:

@@ -3,7 +3,7 @@
 import os
 import re
 import shutil
-from collections.abc import Collection
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -11,6 +11,7 @@ from perfloom.builds.binaries import Linkage, linkage
 from perfloom.builds.data import WORKINGS, plain_files
 from perfloom.builds.scratch import Scratch, rewrite
 from perfloom.config.programs import Program
+from perfloom.system.files import State
 
 
 class Unusable(Exception):
@@ -30,19 +31,22 @@ class _Made:
 def gather(
     program: Program,
     scratch: Scratch,
-    source: Path,
+    changed: Mapping[str, State],
     into: Path,
     data: Collection[str],
     withheld: Collection[Path],
 ) -> list[str]:
-    """Fills a folder that is laid out like the build, and returns the libraries in it."""
+    """Fills a folder that is laid out like the build, and returns the libraries in it.
+
+    `changed` has what the build's folder holds and the source does not.
+    """
     folder = scratch.folder
     for name in (program.binary, *program.files):
         if not (folder / name).exists():
-            raise Unusable(_not_made(name, folder, source))
+            raise Unusable(_not_made(name, changed))
         _copy(_behind_libtool(folder / name), into / name)
     take_data(folder, into, data, withheld)
-    made = _made(folder, source)
+    made = _made(folder, changed)
     libraries = _loaded(made, folder, into, into / program.binary)
     for library in libraries:
         _copy(folder / library, into / library)
@@ -100,21 +104,18 @@ def _behind_libtool(path: Path) -> Path:
     return path
 
 
-def made_libraries(folder: Path, source: Path) -> list[str]:
-    return [*map(str, _made(folder, source).libraries)]
+def made_libraries(folder: Path, changed: Mapping[str, State]) -> list[str]:
+    return [*map(str, _made(folder, changed).libraries)]
 
 
-def _made(folder: Path, source: Path) -> _Made:
+def _made(folder: Path, changed: Mapping[str, State]) -> _Made:
     made = _Made({}, [], {})
-    for path in sorted(folder.rglob("*")):
-        name = path.relative_to(folder)
-        if not path.is_file() or WORKINGS & set(name.parts):
+    for name in sorted(map(Path, changed)):
+        if not (path := folder / name).is_file() or WORKINGS & set(name.parts):
             continue
         if path.is_symlink():
             if path.resolve().is_relative_to(folder):
                 made.links.setdefault(path.resolve().relative_to(folder), []).append(name)
-        elif (source / name).exists() and (source / name).stat().st_mtime == path.stat().st_mtime:
-            continue
         elif path.suffix == ".a":
             made.archives.append(name)
         elif path.suffix != ".o" and (found := linkage(path)) and found.is_library:
@@ -229,14 +230,9 @@ def _padded(path: bytes, like: bytes) -> bytes:
     return path.ljust(len(like), b"/")
 
 
-def _not_made(name: str, folder: Path, source: Path) -> str:
-    made = (path.relative_to(folder) for path in sorted(folder.rglob("*")) if path.is_file())
-    programs = [
-        str(path)
-        for path in made
-        if os.access(folder / path, os.X_OK)
-        and not ((source / path).exists() or WORKINGS & set(path.parts))
-    ]
+def _not_made(name: str, changed: Mapping[str, State]) -> str:
+    executables = (each for each, state in changed.items() if state.mode & 0o100)
+    programs = sorted(each for each in executables if WORKINGS.isdisjoint(each.split("/")))
     return (
         f'the build made no "{name}". Set `binary` (by default "program") and `files` to what it '
         f"makes. New executables: {', '.join(programs[:10]) or 'none'}."

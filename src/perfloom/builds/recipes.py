@@ -66,8 +66,9 @@ class Recipe:
     after_link: AfterLink | None = None
     # The seconds after which its build is given up, if that is sooner than `build_timeout`.
     limit: float = math.inf
-    # Why it cannot be built, if a lever's step has failed.
+    # Why it cannot be built, if a lever's step has failed, and the `log` of a build in that step.
     error: str = ""
+    log: str = ""
 
     @property
     def added_flags(self) -> str:

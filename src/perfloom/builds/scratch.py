@@ -1,17 +1,17 @@
-"""The folders that builds run in, and moving a configured source from one to another.
+"""The folders that builds run in, all with paths of one length.
 
 Build systems write the folder's path into their files, some of them binary. All these paths are
 equally long, so one can take another's place in any file, and a program's addresses stay the same.
 """
 
 import os
-import shutil
 import tempfile
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
+from perfloom.system.commands import run_tool
 from perfloom.system.temporary import prefix, temporary_folder
 
 # Under a temporary folder that leaves no room, the length is the next multiple.
@@ -41,17 +41,6 @@ class Scratch:
     def mapping(self) -> str:
         return f"-ffile-prefix-map={self.folder}=."
 
-    def take_over(self, earlier: str) -> None:
-        """Turns what names an earlier root to this one. Times stay, so nothing is made again."""
-        old, new = os.fsencode(earlier), os.fsencode(self.root)
-        for path in self.folder.rglob("*"):
-            if path.is_symlink():
-                if (target := str(path.readlink())).startswith(earlier):
-                    path.unlink()
-                    path.symlink_to(target.replace(earlier, str(self.root)))
-            elif path.is_file() and old in (content := path.read_bytes()):
-                rewrite(path, content.replace(old, new))
-
     def tidy(self, message: str) -> str:
         message = message.replace(f" {self.mapping}", "").replace(f"{self.tools}/", "")
         return message.replace(str(self.folder), ".")
@@ -78,5 +67,6 @@ def _shortest() -> int:
 def scratch_of(tree: Path) -> Iterator[Scratch]:
     with temporary_folder(padding=root_length() - _shortest()) as root:
         scratch = Scratch(root.resolve())
-        shutil.copytree(tree, scratch.folder, symlinks=True)
+        # Three times as fast as Python's copy, and free where the file system shares blocks.
+        run_tool(["cp", "-a", "--reflink=auto", tree, scratch.folder])
         yield scratch

@@ -5,11 +5,11 @@ import re
 import shutil
 import tempfile
 import urllib.request
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from functools import cache
 from pathlib import Path
 
-from perfloom.builds import debian, folders
+from perfloom.builds import debian, folders, history
 from perfloom.builds.data import plain_files
 from perfloom.config.programs import Program, Source
 from perfloom.core.errors import UserError
@@ -17,29 +17,48 @@ from perfloom.core.records import digest
 from perfloom.store.entries import Store, StoredTree
 from perfloom.system.archives import unpack
 from perfloom.system.commands import run_tool
-from perfloom.system.files import file_digest
+from perfloom.system.files import State, file_digest, states_in
 from perfloom.system.temporary import prefix, temporary_folder
 
 
-def store_files(files: Iterable[folders.SourceFile], store: Store) -> str:
+def copy_folder(
+    program: Program, files: Iterable[folders.SourceFile], to: Path, with_history: bool = False
+) -> None:
+    """The history is left out where no build asks for it, so that a commit makes no new source."""
+    folders.lay(files, to)
+    folder = Path(program.source.folder) if program.source and program.source.folder else None
+    if folder and history.is_tracked(folder) and (with_history or _asks_git(program, to)):
+        history.lay(folder, to)
+
+
+def _asks_git(program: Program, folder: Path) -> bool:
+    return bool(program.build) and history.is_asked_for(folder, program.commands)
+
+
+def store_files(
+    program: Program, files: Iterable[folders.SourceFile], store: Store, with_history: bool = False
+) -> str:
     with store.staging() as staged:
-        folders.lay(files, staged)
+        copy_folder(program, files, staged, with_history)
         return add_tree(staged, store)
 
 
-def fetch(program: Program, store: Store) -> StoredTree:
+def fetch(program: Program, store: Store, with_history: bool = False) -> StoredTree:
     """With a folder's private files, so for a store that lasts use `store_files`."""
     source = program.source
     if source is None or source.folder:
         files = folders.source_files(program, store.root.parent)
-        return StoredTree(tree=store_files(files, store))
-    key = digest(source.debian, source.sha256, source.git, source.git and revision(source))
+        return StoredTree(tree=store_files(program, files, store, with_history))
+    asks = ["history"] * bool(source.git and (with_history or "git" in program.commands))
+    key = digest(source.debian, source.sha256, source.git, source.git and revision(source), *asks)
     known = store.get("sources", key, StoredTree)
     if known and store.tree(known.tree):
         return known
     with store.staging() as staged, temporary_folder() as scratch:
         if source.git:
             root, version = _check_out(source, staged)
+            if not (with_history or _asks_git(program, root)):
+                history.forget(root)
         else:
             archive = _download(source, scratch)
             root, version = unpack(archive, staged), archive.name
@@ -72,7 +91,7 @@ def _private_copy(git: str, rev: str, *private: str) -> tuple[object, Path, str]
     closed = set(map(Path, private))
     # Each process makes its own copy, and the times are in keys.
     time = int(run_tool(["git", "-C", git, "rev-list", "-1", "--timestamp", commit]).split()[0])
-    for name in _times(folder):
+    for name in _work_tree(folder):
         os.utime(folder / name, (time, time))
         if name in closed:
             (folder / name).chmod((folder / name).stat().st_mode & 0o700)
@@ -81,24 +100,25 @@ def _private_copy(git: str, rev: str, *private: str) -> tuple[object, Path, str]
 
 def add_tree(staged: Path, store: Store) -> str:
     """Stores a source with its modes and times, which the store's copy may not have."""
-    times = _times(staged)
-    modes = {path: (staged / path).stat().st_mode for path in times}
-    name = store.add_tree(staged)
-    for path, time in times.items():
-        os.utime(store.path(name) / path, ns=(time, time))
-        (store.path(name) / path).chmod(modes[path])
+    states = states_in(staged)
+    tree = store.path(name := store.add_tree(staged))
+    for path, state in states_in(tree).items():
+        if state != states[path]:
+            os.utime(tree / path, ns=(states[path].time,) * 2)
+            (tree / path).chmod(states[path].mode)
     return name
 
 
-def order_of_times(tree: Path) -> list[int]:
+def order_of_times(states: Mapping[str, State]) -> list[int]:
     """The rank of each file's time: all that a build can learn from comparing them."""
-    times = _times(tree).values()
+    times = [states[name].time for name in sorted(states) if states[name].is_file]
     ranks = {time: rank for rank, time in enumerate(sorted(set(times)))}
     return [ranks[time] for time in times]
 
 
-def _times(tree: Path) -> dict[Path, int]:
-    return {path.relative_to(tree): path.stat().st_mtime_ns for path in plain_files(tree)}
+def _work_tree(folder: Path) -> list[Path]:
+    names = (path.relative_to(folder) for path in plain_files(folder))
+    return [name for name in names if ".git" not in name.parts]
 
 
 def is_local(source: Source) -> bool:
@@ -128,27 +148,26 @@ def revision(source: Source) -> str:
 def _check_out(source: Source, folder: Path) -> tuple[Path, str]:
     """The folder that the source names, and the commit."""
     assert source.git and source.rev
-    origin, rev, inner = source.git, source.rev, ""
+    inner = ""
     if is_local(source):
-        # A clone knows neither the stash nor the branches of the repository's own remotes.
-        ask = ["git", "-C", origin, "rev-parse"]
-        rev = run_tool([*ask, f"{revision(source).strip()}^{{commit}}"]).strip()
+        ask = ["git", "-C", source.git, "rev-parse"]
+        commit = run_tool([*ask, f"{revision(source).strip()}^{{commit}}"]).strip()
         inner, up = (
             run_tool([*ask, each]).rstrip("\n") for each in ("--show-prefix", "--show-cdup")
         )
-        origin = str(Path(origin, up).resolve())
-    run_tool(["git", "clone", "--quiet", "--no-checkout", origin, folder])
-    if is_local(source):
-        run_tool(["git", "fetch", "--quiet", "--update-shallow", "origin", rev], folder)
-    run_tool(["git", "checkout", "--quiet", rev, "--"], folder)
-    if not (folder / inner).is_dir():
-        raise UserError(f'the revision "{source.rev}" has no folder {inner}.')
-    run_tool(["git", "submodule", "update", "--quiet", "--init", "--recursive"], folder)
-    commit = run_tool(["git", "rev-parse", "HEAD"], folder).strip()
-    shutil.rmtree(folder / ".git")
+        history.check_out(Path(source.git, up).resolve(), commit, folder)
+        if not (folder / inner).is_dir():
+            raise UserError(f'the revision "{source.rev}" has no folder {inner}.')
+        if inner:
+            (folder / ".git").rename(folder / inner / ".git")
+    else:
+        run_tool(["git", "clone", "--quiet", "--no-checkout", source.git, folder])
+        run_tool(["git", "checkout", "--quiet", source.rev, "--"], folder)
+        run_tool(["git", "submodule", "update", "--quiet", "--init", "--recursive"], folder)
+        commit = run_tool(["git", "rev-parse", "HEAD"], folder).strip()
     # git writes files in no useful order, which would make autotools run again.
     now = folder.stat().st_mtime_ns
-    for path in _times(folder):
+    for path in _work_tree(folder):
         os.utime(folder / path, ns=(now, now))
     return folder / inner, commit
 

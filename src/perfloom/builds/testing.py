@@ -5,6 +5,7 @@ from collections.abc import Mapping
 
 from pydantic import BaseModel
 
+from perfloom.builds import failures
 from perfloom.builds.builder import Builder, Workshop
 from perfloom.builds.recipes import Recipe
 from perfloom.core.errors import UserError
@@ -51,7 +52,7 @@ def _test_in(builder: Builder, recipe: Recipe, workshop: Workshop, must_pass: bo
     program, build, began = builder.plan.program, workshop.build, time.monotonic()
     if must_pass and build.error:
         builder.forget_failure(recipe)
-        raise UserError(f"the baseline does not build:\n{build.error}")
+        raise failures.of_baseline(build, builder.store)
     if (error := build.error or _failure(builder, recipe, workshop)) and must_pass:
         raise UserError(f"the baseline fails its tests, `{program.test}`:\n{error}")
     seconds, limit = time.monotonic() - began, program.build_timeout
@@ -71,7 +72,8 @@ def _failure(builder: Builder, recipe: Recipe, workshop: Workshop) -> str:
         done = run_command(str(program.test), folder, workshop.values, program.build_timeout)
     if not done.status:
         return ""
-    return workshop.scratch.tidy(done.message) or f"they exited with status {done.status}."
+    log, end = workshop.scratch.tidy(done.log), workshop.scratch.tidy(done.message)
+    return failures.explained(log, end) or f"they exited with status {done.status}."
 
 
 def as_one(results: Mapping[str, Tested]) -> Tested:

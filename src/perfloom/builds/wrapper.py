@@ -1,6 +1,7 @@
 """The compiler wrapper: a shell script that adds our flags to a project's own compiles."""
 
 import os
+import platform
 import re
 import shlex
 import shutil
@@ -202,8 +203,15 @@ def _stand_ins(
                 names=sorted({tool, *named(tool, f"gcc-{tool}")}),
             )
         )
+    # As by hand, they are the build's own compilers unless it is for another machine. The flags
+    # that a configure step found for those may suit no others.
+    is_cross = not machine.startswith(platform.machine())
+    native = {} if is_cross else {"cc": cc, "c++": config.compilers()["CXX"]}
     for tool, names in HOST_TOOLS.items():
-        tools.append(Tool(command=tool, portable=tool, kind="plain", names=[f"{tool}-for-build"]))
+        command, name = native.get(tool, tool), f"{tool}-for-build"
+        tools.append(
+            Tool(command=command, portable=compilers.portable(command), kind="plain", names=[name])
+        )
         variables |= dict.fromkeys(names, f"{tool}-for-build")
     return tools, variables
 

@@ -134,7 +134,8 @@ def _text(found: "Answer") -> str:
     lines = [f"{seconds(value) if value else 'failed':>9}  {name}" for name, value in times]
     most = max(each.pairs for each in found.comparisons)
     how = "pairs taking turns" if first.in_turns else "shuffled passes"
-    lines += [f"Median times. The ratios are from {most:,} {how}, with 95% intervals."] * bool(most)
+    what = "CPU times in turns" if first.in_turns else "Median times"
+    lines += [f"{what}. The ratios are from {most:,} {how}, with 95% intervals."] * bool(most)
     return "\n".join([*lines, *(f"warning: {each}" for each in found.warnings), found.answer])
 
 

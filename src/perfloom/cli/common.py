@@ -3,6 +3,7 @@
 import json
 import math
 import os
+import subprocess
 from collections.abc import Iterable
 from pathlib import Path
 from typing import IO, TYPE_CHECKING, Any
@@ -54,6 +55,13 @@ def seconds(text: str) -> float:
     from perfloom.config.studies import seconds_of
 
     return float(text) if text.replace(".", "", 1).isdigit() else seconds_of(text)
+
+
+def checked_command(text: str) -> str:
+    read = subprocess.run(["sh", "-nc", text], capture_output=True, text=True)
+    if read.returncode:
+        raise click.BadParameter(f"a shell cannot read it: {read.stderr.strip()}")
+    return text
 
 
 threshold_option = click.option(

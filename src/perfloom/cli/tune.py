@@ -4,13 +4,23 @@ import itertools
 import re
 import shlex
 import time
+from contextlib import suppress
 from pathlib import Path
 from typing import IO, Any
 
 import click
 
-from perfloom.cli.common import CONFIG, Workflow, cores, json_option, print_answers, seconds
+from perfloom.cli.common import (
+    CONFIG,
+    Workflow,
+    checked_command,
+    cores,
+    json_option,
+    print_answers,
+    seconds,
+)
 from perfloom.core.errors import UserError
+from perfloom.system.files import begins_with
 
 _INPUT = click.Path(exists=True)
 _HEADER = "# Written by `perfloom tune`. `perfloom run {}` runs it again.\n"
@@ -28,10 +38,13 @@ def _budget(text: str) -> str | float:
 
 
 @click.command("tune", cls=Workflow, short_help="Find a faster build of this project.")
-@click.option("--build", required=True, metavar="CMD", help="The project's own build command.")
-@click.option("--binary", required=True, metavar="PATH", help="The program that it makes.")
+@click.option(
+    "--build", metavar="CMD", help="The project's own build command. Default: the usual one."
+)
+@click.option("--binary", metavar="PATH", help="The program that it makes. Default: the likeliest.")
 @click.option(
     "--run",
+    callback=lambda _context, _option, text: text and checked_command(text),
     metavar="CMD",
     help="How to run it, in single quotes. $PROGRAM is the binary and $DATASET an input. "
     "Default: '$PROGRAM $DATASET'.",
@@ -77,22 +90,29 @@ def command(json_file: IO[str] | None, **given: Any) -> None:
     results go into results/. Inputs may be repeated. It stops when nothing more is likely to pay.
     Ctrl-C ends the search sooner, and confirms the best so far.
 
+    Without --build it proposes the build, the program and the tests that it sees in a make, CMake,
+    Meson or autotools project, and asks how to run the program.
+
     \b
     Examples:
+      perfloom tune
       perfloom tune --build "make linux" --binary src/lua --train a.lua --dataset b.lua
       perfloom tune --setup "cmake -B out" --build "cmake --build out" --binary out/app \\
           --run '$PROGRAM --level 9 < $DATASET' --dataset in.txt --budget 10m
     """
     from perfloom.builds.project_tests import find_tests, offer_of_tests
+    from perfloom.cli import proposal
     from perfloom.cli.progress import Progress
     from perfloom.engine import driver, outcome
     from perfloom.engine.preflight import checked_config
 
+    if not (given["build"] and given["binary"]):
+        given = proposal.completed(given)
     raw, began = config_of(**given), time.time()
     config = checked_config(raw)
     ((name, plan),) = config.plans.items()
     click.echo(f"{name}: the config is {_save(raw)}", err=True)
-    if not given["test"] and (tests := find_tests(Path(), given["setup"], given["build"])):
+    if given["test"] is None and (tests := find_tests(Path(), given["setup"], given["build"])):
         click.echo(f"{name}: {offer_of_tests(tests)}", err=True)
     try:
         with Progress() as progress:
@@ -127,10 +147,13 @@ def config_of(
     short = [Path(path).name for path in inputs]
     names = dict(zip(inputs, short if len({*short}) == len(inputs) else inputs, strict=True))
     run = "$PROGRAM" + " $DATASET" * bool(inputs) if run is None else run
-    _check_run(run, binary, bool(inputs))
+    files = _files_named(run, binary)
+    # A script of the project's may start the program and read the input.
+    if not any(begins_with(Path(name), b"#!") or name.endswith((".sh", ".py")) for name in files):
+        _check_run(run, binary, bool(inputs))
     program = {"source": ".", "setup": setup, "build": build, "binary": str(Path(binary))}
     program |= {"run": run, "check": check, "test": test}
-    more = {"files": _files_named(run, binary), "datasets": {n: path for path, n in names.items()}}
+    more = {"files": files, "datasets": {n: path for path, n in names.items()}}
     name = study_name(binary)
     study = {"kind": "flags", "program": name, "baseline": "as-built"}
     keys = {
@@ -164,7 +187,11 @@ def _check_run(run: str, binary: str, has_inputs: bool) -> None:
 
 def _files_named(run: str, binary: str) -> list[str]:
     """A run has a folder of its own, which needs the project's files that its command names."""
-    words = {word for part in shlex.split(run) for word in re.split(r"[<=;|&]", part) if word}
+    parts = run.split()
+    # A shell also takes a quotation mark in a comment.
+    with suppress(ValueError):
+        parts = shlex.split(run)
+    words = {word for part in parts for word in re.split(r"[<=;|&]", part) if word}
     written = set(re.findall(r">\s*(\S+)", run))
     paths = (Path(word) for word in words - written if len(word) < 255)
     inner = (p for p in paths if p.parts and not p.is_absolute() and ".." not in p.parts)

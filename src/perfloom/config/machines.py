@@ -14,12 +14,21 @@ from perfloom.core.records import UNITS
 # A C compiler's name, and its siblings for C++ and Fortran.
 _FAMILIES = {
     "mpicc": ("mpicxx", "mpifort"),
+    "mpiicx": ("mpiicpx", "mpiifx"),
+    "mpiicc": ("mpiicpc", "mpiifort"),
     "nvcc": ("nvcc", "gfortran"),
     "clang": ("clang++", "flang"),
     "gcc": ("g++", "gfortran"),
     "icx": ("icpx", "ifx"),
+    "icc": ("icpc", "ifort"),
+    "armclang": ("armclang++", "armflang"),
+    "amdclang": ("amdclang++", "amdflang"),
+    "nvc": ("nvc++", "nvfortran"),
+    "craycc": ("crayCC", "crayftn"),
     "cc": ("c++", "gfortran"),
 }
+# A version, or the MPI that Debian names a driver after.
+_SUFFIX = r"(-[\d.]+|\.mpich|\.openmpi)?"
 _CUDA_DRIVERS = ("nvcc",)
 
 
@@ -59,7 +68,7 @@ class Compilers(Section):
         cxx, fc = "c++", "gfortran"
         for name, siblings in _FAMILIES.items():
             # The last part of the path holds the name, between a target and a version.
-            pattern = rf"(?<![^\s/-]){name}(?=(-[\d.]+)?(\s|$))"
+            pattern = rf"(?<![^\s/-]){name}(?={_SUFFIX}(\s|$))"
             if re.search(pattern, self.cc):
                 cxx, fc = (re.sub(pattern, sibling, self.cc) for sibling in siblings)
                 break
@@ -97,7 +106,7 @@ TOOLCHAINS = {
     "mpi": Compilers(cc="mpicc"),
 }
 # A compiler's command is a toolchain of that name: a family's, with any target and version.
-_COMMAND = re.compile(rf"([\w.+-]+-)?({'|'.join(_FAMILIES)})(-[\d.]+)?")
+_COMMAND = re.compile(rf"([\w.+-]+-)?({'|'.join(_FAMILIES)}){_SUFFIX}")
 TARGETS = {"local": Target()}
 
 

@@ -19,6 +19,13 @@ class NativeGain(TypedDict, total=False):
     changes_output: bool
 
 
+class Unoptimised(TypedDict, total=False):
+    """What turns a baseline's optimisation on, and what -O3 alone gains."""
+
+    remedy: str
+    gain: float
+
+
 # A stored study may have keys that no code reads. The report shows them.
 @with_config(ConfigDict(extra="allow"))
 class Details(TypedDict, total=False):
@@ -59,6 +66,8 @@ class Details(TypedDict, total=False):
     # A bench study.
     threshold: float
     could_take_turns: bool
+    # By dataset, the median CPU time of the reference while it took turns.
+    seconds_in_turns: dict[str, float]
     variants: dict[str, dict[str, Value]]
 
     # A flags study: its first toolchain, the project's own flags, and a fleet's programs.
@@ -86,6 +95,7 @@ class Details(TypedDict, total=False):
     ladder: list[list[str]]
     without: dict[str, str]
     native: NativeGain
+    unoptimised: Unoptimised
     settled_by: dict[str, float]
     # What must be installed for the winner.
     needs: list[str]

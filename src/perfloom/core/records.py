@@ -56,8 +56,10 @@ class Objective(BaseModel, frozen=True):
 
 
 class Build(BaseModel, frozen=True):
-    # Why it failed. A failed build has nothing else.
+    # Why it failed. Its first line is the cause. A failed build has nothing else but a `log`.
     error: str | None = None
+    # The stored folder with all that it printed, and a script that repeats it.
+    log: str = ""
     # The stored folder with the binary and the other files that a run needs.
     tree: str = ""
     # Equal for builds that run the same code on the same files.
@@ -72,6 +74,10 @@ class Build(BaseModel, frozen=True):
     own_flags: str = ""
     # The -m flags that all those compiles have. A file with others has them for its own dispatch.
     machine_flags: str = ""
+    # For a budget: the cores that it kept busy, and the seconds of its `setup` and of our own work.
+    cores: float = 1
+    setup_seconds: float = 0
+    extra_seconds: float = 0
 
     @property
     def library_folders(self) -> list[str]:

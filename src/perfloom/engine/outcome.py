@@ -144,5 +144,8 @@ def _how_to_use(folder: Path, found: Answer) -> list[str]:
 
 
 def _lines(name: str, answer: list[str], warnings: list[str]) -> list[str]:
-    more = [*answer[1:], *(f"warning: {textwrap.shorten(text, 300)}" for text in warnings)]
+    more = answer[1:]
+    for text in warnings:
+        first, *rest = (textwrap.shorten(line, 400) for line in text.splitlines()[:3])
+        more += [f"warning: {first}", *(f"  {line}" for line in rest)]
     return [f"{name}: {answer[0]}", *(f"    {line}" for line in more)]

@@ -5,6 +5,7 @@ import time
 from collections.abc import Iterator
 from contextlib import contextmanager
 
+from perfloom.core.errors import UserError
 from perfloom.core.events import Event, Reader, read_by
 from perfloom.store.paths import PROGRESS, Paths
 from perfloom.system.files import write_json
@@ -30,7 +31,12 @@ def reading(results: Paths, study: str, fresh: bool, reader: Reader | None) -> I
         path.open("w" if fresh else "a", buffering=1) as file,
         read_by(log, progress, *filter(None, [reader])),
     ):
-        yield
+        try:
+            yield
+        except UserError:
+            # It is not merely unfinished: the same command would end in the same way.
+            (results.study(study) / PROGRESS).unlink(missing_ok=True)
+            raise
 
 
 class Follower:

@@ -87,7 +87,7 @@ def _copies(request: Request, scratch: Path) -> list[Path]:
     store, places = Store(Paths(scratch).store), []
     for number, rev in enumerate(request.revs):
         source = Source(folder=".") if rev == WORKING_TREE else Source(git=".", rev=rev)
-        tree = store.path(sources.fetch(Program(source=source), store).tree)
+        tree = store.path(sources.fetch(Program(source=source), store, with_history=True).tree)
         places.append(shutil.copytree(tree, scratch / f"rev-{number:03}", symlinks=True))
     for rev, place in zip(request.revs, places, strict=True):
         if request.build:

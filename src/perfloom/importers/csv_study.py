@@ -5,7 +5,7 @@ from typing import get_args
 import pandas as pd
 
 from perfloom.config.imports import ImportStudy
-from perfloom.core.records import Status
+from perfloom.core.records import UNITS, Status
 from perfloom.importers import google_benchmark
 from perfloom.importers.cells import parse_cells
 from perfloom.importers.delimited import find_cells
@@ -56,10 +56,18 @@ def read_csv_study(text: str, spec: ImportStudy) -> Imported:
             "measured numbers. Name the result in `minimize` or `maximize`, or list the settings "
             "in `parameters`."
         )
-    units = {name: unit for name in table.columns if (unit := unit_in(name))} | parsed.units
+    known = ((name, unit_in(name) or UNITS.get(name.lower())) for name in table.columns)
+    units = {name: unit for name, unit in known if unit} | parsed.units
     objectives = infer_objective(metrics, counters, units)
     needed = named["minimize"] + named["maximize"] or [o.metric for o in objectives] or metrics
-    outcomes = _outcomes(own, table[needed].isna().all(axis="columns"), parsed.failures)
+    unmeasured = table[needed].isna().all(axis="columns")
+    outcomes = _outcomes(own, unmeasured, parsed.failures)
+    warnings = _near_duplicates(table[having("parameter")])
+    if len(missing := table.index[unmeasured & outcomes["status"].eq("ok")]):
+        warnings.append(
+            f"{len(missing):,} of the rows have no value of {' or '.join(needed[:3])}, and so no "
+            f"rank. The first is in line {missing[0]}."
+        )
     points = pd.concat([table[having("parameter", "label")], outcomes], axis="columns")
     said_ok = own["status"].str.lower().isin(["", "ok"])
     return Imported(
@@ -70,7 +78,7 @@ def read_csv_study(text: str, spec: ImportStudy) -> Imported:
         problem=list(filter(defines_problem, having("parameter"))),
         counters=counters,
         units=units,
-        warnings=_near_duplicates(points[having("parameter")]),
+        warnings=warnings,
     )
 
 
@@ -136,10 +144,10 @@ def _near_duplicates(settings: pd.DataFrame) -> list[str]:
 
 
 def _outcomes(own: pd.DataFrame, unmeasured: pd.Series, failures: dict[int, str]) -> pd.DataFrame:
-    """Each row's dataset, status and reason. A row without a result is a failed point."""
+    """Each row's dataset, status and reason. A word such as FAILED for its result is a failure."""
     status = own["status"].str.lower().replace({"": "ok", "failed": "crashed"})
     said = pd.Series(failures, dtype="str").reindex(own.index)
-    lost = unmeasured & status.eq("ok")
+    lost = unmeasured & status.eq("ok") & said.notna()
     status = status.mask(lost, "crashed").mask(lost & said.str.contains("(?i)time"), "timeout")
     reason = ("the file says " + said).fillna("the file has no result for it")
     unexplained = status.ne("ok") & own["reason"].eq("")

@@ -13,7 +13,15 @@ from perfloom.importers.cells import as_number, decimal_mark, is_number
 from perfloom.importers.names import settings
 from perfloom.importers.roles import defines_problem
 from perfloom.importers.rows import Imported, Row, described, merged, parameters_of, tabulate
-from perfloom.importers.source import expecting, is_figure, is_json, parse_json, seconds, unwrapped
+from perfloom.importers.source import (
+    expecting,
+    finite,
+    is_figure,
+    is_json,
+    parse_json,
+    seconds,
+    unwrapped,
+)
 from perfloom.importers.tool_tables import records
 
 COLUMNS = ["real_time", "name", "iterations", "cpu_time", "time_unit"]
@@ -36,6 +44,7 @@ Run = tuple[str, dict[str, Any]]
 def read_google_benchmark(text: str, spec: ImportStudy) -> Imported:
     context, runs = _from_json(text) if is_json(unwrapped(text)) else _from_csv(text, spec.decimal)
     host = str(context.get("host_name") or "")
+    divides = _divides_by_threads(context, is_json(unwrapped(text)))
     kept, summarised = _without_aggregates(runs)
     rows, skipped = [], dict[str, None]()
     for place, run in kept:
@@ -43,7 +52,7 @@ def read_google_benchmark(text: str, spec: ImportStudy) -> Imported:
             if run.get("skipped"):
                 skipped[run["name"]] = None
             else:
-                rows.append(_row(run, host))
+                rows.append(_row(run, host, divides is False))
     warnings = []
     if summarised:
         warnings.append(
@@ -56,12 +65,19 @@ def read_google_benchmark(text: str, spec: ImportStudy) -> Imported:
         warnings.append("The CPU's frequency was free to change during the run, which adds noise.")
     rows = merged(rows)
     parameters = parameters_of(rows, "name", "machine")
+    # An argument without a name is nearly always a size.
+    problem = [p for p in parameters if defines_problem(p) or re.fullmatch(r"arg\d+", p)]
+    if divides is None and len({row.columns["threads"] for row in rows}) > 1:
+        problem.append("threads")
+        warnings.append(
+            "The file does not say which version wrote it, and since 1.9 the times of several "
+            "threads mean something else. So each number of threads is ranked by itself."
+        )
     machine = {"name": host, "cpus": context.get("num_cpus"), "mhz": context.get("mhz_per_cpu")}
     return Imported(
         *tabulate(rows),
         parameters,
-        # An argument without a name is nearly always a size.
-        problem=[p for p in parameters if defines_problem(p) or re.fullmatch(r"arg\d+", p)],
+        problem=problem,
         is_suite=True,
         units=dict(_RATES),
         warnings=warnings,
@@ -71,6 +87,15 @@ def read_google_benchmark(text: str, spec: ImportStudy) -> Imported:
             Details, described({key: context.get(key) for key in ("date", "library_build_type")})
         ),
     )
+
+
+def _divides_by_threads(context: Mapping[str, Any], is_json: bool) -> bool | None:
+    """Before 1.9 it did that to the real time. Its JSON has had the version since 1.8.4."""
+    if "library_version" not in context:
+        return True if is_json else None
+    version = [*map(int, re.findall(r"\d+", str(context["library_version"]))[:2])]
+    # A build from a tarball may call itself v0.0.0.
+    return version < [1, 9] if any(version) else None
 
 
 def _from_json(text: str) -> tuple[dict[str, Any], list[Run]]:
@@ -164,12 +189,14 @@ def _parameters(name: str) -> dict[str, Value]:
     return {"benchmark": family, **own, "threads": own.get("threads", 1)}
 
 
-def _row(run: dict[str, Any], host: str) -> Row:
+def _row(run: dict[str, Any], host: str, is_for_each_thread: bool) -> Row:
     columns = _parameters(run["name"]) | {"name": run["name"], "machine": host}
     if run.get("error_occurred"):
         return Row(columns, {}, "crashed", str(run.get("error_message") or "it reported an error"))
     clocks = {"time": "real_time", "cpu_time": "cpu_time"}
     samples = {ours: [seconds(run[name], run["time_unit"])] for ours, name in clocks.items()}
+    if is_for_each_thread:
+        samples["time"][0] /= finite(run.get("threads", columns["threads"]))
     for name, value in run.items():
         if name not in _NOT_METRICS and is_figure(value):
             samples["time_imported" if name == "time" else name] = [value]

@@ -8,7 +8,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from perfloom.config.imports import ImportStudy
-from perfloom.core.records import Value
+from perfloom.core.records import Objective, Value
 from perfloom.importers.cells import as_number, decimal_mark
 from perfloom.importers.names import settings
 from perfloom.importers.rows import Imported, Row, parameters_of, tabulate
@@ -51,10 +51,12 @@ class _Result:
 
 
 def read_hyperfine(text: str, spec: ImportStudy) -> Imported:
-    warnings = []
+    warnings, primary = [], "time"
     if is_json(unwrapped(text)):
         with expecting(_WHAT):
-            results = read_each(_result, parse_json(text)["results"], "hyperfine")
+            document = parse_json(text)
+            results = read_each(_result, document["results"], "hyperfine")
+            primary = str(document.get("primary_metric") or primary)
         warnings += _add_own_memory(results)
     else:
         results = _from_csv(text, spec.decimal)
@@ -71,6 +73,7 @@ def read_hyperfine(text: str, spec: ImportStudy) -> Imported:
     return Imported(
         *tabulate(rows),
         parameters_of(rows),
+        objectives=[Objective(metric=_MEASUREMENTS.get(primary, primary))],
         is_suite=True,
         units={"user_time": "s", "system_time": "s"},
         warnings=warnings,

@@ -19,9 +19,14 @@ _KIND = re.compile(r"(?i)Group \d+ (Raw|Metric)( STAT)?")
 _COUNT = re.compile(r"\d{1,6}(\.\d+)?([eE]\+?0?\d)?")
 _HEADING = re.compile(r"Counter$|(HWThread|Core) \d")
 _HEADERS = {"event": 2, "metric": 1, "region info": 1}
-# The marker's own figure has more digits than the metric's.
-_TIMES = ["RDTSC Runtime [s]", "Runtime (RDTSC) [s]"]
+_TIMES = _MARKED, _METRIC = "RDTSC Runtime [s]", "Runtime (RDTSC) [s]"
+# Below this many seconds, a metric's four decimals leave one digit.
+_ROUNDED = 0.001
 _ADDITIVE = re.compile(r"(?i).*/s|[kmg]?(bytes?|flops?)|[jw]")
+_TOO_SHORT = (
+    "LIKWID has rounded times under a millisecond to one digit. Measure a marked region (-m), "
+    "whose time has two more."
+)
 _ABSENT = re.compile(r"(?i)-|-?nan|-?inf|nil|")
 _NO_EVENT = ("", "TSC", "CTR")
 _INFO = {"cpu name:": "cpu", "cpu type:": "type", "cpu clock:": "clock"}
@@ -52,6 +57,7 @@ def read_likwid(path: Path, spec: ImportStudy) -> Imported:
     files = files_in(path)
     labels, named = labels_of(files, path)
     rows, events, machines, left_out = [], dict[str, None](), {}, dict[str, None]()
+    warnings: dict[str, None] = {}
     for file, label in zip(files, labels, strict=True):
         with reading(file), expecting("the output of LIKWID"):
             found = _measurements(read_text(file, spec.encoding))
@@ -64,12 +70,18 @@ def read_likwid(path: Path, spec: ImportStudy) -> Imported:
             machines[str(each.machine)] = each.machine
             columns = {"threads": each.threads, **label, "group": each.group}
             columns |= described({"region": each.region, "machine": each.machine.get("cpu")})
-            times = [samples.pop(name) for name in _TIMES if name in samples]
+            # A row of the raw table has seven digits, a marker's six decimals, and a metric four.
+            is_raw = any(line.counter == "TSC" for line in each.lines)
+            order = [name for name in (_TIMES[::-1] if is_raw else _TIMES) if name in samples]
+            times = [samples.pop(name) for name in order]
+            if order == [_METRIC] and not is_raw and 5e-5 <= times[0][0] < _ROUNDED:
+                warnings[_TOO_SHORT] = None
             rows.append(Row(columns, ({"time": times[0]} if times else {}) | samples))
     points, table = tabulate(merged(rows))
     parameters = [c for c in dict.fromkeys([*named, "region", "group", "threads"]) if c in points]
     metrics = list(table["metric"].unique())
-    warning = f"No total over the threads can be given for {', '.join(left_out)}."
+    if left_out:
+        warnings[f"No total over the threads can be given for {', '.join(left_out)}."] = None
     return Imported(
         points,
         table,
@@ -77,8 +89,8 @@ def read_likwid(path: Path, spec: ImportStudy) -> Imported:
         # Groups that take turns in one run each see only a part of its time.
         problem=["region", "group", *filter(defines_problem, named)],
         counters=[name for name in events if name in metrics and not name.startswith("PWR_")],
-        units={name: unit for name in metrics if (unit := unit_in(name))},
-        warnings=[warning] * bool(left_out),
+        units={name: unit for name in metrics if (unit := _unit(name))},
+        warnings=[*warnings],
         machines=[{"name": each["cpu"], **each} for each in machines.values() if "cpu" in each],
         details={"collector": "LIKWID"},
     )
@@ -136,6 +148,12 @@ def _line(number: int, cells: list[str], leading: int, threads: int) -> _Line:
     return _Line(number, ",".join(head), "", values)
 
 
+def _unit(name: str) -> str:
+    """Some groups have no brackets, as in `DP MFLOP/s` and `Packed MUOPS/s`."""
+    bare = re.search(r"\b[KMG]?[A-Za-z]+/s$", name)
+    return unit_in(name) or (bare[0] if bare else "")
+
+
 def _samples(measurement: _Measurement, mark: str) -> dict[str, list[float]]:
     """One figure for all threads. LIKWID's STAT tables add up ratios too, so they are not used."""
     samples: dict[str, list[float]] = {}
@@ -148,8 +166,11 @@ def _samples(measurement: _Measurement, mark: str) -> dict[str, list[float]]:
             total = max(values)
         elif line.counter.startswith(("TMP", "VTG")):
             total = statistics.fmean(values)
-        elif line.counter or line.name == "call count" or _ADDITIVE.fullmatch(unit_in(line.name)):
+        elif line.counter or line.name == "call count" or _ADDITIVE.fullmatch(_unit(line.name)):
             total = sum(values)
+        elif "uncore" in line.name.lower():
+            # One thread of each socket has it, and the others a zero.
+            total = statistics.fmean([*filter(None, values)] or [0])
         else:
             total = statistics.fmean(values)
         if line.counter and line.name in samples:

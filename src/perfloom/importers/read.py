@@ -155,11 +155,15 @@ def _assemble(name: str, spec: ImportStudy, found: Imported) -> StudyData:
     points["point"] = _identify(points, parameters, found.is_suite)
     samples = _label(found.samples, points)
 
-    baseline = _find_baseline(points, parameters, spec.baseline)
+    has_value = points["point"].isin(samples["point"])
+    lacking = points["status"].eq("ok") & ~has_value
+    usable = points.assign(status=points["status"].mask(lacking, "missing"))
+    usable.loc[lacking, "reason"] = "the file has no result for it"
+    baseline = _find_baseline(usable, parameters, spec.baseline)
     kind: Literal["flags", "sweep", "counters"] = "counters" if found.counters else "sweep"
     changing = [c for c in parameters if c == "flags" or points[c].nunique(dropna=False) > 1]
     if changing == ["flags"] and objectives and not per:
-        baseline = baseline or _usual_baseline(points)
+        baseline = baseline or _usual_baseline(usable)
         if baseline:
             kind, parameters = "flags", ["flags"]
         else:

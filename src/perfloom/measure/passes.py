@@ -18,8 +18,9 @@ from perfloom.measure.samples import Sample, Subject, failure
 # A shorter program is repeated within a sample, but only so often, as each start has its cost.
 SHORTEST_SAMPLE = 0.02
 MOST_REPEATS = 5
-# How far a subject's best sample must lie behind another's worst.
-BEHIND = 0.05
+# The factor by which a subject's best sample must lie behind another's worst. One that takes
+# seconds and is far behind is given up after two runs.
+BEHIND, FAR_BEHIND, COSTLY_SECONDS = 1.05, 10, 1
 
 Samples = dict[Subject, list[Sample]]
 
@@ -129,7 +130,11 @@ def measure(
                 if subject not in enough or has_more(subject, wave.stop)
             ]
             if schedule.objectives and wave.stop >= schedule.fewest:
-                active[:] = _contenders(active, samples, schedule.objectives)
+                active[:] = _contenders(active, samples, schedule.objectives, BEHIND)
+            elif schedule.objectives and wave.stop + schedule.warm_up >= 2:
+                near = _contenders(active, samples, schedule.objectives, FAR_BEHIND)
+                cheap = (each for each in active if samples[each][-1].seconds < COSTLY_SECONDS)
+                active[:] = filter({*near, *cheap}.__contains__, active)
             if not active and len(samples) > len(baselines):
                 break
             if racing > len(active):
@@ -140,7 +145,7 @@ def measure(
 
 
 def _contenders(
-    active: list[Subject], samples: Samples, objectives: Sequence[Objective]
+    active: list[Subject], samples: Samples, objectives: Sequence[Objective], factor: float
 ) -> list[Subject]:
     """Those that no other of their group beats clearly on every objective."""
 
@@ -150,7 +155,7 @@ def _contenders(
         if (exact := subject.build.metrics.get(objective.metric)) is not None:
             return sign * exact, sign * exact
         costs = [sign * each.metrics.get(objective.metric, math.nan) for each in samples[subject]]
-        return min(costs), max(costs) + BEHIND * abs(max(costs))
+        return min(costs), max(max(costs) * factor, max(costs) / factor)
 
     spans = {
         subject: [span(subject, objective) for objective in objectives]

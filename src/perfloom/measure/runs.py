@@ -3,6 +3,7 @@
 import re
 import shlex
 import signal
+import time
 from functools import partial
 from pathlib import Path
 
@@ -70,7 +71,7 @@ def _run(
 
     It takes one round trip and one process besides the program's, as each adds to every sample.
     """
-    plan, layout = machine.plan, layout_of(machine, subject)
+    plan, layout, began = machine.plan, layout_of(machine, subject), time.monotonic()
     limit, cores = subject.limit * subject.instrument.slowdown, plan.target.cores
     words = shlex.join([str(limit), ",".join(map(str, cores)), plan.program.run])
     words += f" {checks.words(plan, subject.watch)}"
@@ -86,6 +87,9 @@ def _run(
     before, traced, after = f"\n{text}\n".split("\nnext\n")
     traces, state_then = read_traces(traced), inspection.read_state(before, after)
     last = conclude(machine, subject, layout.exports, traces[-1])
+    # For a budget: laying out many files, summing a large output or ending a child takes time too.
+    inside = sum(each.whole.end - each.whole.start for each in traces if each.whole)
+    state_then["around"] = round(max(0, time.monotonic() - began - inside) / len(traces), 3)
     samples: list[Sample] = []
     for trace in traces:
         sample = last

@@ -10,7 +10,7 @@ from perfloom.config.model import Plan
 from perfloom.config.programs import Check
 from perfloom.core.errors import MissingTool
 from perfloom.core.records import Build, Input, Point, digest
-from perfloom.measure import checks, listings, runs, turns
+from perfloom.measure import checks, listings, runs, system_libraries, turns
 from perfloom.measure.habitat import locale_of, own_name
 from perfloom.measure.machines import Machine
 from perfloom.measure.samples import Instrument, Sample, Subject, Watch, median_sample
@@ -31,6 +31,7 @@ class Sampler:
         self.faults_in_turns: dict[str, Callable[[Sample], str]] = {}
         self._open: list[Machine] = []
         self._builds_run: set[str] = set()
+        self._replaced: dict[str, dict[str, str]] = {}
 
     def __enter__(self) -> Self:
         return self
@@ -62,6 +63,8 @@ class Sampler:
         plan, program, check = self.plan, self.plan.program, self.plan.check
         values: Mapping[str, str] = run_variables(plan.parameters(point)) | locale_of(plan)
         watch = self.watches.get(dataset.name, Watch(named=plan.study.tunes_flags))
+        if build.tree not in self._replaced:
+            self._replaced[build.tree] = system_libraries.replaced_for(build, plan, self.store)
         key = digest(
             PROTOCOL,
             [build.binary, dataset.content, program.run, values],
@@ -77,6 +80,7 @@ class Sampler:
             [instrument.name, instrument.outer, instrument.inner, dict(instrument.variables)],
             plan.study.series,
             *["status"] * plan.compares_status,
+            *sorted(self._replaced[build.tree].items()),
         )
         subject = Subject(key, group, build, dataset, values, instrument, program.timeout)
         return self.watched(subject, watch)

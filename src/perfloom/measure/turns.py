@@ -54,6 +54,7 @@ def run(
         return Sample(status="crashed", reason="the kernel counted no CPU time.")
     return Sample(
         metrics={TURN_RATIO: own.metrics["cpu_time"] / other.metrics["cpu_time"]},
+        state={"partner_cpu_time": other.metrics["cpu_time"]},
         machine=machine.name,
         origin="emulated" if machine.plan.target.emulator else "measured",
     )

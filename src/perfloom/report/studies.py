@@ -37,6 +37,8 @@ UNSHOWN = {
     "stopped",
     "finalists",
     "native",
+    "unoptimised",
+    "seconds_in_turns",
     "settled_by",
     "only_input",
 }

@@ -1,15 +1,17 @@
-"""Measures a target's ceilings, as samples of a bundled program. So the store has them but once."""
+"""Measures a target's ceilings, as samples of a bundled program."""
 
 from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import replace
+
+from pydantic import BaseModel
 
 from perfloom.config.load import bundled_programs
 from perfloom.config.machines import TOOLCHAINS
 from perfloom.config.model import Plan
 from perfloom.config.studies import SweepStudy
 from perfloom.core.errors import UserError
-from perfloom.core.records import Notes
+from perfloom.core.records import Notes, digest
 from perfloom.measure.samples import Instrument
 from perfloom.roofline.workload import work_of
 from perfloom.study.preparation import prepare
@@ -17,8 +19,12 @@ from perfloom.study.rows import Proposal, Row
 from perfloom.study.trials import Trials
 from perfloom.study.workspace import Workspace
 
-# Noise only ever lowers a ceiling, so the best of these runs counts.
+# For each study. Noise only ever lowers a ceiling, so the best run of any study counts.
 _RUNS = 2
+
+
+class _Best(BaseModel):
+    figures: dict[str, float] = {}
 
 
 def note_ceilings(workspace: Workspace, measured: Sequence[Row], notes: Notes) -> None:
@@ -30,13 +36,19 @@ def note_ceilings(workspace: Workspace, measured: Sequence[Row], notes: Notes) -
         # The table's warnings say why a point has no work.
         with suppress(UserError):
             counts |= {work_of(plan, row).threads} if row.status == "ok" else set()
+    # A study whose samples are all in the store finds these there too.
+    first = min(row.round for row in measured)
+    moment = digest(
+        [each.metrics for row in measured if row.round == first for each in row.samples]
+    )
     try:
-        notes.details["ceilings"] = _measure(plan, sorted(counts), workspace.jobs) if counts else {}
+        found = _measure(plan, sorted(counts), workspace.jobs, moment) if counts else {}
+        notes.details["ceilings"] = found
     except UserError as error:
         notes.warnings.append(f"There is no roofline, as the ceilings were not measured: {error}")
 
 
-def _measure(plan: Plan, counts: list[int], jobs: int) -> dict[str, dict[str, float]]:
+def _measure(plan: Plan, counts: list[int], jobs: int, moment: str) -> dict[str, dict[str, float]]:
     name = "ceilings_cuda" if plan.needs_gpu else "ceilings_cpu"
     program = bundled_programs()[name]
     # Another compiler than the study's would need its own flags for the target.
@@ -52,15 +64,17 @@ def _measure(plan: Plan, counts: list[int], jobs: int) -> dict[str, dict[str, fl
     with workspace.connect() as sampler:
         ways, group = (lambda point: [Instrument()]), (lambda point, dataset: str(point))
         trials = Trials(workspace, sampler, ways, group, Notes(), workspace.datasets)
-        schedule = replace(trials.schedule("measuring the ceilings", _RUNS), warm_up=False)
+        schedule = replace(trials.schedule("measuring the ceilings", _RUNS, moment), warm_up=False)
         rows = trials.run([Proposal(parameters={"threads": n}) for n in counts], schedule)
+        place = [sampler.machines[0].key, plan.target.cores, plan.study.series]
     if failed := next((row for row in rows if row.status != "ok"), None):
         raise UserError(failed.reason)
-    return {
-        str(row.parameters["threads"]): {
-            metric: max(sample.metrics[metric] for sample in row.samples)
-            for metric in program.metrics
-            if metric in row.samples[0].metrics
-        }
-        for row in rows
-    }
+    found = {}
+    for row in rows:
+        key = digest(place, row.build.binary, row.parameters)
+        best = workspace.store.get("ceilings", key, _Best) or _Best()
+        runs = [best.figures, *(sample.metrics for sample in row.samples)]
+        figures = {m: max(e.get(m, 0) for e in runs) for m in program.metrics if m in runs[-1]}
+        workspace.store.put("ceilings", key, _Best(figures=figures))
+        found[str(row.parameters["threads"])] = figures
+    return found

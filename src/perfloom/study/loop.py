@@ -14,6 +14,7 @@ from contextlib import contextmanager
 from functools import partial
 from typing import NamedTuple
 
+from perfloom.builds import failures
 from perfloom.config.model import Plan
 from perfloom.core.answers import Answer
 from perfloom.core.errors import MissingTool, UserError
@@ -77,7 +78,8 @@ class Study:
         builds = self.kind.build(self.workspace, proposals, rows.rows_of(self.rounds[:1]))
         if not number and all(build.error for build in builds):
             self.workspace.forget_failures(proposals)
-            raise UserError(f"no point builds:\n{builds[0].error}")
+            more = failures.directions(builds[0], self.workspace.store)
+            raise UserError(f"no point builds:\n{builds[0].error}{more}")
 
     def measure(self, last: int | None = None, retry: bool = False) -> None:
         """The rounds up to `last`, or all. `retry` measures that one again if it is unsettled."""

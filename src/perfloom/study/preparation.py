@@ -6,7 +6,7 @@ import time
 from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
 
-from perfloom.builds import compilers
+from perfloom.builds import compilers, run_files
 from perfloom.builds.data import is_code
 from perfloom.builds.folders import ignored_files, stamp
 from perfloom.builds.toolchains import package_of
@@ -14,6 +14,7 @@ from perfloom.config.model import Plan
 from perfloom.core.errors import MissingTool
 from perfloom.core.events import Event, emit
 from perfloom.core.records import digest
+from perfloom.measure import system_libraries
 from perfloom.measure.habitat import locale_of
 from perfloom.measure.machines import Seen
 from perfloom.store.entries import tree_digest
@@ -41,6 +42,8 @@ def prepare(
     workspace = Workspace(plan, Prepared(), levers=levers, clock=clock)
     began, prepared = workspace.clock(), _prepare(workspace, seen)
     _find_data(plan, prepared, may_run=not seen)
+    if _may_share_builds(fixed := Workspace(plan, prepared)):
+        run_files.remember(plan.program, fixed.builder.stored_source, fixed.store)
     prepared.seconds = round(workspace.clock() - began, 3)
     return prepared
 
@@ -77,9 +80,15 @@ def _find_data(plan: Plan, prepared: Prepared, may_run: bool) -> None:
 def _fix_source(workspace: Workspace) -> None:
     fetched, prepared = workspace.fetch(), workspace.prepared
     prepared.source, prepared.source_version = fetched.tree, fetched.version
-    prepared.withholds = bool(
-        sifting.withheld(workspace.plan.program, prepared.sifted, workspace.store)
-    )
+    program, prepared.built_as = workspace.plan.program, ""
+    prepared.withholds = bool(sifting.withheld(program, prepared.sifted, workspace.store))
+    if _may_share_builds(workspace):
+        prepared.built_as = Workspace(workspace.plan, prepared).builder.key_of_source()
+
+
+def _may_share_builds(workspace: Workspace) -> bool:
+    program = workspace.plan.program
+    return bool(program.build and program.source and program.source.folder)
 
 
 def _prepare(workspace: Workspace, seen: Sequence[Seen]) -> Prepared:
@@ -118,7 +127,8 @@ def _prepare(workspace: Workspace, seen: Sequence[Seen]) -> Prepared:
     for line in prepared.warnings:
         emit(Event("warning", line))
     prepared.surroundings = _surroundings(workspace, [each.key for each in seen])
-    if stamps := _stamps(workspace, trains=False):
+    replaced = system_libraries.replaced_in(plan, workspace.store)
+    if stamps := [*_stamps(workspace, trains=False), *sorted(replaced.items())]:
         prepared.libraries = digest(stamps)
     return prepared
 

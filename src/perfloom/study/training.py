@@ -32,8 +32,9 @@ _NO_PROFILE = (
 
 
 class Counts(StoredTree):
-    # Why there are none.
+    # Why there are none, and the `log` of the build that failed.
     error: str = ""
+    log: str = ""
 
 
 @dataclass
@@ -85,7 +86,8 @@ class Trainer:
 
     def _key(self, name: str) -> str:
         plan, data = self.builder.plan, [each.content for each in self.inputs()]
-        return digest(name, data, plan.program.run, run_variables(plan.parameters({})))
+        run = [plan.program.run, self.builder.run_files_key]
+        return digest(name, data, run, run_variables(plan.parameters({})))
 
     def stored(self, name: str) -> Counts | None:
         store = self.builder.store
@@ -108,7 +110,7 @@ class Trainer:
     ) -> Counts:
         """Runs a build that counts on each training input, on the study's target."""
         if build.error:
-            return Counts(tree="", error=build.error)
+            return Counts(tree="", error=build.error, log=build.log)
         plan, store, folders, error = self.builder.plan, self.builder.store, list[Path](), ""
         with temporary_folder() as scratch, Sampler(plan, store) as sampler:
 

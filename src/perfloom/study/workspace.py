@@ -11,7 +11,7 @@ from typing import TypeVar
 
 from pydantic import BaseModel
 
-from perfloom.builds import compilers, datasets, testing
+from perfloom.builds import compilers, datasets, failures, testing
 from perfloom.builds.builder import Builder
 from perfloom.builds.data import leaves
 from perfloom.builds.features import features_of
@@ -48,6 +48,8 @@ class Prepared(BaseModel):
     source: str = ""
     source_version: str = ""
     sifted: Sifted = Sifted()
+    # What its builds are stored under, which an earlier source may share.
+    built_as: str = ""
     # Whether the folder has private files that are not in the stored source.
     withholds: bool = False
     # What a run needs besides the binary and `files`. None if the source showed no sign of any.
@@ -64,7 +66,7 @@ class Prepared(BaseModel):
     seconds: float = 0
     # A hash of the compilers, how flags reach them, the machines, and what the study learns from.
     surroundings: str = ""
-    # A hash of the libraries that levers may link in, if any is installed.
+    # A hash of the libraries that levers may link in, and of those that have been replaced.
     libraries: str = ""
     variants: dict[str, "Prepared"] = {}
     members: dict[str, "Prepared"] = {}
@@ -124,6 +126,7 @@ class Workspace:
             prepared.build_variables,
             self._data or [],
             self.withheld,
+            prepared.built_as,
         )
 
     @cached_property
@@ -206,7 +209,7 @@ class Workspace:
         for proposal, build in zip(proposals, builds, strict=True):
             if build.error and proposal.role == "baseline":
                 self.forget_failures([proposal])
-                raise UserError(f"the baseline does not build:\n{build.error}")
+                raise failures.of_baseline(build, self.store)
         return builds
 
     def _build(self, proposals: Sequence[Proposal]) -> list[Build]:
@@ -285,5 +288,5 @@ def for_each(fleet: Mapping[str, Member], work: Callable[[Member], Result]) -> d
 def _as_one(builds: dict[str, Build]) -> Build:
     """A flag set's builds of all the programs of a fleet."""
     if failed := next((name for name, build in builds.items() if build.error), None):
-        return Build(error=f"{failed}: {builds[failed].error}")
+        return Build(error=f"{failed}: {builds[failed].error}", log=builds[failed].log)
     return Build(binary=digest({name: build.binary for name, build in builds.items()}))

@@ -37,6 +37,8 @@ _SAVED_THREADS = "PERFLOOM_THREAD_SETTINGS"
 # These would make results depend, unseen, on how the run was started.
 _INHERITED = ("MAKEFLAGS", "MFLAGS", "MAKELEVEL", "CPPFLAGS", *FLAG_VARIABLES, *_THREAD_VARIABLES)
 MESSAGE_BYTES = 2000
+# Of a longer log, this much of its start and of its end is kept.
+_LOG_BYTES = 2**20
 _CPU_FIELDS = ("model name", "Model", "Hardware", "cpu", "CPU part")
 _SUPERVISOR = Path(__file__).with_name("command.sh").read_text()
 # In a thread of `side_by_side`, `stop` is a socket that closes when the caller gives up.
@@ -49,8 +51,11 @@ Result = TypeVar("Result")
 @dataclass(frozen=True)
 class Finished:
     status: int
+    # The end of what it printed.
     message: str
     seconds: float
+    log: str = ""
+    cpu_seconds: float = 0
 
 
 def environment() -> dict[str, str]:
@@ -148,7 +153,7 @@ def run_command(
     timeout: float,
     stdout: IO[bytes] | None = None,
 ) -> Finished:
-    """Runs a user's shell command, and keeps the end of what it printed."""
+    """Runs a user's shell command, and keeps what it printed."""
     link, far_end = socket.socketpair()
     with link, far_end, busy_machine():
         start = time.perf_counter()
@@ -166,25 +171,36 @@ def run_command(
                     start_new_session=True,
                 )
             try:
-                message = _follow(process, link, log, start + timeout)
+                printed = _follow(process, link, log, start + timeout)
                 seconds = time.perf_counter() - start
             finally:
                 # The supervisor closes its end once nothing of the command is left.
                 link.shutdown(socket.SHUT_WR)
                 link.recv(1)
-                status = process.wait()
+                status, cpu_seconds = _wait(process)
+    message, whole = (each.decode(errors="replace") for each in (printed[-MESSAGE_BYTES:], printed))
+    message = message.strip()
     if status and (is_disk_full(message) or shutil.disk_usage(folder).free < 2**20):
         raise OSError(errno.ENOSPC, os.strerror(errno.ENOSPC), str(folder))
     if status and seconds >= timeout:
         message = f"it took more than {timeout:g} s. Raise `build_timeout` if that is normal."
-    return Finished(status, message, seconds)
+        whole += f"\n{message}"
+    return Finished(status, message, seconds, whole, cpu_seconds)
+
+
+def _wait(process: subprocess.Popen[bytes]) -> tuple[int, float]:
+    if process.returncode is not None:
+        return process.returncode, 0
+    _, status, used = os.wait4(process.pid, 0)
+    process.returncode = os.waitstatus_to_exitcode(status)
+    return process.returncode, used.ru_utime + used.ru_stime
 
 
 def _follow(
     process: subprocess.Popen[bytes], link: socket.socket, log: IO[bytes], deadline: float
-) -> str:
-    """The end of the log, once the command has ended or its time is up."""
-    tail, stop = b"", getattr(_worker, "stop", None)
+) -> bytes:
+    """The log, once the command has ended or its time is up."""
+    printed, stop = bytearray(), getattr(_worker, "stop", None)
     with selectors.DefaultSelector() as selector:
         for each in (link, log, stop) if stop else (link, log):
             selector.register(each, selectors.EVENT_READ)
@@ -194,13 +210,15 @@ def _follow(
                 raise KeyboardInterrupt
             if log in ready:
                 # One read empties a pipe.
-                tail = (tail + (text := log.read(2**20)))[-MESSAGE_BYTES:]
+                printed += (text := log.read(2**20))
+                if len(printed) > 3 * _LOG_BYTES:
+                    printed[_LOG_BYTES:-_LOG_BYTES] = b"\n[...]\n"
                 if not text:
                     selector.unregister(log)
             # The link stays open if the command killed its supervisor, as `kill 0` does.
             if link in ready or (not ready and process.poll() is not None):
                 break
-    return tail.decode(errors="replace").strip()
+    return bytes(printed)
 
 
 def is_disk_full(message: str) -> bool:

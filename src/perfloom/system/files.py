@@ -2,10 +2,12 @@
 
 import hashlib
 import json
+import os
 import uuid
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
+from typing import NamedTuple
 
 
 @contextmanager
@@ -41,3 +43,36 @@ def write_json(path: Path, value: object) -> None:
 def file_digest(path: Path) -> str:
     with path.open("rb") as file:
         return hashlib.file_digest(file, "sha256").hexdigest()
+
+
+class State(NamedTuple):
+    """A folder has only its kind, and a link only its target."""
+
+    is_folder: bool = False
+    link: str = ""
+    mode: int = 0
+    size: int = 0
+    time: int = 0
+
+    @property
+    def is_file(self) -> bool:
+        return not (self.is_folder or self.link)
+
+
+def states_in(top: Path) -> dict[str, State]:
+    """By name, a folder before what it holds. `Path.rglob` would take five times as long."""
+    found, folders = {}, [""]
+    for folder in folders:
+        with os.scandir(top / folder) as entries:
+            for each in entries:
+                if each.is_symlink():
+                    found[folder + each.name] = State(link=str(Path(each).readlink()))
+                elif each.is_dir():
+                    found[folder + each.name] = State(is_folder=True)
+                    folders.append(f"{folder}{each.name}/")
+                elif each.is_file():
+                    own = each.stat()
+                    found[folder + each.name] = State(
+                        mode=own.st_mode, size=own.st_size, time=own.st_mtime_ns
+                    )
+    return found

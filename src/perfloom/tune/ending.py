@@ -50,7 +50,7 @@ class Ending:
             own = [*baseline, *by_point[row.point]]
             self._rules_out(row, self.guard.of_build(row) or self.guard.of_losses(row, own))
         wanted, tried = allowance.finalists, set[str]()
-        leaders, met = run_off(trials, searched + self.rows, wanted, allowance.runners)
+        leaders, met = run_off(trials, searched + self.rows, wanted, allowance.for_run_off())
         self.rows += met
         leaders = [each for each in leaders if self._may_pay(*each, searched + met)]
         reduces = self.study.reduce and trials.workspace.plan.searches and allowance.for_reduction()
@@ -99,7 +99,7 @@ class Ending:
     def settles(self, finalists: list[Proposal]) -> bool:
         """Confirms them. That settles the study, unless one fell and none is better."""
         trials, study, rivals = self.trials, self.study, [self.baseline, *finalists]
-        if finalists and self.allowance.may_end_likely and standings.took_turns(self.searched):
+        if finalists and standings.took_turns(self.searched) and self.allowance.for_turns():
             # Turns with an earlier finalist say nothing of this one.
             self.rows = [row for row in self.rows if row.phase != "effect"]
             pair, passes = (finalists[0], [self.baseline]), 2 * CONFIRMING_PAIRS
@@ -135,7 +135,9 @@ class Ending:
         fallen = [row for row in self.rows if row.status == "ruled_out"]
         explanation = Explanation(self.trials, study, self.searched + fallen)
         chosen = next(row for row in (*self.rows, *self.searched) if row.point == answer.point)
-        if not plan.is_hurried:
+        if chosen.point != self.baseline.point:
+            explanation.note_unoptimised(self.baseline, self.allowance.for_remark())
+        if self.allowance.for_remark():
             explanation.note_native(chosen)
         if chosen.point != self.baseline.point:
             self.details["needs"] = self.trials.workspace.installed_for(chosen)

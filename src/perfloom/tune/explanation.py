@@ -1,12 +1,14 @@
 """What an answer says besides its gain: what each part is worth, and what failed."""
 
 import math
+import re
 from dataclasses import dataclass
 
 from perfloom.config.model import AS_BUILT
 from perfloom.config.studies import FlagsStudy
 from perfloom.core.answers import WITHOUT_BOTH
-from perfloom.core.details import NativeGain
+from perfloom.core.details import NativeGain, Unoptimised
+from perfloom.core.estimator import Ratio
 from perfloom.search.reduce import without
 from perfloom.study import rows, standings, turn_taking
 from perfloom.study.rows import Proposal, Row, flag_set
@@ -16,7 +18,9 @@ from perfloom.tune.finalists import leaders_of
 from perfloom.tune.levers import cpu
 from perfloom.tune.mixes import Mixes
 
-EFFECT_PASSES, LEVER_PASSES, NATIVE_PASSES = 8, 6, 8
+EFFECT_PASSES, LEVER_PASSES, REMARK_PASSES = 8, 6, 8
+# What a project's release build is asked for with.
+_RELEASES = {"cmake": "-DCMAKE_BUILD_TYPE=Release", "meson": "--buildtype=release"}
 # A timeout is not reduced, as each step would wait for it again.
 REDUCED_FAILURES = ("build_failed", "crashed", "wrong_output")
 
@@ -82,6 +86,35 @@ class Explanation:
             self.trials, winner, [*points.values()], what, LEVER_PASSES, self.in_turns, "effect"
         )
 
+    def note_unoptimised(self, baseline: Proposal, may_build: bool) -> None:
+        """A baseline with no -O flag flatters any winner, which the answer must say."""
+        workspace, flags = self.trials.workspace, self.study.baseline
+        (build,) = workspace.build([baseline])
+        levels = [word for word in f"{build.own_flags} {flags}".split() if word.startswith("-O")]
+        if AS_BUILT not in flags or not build.tree or levels[-1:] not in ([], ["-O0"]):
+            return
+        found = (
+            name for name in _RELEASES if re.search(rf"\b{name}\b", workspace.plan.program.commands)
+        )
+        remark = Unoptimised(remedy=_RELEASES.get(next(found, ""), "-O3"))
+        self.trials.notes.details["unoptimised"] = remark
+        if may_build and self.trials.is_noisy:
+            plain = baseline.with_flags(f"{flags} -O3", "listed")
+            if ratio := self._compare(plain, baseline, "trying -O3 alone")[0]:
+                remark["gain"] = math.exp(-ratio.centre)
+
+    def _compare(
+        self, point: Proposal, other: Proposal, what: str
+    ) -> tuple[Ratio | None, list[Row]]:
+        """With the point's rows, which are no part of the study."""
+        taken = turn_taking.compare(self.trials, other, [point], what, REMARK_PASSES, self.in_turns)
+        own, lead, in_turns = (
+            rows.by_point(taken),
+            self.study.objectives[0],
+            standings.took_turns(taken),
+        )
+        return standings.ratio(own[point.point], own[other.point], lead, in_turns), own[point.point]
+
     def note_native(self, leader: Proposal) -> None:
         """Notes what this machine's own instructions would add. Such a build is no point.
 
@@ -94,15 +127,9 @@ class Explanation:
         if not (flag := workspace.tools(toolchain.get("toolchain")).for_cpu(cpu.NATIVE)):
             return
         plain = Proposal(parameters={"flags": flags, **toolchain})
-        native, what = plain.with_flags(f"{flags} {flag}", "listed"), f"trying {flag}"
-        taken = turn_taking.compare(
-            self.trials, plain, [native], what, NATIVE_PASSES, self.in_turns
-        )
-        own, lead = rows.by_point(taken), self.study.objectives[0]
-        ratio = standings.ratio(
-            own[native.point], own[plain.point], lead, standings.took_turns(taken)
-        )
-        if any(row.status == "wrong_output" for row in own[native.point]):
+        native = plain.with_flags(f"{flags} {flag}", "listed")
+        ratio, taken = self._compare(native, plain, f"trying {flag}")
+        if any(row.status == "wrong_output" for row in taken):
             self.trials.notes.details["native"] = {"changes_output": True}
         elif ratio and ratio.n > 1:
             gain, margin = math.exp(-ratio.centre), math.exp(min(ratio.margin(), 700))

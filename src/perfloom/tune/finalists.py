@@ -43,7 +43,7 @@ def run_off(
     # A point that could take no turns enters by its whole runs, and all then meet on those.
     others = [each for each in leaders_of(trials, searched, False)[:most] if in_turns]
     runners = leaders[:most] + [each for each in others if each[1].build.binary not in ranked]
-    if not trials.is_noisy or len(runners) <= count:
+    if not trials.is_noisy or min(most, len(runners)) <= count:
         return runners, []
     points, objectives = [row for _, row in runners], trials.workspace.plan.objectives
     met = {row.point for row in (baseline, *points)}

@@ -1,8 +1,10 @@
 """What the loop must know of a flags study besides its steps: its columns, checks and files."""
 
+from collections import defaultdict
 from collections.abc import Iterator, Mapping
 from typing import TYPE_CHECKING, Any
 
+from perfloom.builds import failures
 from perfloom.builds.allocators import ALLOCATORS
 from perfloom.config.model import AS_BUILT, Plan
 from perfloom.config.studies import FlagsStudy
@@ -134,12 +136,28 @@ class FlagsKind(Kind):
             data.info.details |= self.learned(workspace).details
         if AS_BUILT in self.study.baseline.split():
             data.info.details["as_built"] = measured[0].build.own_flags
-        levers: list[tuple[str, object, str]] = [("toolchain", n, n) for n in self.plan.others]
-        for lever in self.levers:
-            values = dict.fromkeys(row.levers.get(lever.name) for row in measured)
-            levers += [(lever.name, each, lever.words or str(each)) for each in values if each]
-        for key, value, name in levers:
-            own = [row for row in measured if row.levers.get(key) == value]
-            if own and all(row.status != "ok" for row in own):
-                data.info.warnings.append(f"No recipe with {name} works: {own[0].reason}")
+        data.info.warnings += self._failures(workspace, measured)
         return data
+
+    def _failures(self, workspace: Workspace, measured: list[Row]) -> Iterator[str]:
+        """A warning for each cause that a recipe failed of. Searched flags are expected to fail."""
+        causes, failed = defaultdict[str, list[Row]](list), set[str]()
+        for row in measured:
+            is_failure = row.status not in ("ok", "ruled_out")
+            if is_failure and row.role == "lever" and row.point not in failed:
+                causes[failures.kind_of(row.reason)].append(row)
+                failed.add(row.point)
+        working = {each for row in measured if row.status == "ok" for each in row.levers.items()}
+        words = {lever.name: lever.words for lever in self.levers}
+        for first, *others in causes.values():
+            shared = (e for e in first.levers.items() if all(e in r.levers.items() for r in others))
+            lost = [
+                words.get(key) or str(value) for key, value in shared if (key, value) not in working
+            ]
+            count = f"{len(others) + 1} recipes fail" if others else "A recipe fails"
+            start = f"No recipe with {' and '.join(lost)} works" if lost else count
+            point = {**self.defaults, **first.parameters}
+            levers = [words[k] or str(v) for k, v in first.levers.items() if k in words]
+            recipe = ", ".join([f"{point['toolchain']} {point['flags']}", *levers])
+            cause = first.reason.partition("\n")[0]
+            yield f"{start} ({recipe}): {cause}{failures.directions(first.build, workspace.store)}"

@@ -9,7 +9,6 @@ from perfloom.search.flags.words import LEVEL, builds_on, knob, matches, split_f
 from perfloom.study import rows, standings
 from perfloom.study.levers import OFF, Lever, Option
 from perfloom.study.rows import Proposal, Row
-from perfloom.study.signs import Signs
 from perfloom.study.workspace import Workspace
 
 # A second recipe this close to the best gets half of the search for flags.
@@ -48,8 +47,6 @@ class Mix:
 class Mixes:
     workspace: Workspace
     study: FlagsStudy
-    # False before the baseline is built, when it has given no signs.
-    reads_signs: bool = True
     _offered: dict[tuple[str, str], list[Option]] = field(default_factory=dict, init=False)
 
     def toll(self, point: Proposal) -> float:
@@ -119,8 +116,7 @@ class Mixes:
                 or any(each.lower() in (lever.name, option.value) for each in space.exclude)
             )
 
-        signs = self.workspace.signs if self.reads_signs else Signs()
-        offered = lever.options(self.workspace.tools(toolchain), self.study, signs)
+        offered = lever.options(self.workspace.tools(toolchain), self.study, self.workspace.signs)
         return [option for option in offered if option == OFF or not is_closed(option)]
 
     def _mix(self, toolchain: str, options: Iterable[Option]) -> Mix:

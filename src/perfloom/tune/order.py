@@ -36,7 +36,9 @@ class Order(Mixes):
     def pending(self, history: list[Row]) -> list[Proposal]:
         """The opening recipes. Then changes to the leader, the most gain for each build first."""
         if waiting := untried(self.opening(), history):
-            return waiting
+            # Without a profile, on the cores that would be idle.
+            plain = untried([*waiting, *self.opening(trained=False)], history)
+            return plain[: len(waiting) + -len(waiting) % self.workspace.jobs]
         costs = {self._mix_of(row): math.inf for row in history if row.role == "lever"}
         working = {self._mix_of(row): cost for cost, row in self._ranking(history, "lever")}
         costs |= working

@@ -2,16 +2,17 @@
 
 import math
 import statistics
+from collections import defaultdict
 from dataclasses import dataclass
 
 from perfloom.config.model import AS_BUILT
 from perfloom.config.studies import FlagsStudy
-from perfloom.core.records import is_noisy
+from perfloom.core.records import Build, is_noisy
 from perfloom.study import rows, standings
 from perfloom.study.rows import Row
 from perfloom.study.workspace import Workspace
 
-# Seconds for laying out a run's folder and checking what it wrote.
+# The least seconds for laying out a run's folder and checking what it wrote.
 AROUND_A_RUN = 0.012
 # A point of a race runs alone once, and then in two pairs of turns on average.
 RUNS_A_POINT = 5
@@ -21,8 +22,14 @@ RUNS_A_ROUND = 3
 RUNS_TO_TRAIN = 3
 # The run-off, the turns that may show a likely gain, and the levers' shares.
 RUNS_TO_CHOOSE = 120
-# The shortest run-off and confirmation that can still give an answer.
-FEWEST_RUNS_TO_END = 50
+# The baseline's first runs, which show what of its output is steady, and its signs.
+RUNS_TO_BEGIN = 10
+# The shortest confirmation that can give an answer, and the shortest that is planned for.
+FEWEST_RUNS_TO_END, USUAL_RUNS_TO_END = 20, 50
+# Until one is known, a build with LTO or counters is taken for this many of the baseline.
+SLOWER_WITH_LEVERS = 1.4
+# Of the budget: the most that a build may take which only adds a line to the answer.
+MOST_FOR_A_REMARK = 0.08
 # A gain of five standard errors is confirmed even where the search has flattered it by half.
 ERRORS_IN_A_GAIN = 5
 # The fewest confirming passes that are planned for, and the most: more would starve the search.
@@ -42,12 +49,15 @@ class Prices:
     build: float
     # Of one point on all its datasets.
     run: float
+    # How many builds fit on the cores at once, which is fewer where each uses several.
     jobs: int
     # That the confirmation should get. A size needs none.
     passes: float
     # A finalist's tests with their build, and the build that shows what `cpu: native` would add.
     tests: float = 0
     native: float = 0
+    # Of `setup`, for each new toolchain.
+    setup: float = 0
     # Those that an earlier, unclear confirmation would have needed.
     passes_to_settle: int = 0
 
@@ -61,7 +71,7 @@ class Prices:
         if wanted > MOST_TO_END * budget:
             # Whole runs cannot show so small a gain in time, which is better spent on a larger one.
             wanted = min(self._to_confirm(FEWEST_PASSES), MOST_TO_END * budget)
-        least = max(FEWEST_RUNS_TO_END * self.run, self._to_confirm(self.passes_to_settle))
+        least = max(USUAL_RUNS_TO_END * self.run, self._to_confirm(self.passes_to_settle))
         return self.tests + self.native + max(least, wanted)
 
     def _to_confirm(self, passes: float) -> float:
@@ -82,14 +92,25 @@ def prices_of(workspace: Workspace, study: FlagsStudy, history: list[Row]) -> Pr
     jobs, programs = workspace.jobs, len(workspace.members) or 1
     built = [row for row in history if "compile_time" in row.build.metrics]
     latest = [row for row in built if row.role != "baseline"][-2 * jobs * programs :] or built
-    build = programs * statistics.fmean(row.build.metrics["compile_time"] for row in latest)
-    seconds: dict[str, list[float]] = {}
+    build = programs * statistics.fmean(_seconds_of(row.build) for row in latest)
+    build *= SLOWER_WITH_LEVERS if latest[-1].role == "baseline" else 1
+    jobs = max(1, round(jobs / statistics.fmean(row.build.cores for row in latest)))
+    seconds, around = defaultdict[str, list[float]](list), defaultdict[str, list[float]](list)
     for row in (baseline := rows.baseline_of(history)):
-        seconds.setdefault(row.dataset, []).extend(sample.seconds for sample in row.samples)
-    run = sum(statistics.fmean(each) + AROUND_A_RUN for each in seconds.values())
+        seconds[row.dataset] += (each.seconds for each in row.samples)
+        around[row.dataset] += (float(each.state.get("around", 0)) for each in row.samples)
+    run = sum(map(statistics.fmean, seconds.values()))
+    run += sum(max(AROUND_A_RUN, statistics.median(each)) for each in around.values())
     passes, tests = _passes(study, history, seconds), workspace.test(baseline[0]).seconds
-    native = build if passes and study.cpu == AS_BUILT else 0
-    return Prices(build, run, jobs, passes, tests and tests + build, native)
+    # They come with a build, which was the baseline's and will be a finalist's.
+    tests = tests and max(tests - baseline[0].build.metrics.get("compile_time", 0), 0) + build
+    is_cheap = build <= MOST_FOR_A_REMARK * workspace.plan.budget
+    native = build if passes and study.cpu == AS_BUILT and is_cheap else 0
+    return Prices(build, run, jobs, passes, tests, native, baseline[0].build.setup_seconds)
+
+
+def _seconds_of(build: Build) -> float:
+    return build.metrics["compile_time"] + build.extra_seconds
 
 
 def _passes(study: FlagsStudy, history: list[Row], seconds: dict[str, list[float]]) -> float:

@@ -15,7 +15,8 @@ from perfloom.study.kinds.kind import Judge, Position, Tell
 from perfloom.study.rows import Proposal, Row, flag_set
 from perfloom.study.trials import Trials
 from perfloom.study.workspace import Workspace
-from perfloom.tune.allowance import Budget, allowance_for
+from perfloom.tune.allowance import Allowance, Rounds
+from perfloom.tune.budget import Budget
 from perfloom.tune.ending import Ending
 from perfloom.tune.guard import Guard, ruled_out
 from perfloom.tune.kind import FlagsKind
@@ -27,22 +28,21 @@ from perfloom.tune.race import race
 class Tuner(FlagsKind):
     def next_round(self, workspace: Workspace, position: Position) -> list[Proposal]:
         study, history = self.study, position.history
-        allowance, order = allowance_for(workspace, study, position), Order(workspace, study)
+        allowance, order = self._allowance(workspace, position), Order(workspace, study)
 
-        # 1. The baseline, which is the build to beat, and the config's own candidates. On a budget,
-        #    recipes without a profile fill the idle cores. In rounds, all of step 2 comes along.
+        # 1. The baseline, which is the build to beat, and the config's own candidates. In rounds,
+        #    all of step 2 comes along.
         if position.number == 0:
             self.require_known_cpu(workspace)
             listed = [self.baseline, *(flag_set(flags, "listed") for flags in study.candidates)]
-            idle_cores = max(0, workspace.jobs - len(listed))
-            more = allowance.opening(order, idle_cores, lambda: self.learned(workspace).proposals)
+            more = allowance.opening(order, lambda: self.learned(workspace).proposals)
             return untried([*listed, *more], history)
 
         # 2. The levers, which gain most: for each compiler all the likely ones together, and then
         #    the leader with one lever changed at a time. Then what won under `learn_from`.
         waiting = order.pending(history) or untried(self.learned(workspace).proposals, history)
-        if waiting and (count := allowance.for_levers(waiting)):
-            return waiting[:count]
+        if waiting and (allowed := allowance.for_levers(waiting, order)):
+            return allowed
 
         # 3. A few flags at a time on top of the leading recipe, until they stop paying or only the
         #    ending's time is left.
@@ -54,12 +54,22 @@ class Tuner(FlagsKind):
     ) -> list[Row]:
         """One round. Its points are built side by side, and race beside the baseline."""
         workspace, guard = trials.workspace, Guard(trials.workspace, self.study)
+        began = workspace.clock()
         baseline = self.baseline.model_copy(update={"round": proposals[0].round})
         others = [each for each in proposals if each.role != "baseline"]
 
         # A baseline that fails the project's tests stops the study. They run once, and are stored.
         workspace.test(baseline)
         _, *builds = workspace.build([baseline, *others])
+
+        # On a budget, the baseline's first run tells the user what fits.
+        if self.study.budget and not history:
+            trials.must_run(baseline)
+            first = trials.run_afresh([baseline], "a first run", 1, warm_up=False)
+            spent = workspace.prepared.seconds + workspace.clock() - began
+            Budget(
+                workspace, self.study, Position(0, first, [], self.study.budget - spent)
+            ).forecast()
 
         # A binary that has lost a protection or a symbol does not even run.
         reasons = {each.point: guard.of_build(each) for each in others}
@@ -74,14 +84,13 @@ class Tuner(FlagsKind):
                 measured = [row for row in measured if row.point != each.point]
                 measured += ruled_out(each, build, reason, measured)
 
-        # After the first round, a budget is planned: what fits, and which levers cannot pay.
+        # One more run shows which levers cannot pay, so that a budget spends nothing on them.
         if self.study.budget and not history:
             workspace.take_signs(trials.sampler)
-            Budget(workspace, self.study, Position(1, measured, [], 0)).forecast(trials)
         return measured
 
     def confirm(self, trials: Trials, position: Position, judge: Judge) -> list[Row]:
-        allowance = allowance_for(trials.workspace, self.study, position)
+        allowance = self._allowance(trials.workspace, position)
         ending = Ending(trials, self.study, position.history, allowance, judge)
 
         # 4. The leaders meet again in a run-off, and the best are cut down to the flags that
@@ -99,5 +108,9 @@ class Tuner(FlagsKind):
         # 7. The answer, with what `cpu: native` would add, each lever's share of the gain, and, if
         #    the gain is in doubt, what would settle it. `summarise` then writes it and the winner.
         ending.explain(ending.answer())
+        trials.notes.warnings += allowance.shortfalls()
         self.note_search(trials, position.history)
         return ending.rows
+
+    def _allowance(self, workspace: Workspace, position: Position) -> Allowance:
+        return Budget(workspace, self.study, position) if self.study.budget else Rounds(self.study)

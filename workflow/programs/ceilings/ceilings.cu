@@ -12,7 +12,7 @@ static void check(cudaError_t error) {
     std::exit(1);
 }
 
-constexpr int BLOCK = 256, CHAINS = 8, LINKS = 4096, PASSES = 16;
+constexpr int BLOCK = 256, CHAINS = 8, LINKS = 4096, PARTS = 16, PASSES = 512;
 
 struct alignas(16) Four {
     float value[4];
@@ -39,14 +39,14 @@ __global__ void update(Work work) {
     work.data[thread()] = four;
 }
 
-// A launch takes as long as one pass over the cache, so it makes several. Each is of another part,
-// which the level 1 cache cannot hold yet.
+// One pass over the cache takes about as long as the launch itself, so it makes enough of them for
+// a millisecond. __ldcg goes past the level 1 cache.
 __global__ void reread(Work work) {
-    const unsigned count = unsigned(work.count), stride = count / PASSES / BLOCK * BLOCK;
+    const unsigned count = unsigned(work.count), stride = count / PARTS / BLOCK * BLOCK;
     float sum = 0;
     for (unsigned pass = 0, i = unsigned(thread()); pass < PASSES; pass++) {
-        const Four four = work.data[i];
-        for (float value : four.value) sum += value;
+        const float4 four = __ldcg(reinterpret_cast<const float4*>(work.data + i));
+        sum += four.x + four.y + four.z + four.w;
         i = i + stride < count ? i + stride : i + stride - count;
     }
     if (sum == -work.half) work.data[0].value[0] = sum;  // never, but the loads must stay

@@ -33,9 +33,14 @@ _CONFIGURES = {
 }
 
 
-def export(study: Path, system: System, folder: Path, member: str = "") -> str:
-    """Fills the folder, and returns the command that builds the winner at the top of the source."""
-    winner = study / WINNER / member
+def export(
+    study: Path, system: System, folder: Path, member: str = "", top: Path | None = None
+) -> str:
+    """Fills the folder, and returns the command that builds the winner at the top of the source.
+
+    `top` stands in for the study's folder as the home of its `winner/`.
+    """
+    winner = (top or study) / WINNER / member
     if not (winner / PROCEDURE).is_file():
         raise UserError(
             f"{study} holds no winner to export. Give the folder of a finished flags study, such "

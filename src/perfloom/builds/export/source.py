@@ -5,18 +5,15 @@ import re
 from dataclasses import dataclass
 from pathlib import Path
 
+from perfloom.builds.data import build_files
 from perfloom.builds.folders import EXPORTS
 from perfloom.store import paths
 from perfloom.store.entries import Store
 
 # The names of tools, and of the variables that hold them.
 _TOOL = re.compile(rb"[\w.+-]+")
-_BUILD_FILE = re.compile(
-    r"(gnu)?make.*|configure.*|cmakelists\.txt|meson.*|[^.]*|.*\.(mk|mak|make|sh|py|cmake|in|am|inc)",
-    re.I,
-)
 _FORTRAN = re.compile(r"\.(f|for|f\d\d)", re.I)
-_MOST_LANDMARKS, _MOST_BYTES = 20, 2**21
+_MOST_LANDMARKS = 20
 
 
 @dataclass(frozen=True)
@@ -44,10 +41,9 @@ def source_of(study: Path, member: str, project: str | None, commands: str) -> S
         for path in top.rglob("*")
         if path.is_file() and EXPORTS not in path.relative_to(top).parts
     ]
-    words = set(_TOOL.findall(commands.encode()))
-    for path in files:
-        if _BUILD_FILE.fullmatch(path.name) and path.stat().st_size < _MOST_BYTES:
-            words.update(_TOOL.findall(path.read_bytes()))
+    words = {
+        word for text in (commands.encode(), *build_files(top)) for word in _TOOL.findall(text)
+    }
     at_top = sorted(path.name for path in top.iterdir() if not path.name.startswith("."))
     return Source(
         landmarks=[name for name in at_top if name != EXPORTS][:_MOST_LANDMARKS],

@@ -34,6 +34,12 @@ fresh_copy() {
     ) | tar -xf - -C "$copy"
     cd "$copy"
     chmod -R u+w .
+    # A build may ask git for its version.
+    if repository=$(git -C "$top" rev-parse --show-toplevel 2>/dev/null) &&
+        git clone -q --shared --no-checkout "$repository" "$work/clone" 2>/dev/null; then
+        mv "$work/clone/.git" . && rmdir "$work/clone"
+        git reset -q 2>/dev/null || :
+    fi
     find . -mindepth 2 \( -name CMakeCache.txt -o -name meson-private \) -prune -print |
         while IFS= read -r each; do rm -rf "${each%/*}"; done
     rm -rf CMakeCache.txt CMakeFiles .perfloom-wrapper

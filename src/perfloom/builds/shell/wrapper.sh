@@ -33,6 +33,7 @@ scan() {
             @*) [ ! -f "${word#@}" ] || scan $(tr -d "\"'" <"${word#@}") ;;
             -O* | -f* | -m* | -DNDEBUG | --param=*) own="$own $word" ;;
             -E | -M | -MM) preprocesses=1 ;;
+            -D__NVCC__ | -D__CUDA_ARCH__=*) from_nvcc=1 ;;
             -c | -o* | -shared) works=1 ;;
             -) untouched=1 ;;
             -*) ;;
@@ -46,7 +47,7 @@ scan() {
     done
 }
 
-own= works= compiles= preprocesses= untouched=${PERFLOOM_SETUP-}
+own= works= compiles= preprocesses= from_nvcc= untouched=${PERFLOOM_SETUP-}
 choose "$name"
 [ "$kind" != plain ] || eval "exec $tool \"\$@\""
 scan "$@"
@@ -64,6 +65,9 @@ case $caller in *configure*)
     case ${caller%%configure*} in *" "*) ;; *sh | *sh./ | *sh../ | *sh/*/) untouched=1 ;; esac
     ;;
 esac
+
+# nvcc puts the GPU's code into each object under one name, and LTO would merge those.
+[ -z "$from_nvcc" ] || flags="$flags -fno-lto"
 
 if [ -n "$maps_paths" ] && [ -n "${PERFLOOM_SOURCE-}" ] && [ -n "$works" ]; then
     set -- "$@" "-ffile-prefix-map=$PERFLOOM_SOURCE=."

@@ -16,7 +16,9 @@ from perfloom.core.records import digest
 from perfloom.engine.kinds import kind_of
 from perfloom.engine.snakemake import memory
 from perfloom.engine.steps import code_version, steps
+from perfloom.measure import system_libraries
 from perfloom.measure.habitat import locale_of
+from perfloom.store.entries import Store
 from perfloom.store.paths import ANSWER, INFO, POINTS_CSV, RAW_SAMPLES, Paths
 from perfloom.study.loop import Step
 from perfloom.system.commands import exported_flags, identity, thread_settings
@@ -88,7 +90,7 @@ class Wiring:
         paths += [
             each for each in getattr(study, "learn_from", []) if each not in self.config.studies
         ]
-        emulator = (plan.target.emulator or "").split()[:1]
+        emulator, store = (plan.target.emulator or "").split()[:1], self.config.paths.store
         return digest(
             self.files_stamp(paths),
             _states([*own, self.config.paths.retried(name)]),
@@ -96,6 +98,7 @@ class Wiring:
             [sources.revision(each) for each in origins if each and sources.is_local(each)],
             [*map(self._toolchains.get, plan.toolchains.values()), thread_settings()],
             [exported_flags(), locale_of(plan)],
+            system_libraries.replaced_in(plan, Store(store)) if (store / "format").exists() else {},
             [shutil.which(tool) for tool in (*required, *emulator, *_OPTIONAL_TOOLS)],
         )
 

@@ -62,7 +62,8 @@ def needs_of(
     store, spare = builder.store, [*builder.withheld, *ignored]
     key = digest(
         [[builder.key(recipe), plan.parameters(point)] for point, recipe in points],
-        [plan.program.run, [each.content for each in inputs], [str(each.name) for each in spare]],
+        [plan.program.run, builder.source.name],
+        [[each.content for each in inputs], [str(each.name) for each in spare]],
     )
 
     def stamp(names: Sequence[str]) -> str:
@@ -77,7 +78,7 @@ def needs_of(
     by_build = {builder.key(recipe): recipe for _, recipe in points}
     with connect() as sampler:
         for name, recipe in by_build.items():
-            with builder.workshop(recipe) as workshop:
+            with builder.revisit(recipe) as workshop:
                 if workshop.build.error:
                     # The study reports it, and the user may mend its cause.
                     is_whole = False
@@ -90,7 +91,7 @@ def needs_of(
                     # This build serves the study too.
                     final = replace(builder, data=sorted(map(str, found)))
                     final.keep(recipe, workshop)
-                    if plan.study.tunes_flags and plan.program.test:
+                    if plan.study.tunes_flags and plan.program.test and workshop.is_fresh:
                         testing.require_passing(final, recipe, workshop)
     read = sorted(map(str, unstored))
     needs = Needs(data=sorted(map(str, found)), unstored=read, stamp=stamp(read))

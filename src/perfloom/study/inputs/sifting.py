@@ -9,7 +9,7 @@ from pathlib import Path
 
 from pydantic import BaseModel
 
-from perfloom.builds import compilers, folders, sources
+from perfloom.builds import compilers, folders, run_files, sources
 from perfloom.builds.folders import SourceFile
 from perfloom.builds.recipes import Recipe, recipe_of
 from perfloom.builds.scratch import scratch_of
@@ -41,7 +41,7 @@ def fetch(program: Program, sifted: Sifted, store: Store) -> StoredTree:
         files += [
             each for each in folders.ignored_files(program, results) if str(each.name) in read
         ]
-    return StoredTree(tree=sources.store_files(files, store), version=commit)
+    return StoredTree(tree=sources.store_files(program, files, store), version=commit)
 
 
 def withheld(program: Program, sifted: Sifted, store: Store) -> list[SourceFile]:
@@ -65,7 +65,9 @@ def sift(plan: Plan, target: Mapping[str, str], store: Store) -> Sifted:
     if not ((private or built) and program.commands.strip()):
         return Sifted(read=sorted(map(str, named)))
     recipe = recipe_of(plan, next(points_of(plan)))
-    key = digest(folders.stamp(files), program.commands, str(recipe), sorted(map(str, named)))
+    own = [*program.files, *run_files.datasets_in(program)]
+    others = (each for each in files if each.private or not run_files.is_among(str(each.name), own))
+    key = digest(folders.stamp(others), program.commands, str(recipe), sorted(map(str, named)))
     if known := store.get("sifted", key, Sifted):
         return known
     while True:
@@ -100,7 +102,7 @@ def _trial(
     program, read, error = plan.program, set[Path](), None
     laid = [each for each in files if each.name not in without]
     with temporary_folder() as empty, scratch_of(empty) as scratch:
-        folders.lay(laid, scratch.folder)
+        sources.copy_folder(program, laid, scratch.folder)
         language = compilers.language_of(program, scratch.folder)
         reads = recipe.wrapper and reads_flags(program, scratch.folder)
         steps = steps_for(plan, recipe, language, target, reads)

@@ -1,7 +1,9 @@
 """A bench study: whether each variant of a program is better or worse than the first."""
 
 import math
+import statistics
 import time
+from collections import defaultdict
 from collections.abc import Iterator, Mapping
 from dataclasses import replace
 from typing import TYPE_CHECKING, Any
@@ -93,6 +95,7 @@ class Variants(Kind):
             taken = trials.run_in_turns(self.reference, others, schedule, "search", race)
             if not (clashes := [row.reason for row in taken if row.status != "ok"]):
                 trials.notes.details["turns"] = "used"
+                trials.notes.details["seconds_in_turns"] = _partners_seconds(taken)
                 return [*alone, *taken]
             why = f"two do not run at once: {clashes[0]}"
         trials.notes.warnings.append(f"Whole runs were compared in place of turns, as {why}.")
@@ -144,6 +147,13 @@ class Variants(Kind):
             built = {"source": prepared.source_version, "compiler": prepared.compiler_version}
             data.info.details["variants"][name] |= {k: v for k, v in built.items() if v}
         return data
+
+
+def _partners_seconds(taken: list[Row]) -> dict[str, float]:
+    found = defaultdict[str, list[float]](list)
+    for row in taken:
+        found[row.dataset] += (float(each.state.get("partner_cpu_time", 0)) for each in row.samples)
+    return {dataset: statistics.median(each) for dataset, each in found.items() if each}
 
 
 def _all_fit(taken: list[Row]) -> set[str]:

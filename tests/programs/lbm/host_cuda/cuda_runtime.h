@@ -37,6 +37,8 @@ enum cudaError_t {
     cudaErrorUnknown,
 };
 enum cudaMemcpyKind { cudaMemcpyHostToDevice, cudaMemcpyDeviceToHost, cudaMemcpyDeviceToDevice };
+struct alignas(16) float4 { float x, y, z, w; };
+inline float4 __ldcg(const float4* at) { return *at; }
 enum { cudaStreamCaptureModeGlobal, cudaDevAttrL2CacheSize, cudaDevAttrMultiProcessorCount };
 
 using cudaStream_t = int;

@@ -1,0 +1,64 @@
+"""What a command has changed in a copy of the source, stored so that other copies can have it."""
+
+import os
+import shutil
+import time
+from collections.abc import Callable, Mapping
+from pathlib import Path
+
+from perfloom.builds import sources
+from perfloom.builds.scratch import Scratch
+from perfloom.store.entries import Store, StoredTree
+from perfloom.system.files import State, states_in
+
+
+class Changes(StoredTree):
+    # The scratch folder that they were made in, and that their files may name.
+    root: str
+    removed: list[str]
+    seconds: float = 0
+
+
+def changed_in(scratch: Scratch, source: Mapping[str, State]) -> dict[str, State]:
+    return {n: state for n, state in states_in(scratch.folder).items() if source.get(n) != state}
+
+
+def capture(
+    scratch: Scratch, source: Mapping[str, State], store: Store, wanted: Callable[[Path], bool]
+) -> Changes:
+    with store.staging() as staged:
+        for name, state in changed_in(scratch, source).items():
+            (staged / name).parent.mkdir(parents=True, exist_ok=True)
+            if state.is_folder:
+                (staged / name).mkdir(exist_ok=True)
+            elif wanted(Path(name)):
+                shutil.copy2(scratch.folder / name, staged / name, follow_symlinks=False)
+        removed = sorted(source.keys() - states_in(scratch.folder).keys())
+        return Changes(
+            tree=sources.add_tree(staged, store), root=str(scratch.root), removed=removed
+        )
+
+
+def apply(changes: Changes, scratch: Scratch, store: Store) -> None:
+    """As if they had just been made there, so that nothing is made again."""
+    tree, states = store.path(changes.tree), states_in(store.path(changes.tree))
+    old, new = os.fsencode(changes.root), os.fsencode(scratch.root)
+    later = max(0, time.time_ns() - max((each.time for each in states.values()), default=0))
+    for name in reversed(changes.removed):
+        _remove(scratch.folder / name)
+    for name, state in states.items():
+        path = scratch.folder / name
+        if not (state.is_folder and path.is_dir() and not path.is_symlink()):
+            _remove(path)
+        if state.is_folder:
+            path.mkdir(exist_ok=True)
+        elif state.link:
+            path.symlink_to(state.link.replace(changes.root, str(scratch.root)))
+        else:
+            path.write_bytes((tree / name).read_bytes().replace(old, new))
+            path.chmod(state.mode)
+            os.utime(path, ns=(state.time + later,) * 2)
+
+
+def _remove(path: Path) -> None:
+    shutil.rmtree(path) if path.is_dir() and not path.is_symlink() else path.unlink(missing_ok=True)
