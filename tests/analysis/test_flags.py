@@ -216,3 +216,10 @@ def test_the_answer_claims_what_was_checked_and_no_more(rng, details, said):
     data = flags_study({"a": "-O2"}, confirmation(rng, {"base": 1, "a": 0.795}, noise=0.001))
     data.info.details = {"compared": ["standard output"], "left_out": [], "tested": False} | details
     assert said in summarise(data).answer.answer
+
+
+def test_the_table_has_no_gain_without_an_interval_or_from_unpaired_runs(rng):
+    searched = passes(rng, {"base": 1, "a": 0.8}, 4), passes(rng, {"base": 1, "b": 0.7}, 1)
+    data = flags_study({"a": "-O1", "b": "-O2", "c": "-Os"}, *searched, loose({"c": [0.6, 0.7]}))
+    table = summarise(data).points.set_index("point")
+    assert table["gain"].notna().tolist() == table["gain_low"].notna().tolist() == [1, 1, 0, 0]

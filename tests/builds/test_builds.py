@@ -86,6 +86,11 @@ def test_code_size_is_text_and_data_as_size_prints_them(tmp_path):
             "ccache flang-14 --target=arm",
         ),
         ("mpicc", "mpicxx", "mpifort"),
+        ("mpicc.mpich", "mpicxx.mpich", "mpifort.mpich"),
+        ("mpiicx", "mpiicpx", "mpiifx"),
+        ("armclang", "armclang++", "armflang"),
+        ("/opt/rocm/bin/amdclang", "/opt/rocm/bin/amdclang++", "/opt/rocm/bin/amdflang"),
+        ("nvc", "nvc++", "nvfortran"),
     ],
 )
 def test_a_toolchain_finds_the_siblings_of_its_c_compiler(cc, cxx, fc):

@@ -15,7 +15,7 @@ from perfloom.builds.export.scripts import export
 from perfloom.core.errors import UserError
 from perfloom.engine.kinds import study_of
 from perfloom.engine.preflight import checked_config
-from perfloom.study.rows import Proposal
+from perfloom.study.rows import Proposal, flag_set
 from perfloom.tune.levers import bolt
 
 needs = pytest.mark.needs
@@ -327,3 +327,46 @@ def test_an_export_says_what_it_cannot_do(cli):
     with pytest.raises(UserError, match="once more"):
         export(study, "make", Path("kept"))
     assert not Path("kept").exists() and not Path("perfloom-export").exists()
+
+
+@needs("cmake", "meson")
+def test_the_build_systems_other_commands_work_as_without_it():
+    presets = {"version": 6, "configurePresets": [{"name": "p", "binaryDir": "out"}]}
+    presets["buildPresets"] = [{"name": "p", "configurePreset": "p"}]
+    steps = [{"type": kind, "name": "p"} for kind in ("configure", "build")]
+    presets["workflowPresets"] = [{"name": "p", "steps": steps}]
+    tuned = Tuned("cmake", {"CMakePresets.json": json.dumps(presets)})
+    clone = tuned.cloned()
+    works(f"{WITH} cmake --workflow --preset p && {WITH} sh -c 'cmake  --build out'", clone)
+    assert tuned.is_made()
+    assert works(f"{WITH} meson subprojects download", clone) == works(
+        "meson subprojects download", clone
+    )
+
+
+def test_it_changes_only_what_the_recipe_needs():
+    clone = Tuned().cloned()
+    assert not re.search("SOURCE_DATE_EPOCH|CCACHE_DISABLE", works(f"{WITH} env", clone))
+    names = {path.name for path in clone.glob("perfloom-export/s/bin/*")}
+    assert names <= {"wrapper", "cc", "gcc", "c++", "g++", "ar", "ranlib", "nm"}
+
+
+def test_a_build_that_asks_git_renews_its_profile():
+    program = {"build": 'git rev-parse HEAD >/dev/null || [ -n "$PERFLOOM_LOG" ]; make'}
+    works(RENEW, Tuned(program=program, profile=True).cloned())
+
+
+@pytest.mark.slow
+def test_another_point_than_the_winner_is_exported_if_it_is_safe(cli, run_study, toy):
+    study = {"kind": "flags", "program": "p", "minimize": "code_size", "search": {"rounds": 0}}
+    study["candidates"] = ["-O3 -DLEAN", "-O1", "-O3 -DWRONG"]
+    folder = run_study({"programs": {"p": toy}, "studies": {"s": study}})
+    winner = (folder / "winner/build.sh").read_text()
+    asked = {
+        flags: ["export", "s", "--to=make", "--point", flag_set(flags, "listed").point]
+        for flags in study["candidates"]
+    }
+    assert "is not safe to export" in cli(*asked["-O3 -DWRONG"]).stderr
+    assert not cli(*asked["-O1"]).exit_code
+    assert "-O1" in Path("perfloom-export/s/variables.sh").read_text()
+    assert (folder / "winner/build.sh").read_text() == winner

@@ -140,6 +140,24 @@ def test_a_cross_build_can_make_and_run_a_host_tool(sample, named):
     assert (build.error, build.architecture) == (None, "ARM")
 
 
+@needs("clang")
+@pytest.mark.parametrize("variable", ["CC_FOR_BUILD", "HOSTCC"])
+def test_a_native_builds_host_tool_takes_the_flags_found_for_its_compiler(sample, variable):
+    tool = f"\n\t$({variable}) -Qunused-arguments main.c value.c -o tool && test `./tool` = 0"
+    assert sample({"Makefile": MAKEFILE.format("cc") + tool}, {"cc": "clang"}).printed("-Os") == [
+        "1"
+    ]
+
+
+@pytest.mark.slow
+@needs("nvcc")
+def test_what_nvcc_compiles_for_the_host_gets_no_lto(sample):
+    kernel = "__global__ void %s() {}\nvoid start_%s() { %s<<<1, 1>>>(); }"
+    files = {f"{name}.cu": kernel % (name, name, name) for name in "ab"}
+    build = "cc -c main.c value.c && nvcc -arch=sm_75 a.cu b.cu main.o value.o -o app"
+    assert sample(files, build=build).printed("-Os -flto") == ["1"]
+
+
 def test_response_files_are_read(sample):
     build = "echo '-O2 \"value.c\" main.c -o app' >arguments; cc @arguments"
     project = sample({}, build=build)

@@ -7,9 +7,11 @@ from pathlib import Path
 
 import pytest
 import yaml
+from click.testing import CliRunner
 
 from perfloom import ROOT, __version__
-from perfloom.cli import COMMANDS
+from perfloom.cli import COMMANDS, perfloom
+from perfloom.engine import driver
 from perfloom.engine.preflight import checked_config
 
 MAIN = '#include <stdio.h>\nint main(void) { puts("hello"); }\n'
@@ -107,6 +109,49 @@ def test_tune_names_a_mistake(cli, words, said):
     write_project("make")
     done = cli("tune", "--build=make", "--binary=app", "--toolchain=gcc", *words)
     assert done.exit_code == 1 and said in done.stderr
+
+
+@pytest.mark.parametrize(
+    "words",
+    [
+        ["tune", "--run", "$PROGRAM 'in"],
+        ["tune", "--budget=-5"],
+        ["bench", ":", ":", "--budget=-5s"],
+    ],
+)
+def test_an_option_that_cannot_be_read_is_a_mistake_of_usage(cli, words):
+    done = cli(*words)
+    assert done.exit_code == 2 and "Invalid value for '--" in done.stderr
+
+
+@pytest.fixture
+def config_of_tune(tmp_path, monkeypatch):
+    """What `tune` would run, given these words and this answer to its question."""
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setattr(driver, "drive", lambda *_, **__: None)
+
+    def run(*words, answer=""):
+        done = CliRunner().invoke(perfloom, ["tune", *words], input=answer, catch_exceptions=False)
+        return done.stderr if done.exit_code else yaml.safe_load(Path("perfloom.yaml").read_text())
+
+    return run
+
+
+@pytest.mark.parametrize("answer", ["app main.c", "./app main.c", "$PROGRAM main.c"])
+def test_tune_proposes_all_but_how_to_run_the_program(config_of_tune, answer):
+    write_project("make")
+    Path("Makefile").write_text(PROJECTS["make"]["Makefile"] + "check:\n\t./test_app\n")
+    assert "--run" in config_of_tune() and not Path("perfloom.yaml").exists()
+    program = config_of_tune(answer=f"{answer}\n")["programs"]["app"]
+    found = [program[key] for key in ("build", "binary", "test", "run", "files")]
+    assert found == ["make", "app", "make check", "$PROGRAM main.c", ["main.c"]]
+
+
+def test_a_script_of_the_projects_may_start_the_program(config_of_tune):
+    write_project("make")
+    Path("bench").write_text("#!/bin/sh\n./app <$DATASET\n")
+    raw = config_of_tune("--run=./bench", "--dataset=main.c", "--test=")
+    assert raw["programs"]["app"]["files"] == ["bench"]
 
 
 @pytest.mark.parametrize(("budget", "said"), [("soon", "is not a time"), ("0", "longer than 0")])

@@ -101,6 +101,8 @@ def test_turns_compare_cpu_time_unless_a_variant_waits(run_study, toy, any_machi
     (found,) = read_answer(run_study(config(toy, busy, turns=True, threshold=1))).comparisons
     assert (found.verdict, found.in_turns) == ("worse", True)
     assert found.ratio == pytest.approx(1.1, abs=0.03)
+    assert found.value / found.reference_value == pytest.approx(found.ratio)
+    assert found.reference_value == pytest.approx(0.05, abs=0.01)
 
     waits = busy | {"b": {"flags": "-DMILLISECONDS=100"}}
     answer = read_answer(run_study(config(toy, waits, turns=True, samples=3)))

@@ -158,6 +158,28 @@ def test_a_script_that_the_run_calls_comes_along():
 
 @pytest.mark.needs("git")
 @pytest.mark.slow
+def test_an_edit_to_what_only_runs_read_builds_nothing(tmp_path):
+    files = {"run.sh": '"$PROGRAM"; sh more.sh', "more.sh": "echo 1", "in": "a", "version": "1"}
+    build = f"echo >>{tmp_path}/builds; cc -DV=$(cat version) main.c -o app"
+    keys = {"run": "sh run.sh", "files": "run.sh", "datasets": {"a": "my project/in"}}
+    project = Project('printf("%d", V)', files, build=build, setup="touch configured", **keys)
+    other = flag_set("-Os", "listed")
+
+    def after(files):
+        project.write(files)
+        (tmp_path / "builds").write_text("")
+        printed = {project.printed(each) for each in (BASELINE, other)}
+        return *printed, len((tmp_path / "builds").read_text())
+
+    assert after({}) == ("11\n", 2)
+    assert after({"more.sh": "echo 2", "in": "b"}) == ("12\n", 0)
+    assert after({"run.sh": "echo 3"}) == ("3\n", 0)
+    assert after({"version": "2", "run.sh": '"$PROGRAM"; cat version'}) == ("22", 2)
+    # A run reads it now, but so does the build.
+    assert after({"version": "3"}) == ("33", 2)
+    assert after({n: files[n] for n in ("run.sh", "more.sh", "version")})[0] == "11\n"
+
+
 def test_an_ignored_file_is_found_and_followed_and_an_old_output_is_left_alone():
     files = {".gitignore": "models/\nout", "models/big": "1", "models/other": "", "out": "mine"}
     project = Project('show("models/big"); fputs("new", fopen("out", "w"))', files)

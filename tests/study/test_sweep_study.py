@@ -7,7 +7,10 @@ import pandas as pd
 import pytest
 
 from perfloom.core.errors import MissingTool, UserError
+from perfloom.engine.outcome import gather
 from perfloom.engine.reproduction import reproduce
+from perfloom.measure import passes
+from perfloom.store.paths import Paths
 
 
 def sweep(program, space=None, **keys):
@@ -345,3 +348,38 @@ def test_a_sample_of_a_short_program_is_the_median_of_several_runs(
     count = f"echo >>{tmp_path}/count; echo score $(wc -l <{tmp_path}/count)"
     # The first run warms up.
     assert list(points(run_study(sweep(SCORED | {"run": count}))).score) == [3]
+
+
+def test_a_costly_point_that_is_far_behind_gets_one_sample(run_study, monkeypatch):
+    monkeypatch.setattr(passes, "COSTLY_SECONDS", 0)
+    folder = run_study(sweep(SCORED, {"x": [1, 2, 1000]}, minimize="score", samples=None))
+    assert points(folder).samples.tolist() == [5, 3, 1]
+    assert [(each["verdict"], each["paired"]) for each in best(folder)["groups"]] == [
+        ("clear", True)
+    ]
+
+
+def test_times_from_before_a_system_library_was_replaced_are_not_pooled(run_study, tmp_path):
+    def install(value):
+        command = ["gcc", "-shared", "-xc", "-", "-o", tmp_path / "libv.so"]
+        subprocess.run(command, input=f"int v(void) {{ return {value}; }}", text=True, check=True)
+
+    (tmp_path / "own").mkdir()
+    (tmp_path / "own/main.c").write_text(
+        'int v(); int main() { __builtin_printf("score %d", v()); }'
+    )
+    build = f"cc main.c -o program -L{tmp_path} -lv -Wl,-rpath,{tmp_path}"
+    program = SCORED | {"source": "own", "build": build, "run": "$PROGRAM $x"}
+    found = []
+    for value, space in ((1, [1]), (2, [1]), (3, [1, 2])):
+        install(value)
+        found.append(points(run_study(sweep(program, {"x": space}))).score.tolist())
+    assert found == [[1], [2], [3, 3]]
+
+
+def test_a_study_that_ends_with_an_error_is_not_called_unfinished(run_study, tmp_path):
+    # The second pass prints something else than the first.
+    program = {"run": f"echo >>{tmp_path}/runs; echo $(($(wc -l <{tmp_path}/runs) / 3))"}
+    with pytest.raises(UserError, match="differs between runs"):
+        run_study(sweep(program | {"check": "stdout"}, samples=3))
+    assert gather(Paths(), ["s"], []).unfinished == {}

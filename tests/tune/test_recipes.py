@@ -8,15 +8,18 @@ import pandas as pd
 import pytest
 
 from perfloom.core.errors import UserError
+from perfloom.core.records import Build
 from perfloom.engine.kinds import study_of
 from perfloom.engine.preflight import checked_config
 from perfloom.engine.reproduction import reproduce
+from perfloom.measure.samples import Sample
 from perfloom.study.kinds.kind import Position
 from perfloom.study.loop import Study
+from perfloom.study.rows import Row
 from perfloom.tune import budget as budgets
 from perfloom.tune.learning import learned_points
 from perfloom.tune.levers.bolt import Bolt
-from perfloom.tune.prices import Prices
+from perfloom.tune.prices import SLOWER_WITH_LEVERS, Prices, prices_of
 
 needs_clang = pytest.mark.needs("clang", "llvm-profdata")
 MAIN = """#include <pthread.h>
@@ -156,3 +159,35 @@ def test_a_size_gets_one_round_where_there_is_no_time_to_reduce_it(config):
     assert points(25, passes=0, history=[SimpleNamespace(role="proposed", round=1)]) == 0
     assert points(5, passes=0) == 0
     assert points(25, passes=60) == 0
+
+
+@pytest.mark.slow
+@pytest.mark.needs("cmake")
+@pytest.mark.parametrize("is_told", [True, False])
+def test_a_gain_over_no_optimisation_names_the_release_build(run_study, toy, is_told):
+    lines = "cmake_minimum_required(VERSION 3.10)\nproject(p C)\nadd_executable(program toy.c)\n"
+    Path("toy/CMakeLists.txt").write_text(lines)
+    program = {"source": "toy", "setup": "cmake ." + " -DCMAKE_BUILD_TYPE=Release" * (not is_told)}
+    study = {"kind": "flags", "program": "p", "baseline": "as-built", "minimize": "code_size"}
+    study |= {"candidates": "as-built -Os -DLEAN", "search": {"rounds": 0}}
+    folder = run_study({"programs": {"p": program | {"build": "make"}}, "studies": {"s": study}})
+    assert (
+        "-DCMAKE_BUILD_TYPE=Release alone gives" in (folder / "best.json").read_text()
+    ) == is_told
+
+
+def test_a_budget_counts_what_a_build_and_a_run_cost_besides_themselves(config):
+    plan = checked_config(config(budget=300)).plan("s")
+    build = Build(metrics={"compile_time": 10}, cores=3.8, extra_seconds=5, setup_seconds=7)
+    sample = Sample(seconds=0.1, metrics={"time": 0.1}, block="a", state={"around": 0.5})
+    row = Row(parameters={"flags": ""}, role="baseline", build=build, samples=[sample])
+    workspace = SimpleNamespace(
+        plan=plan, jobs=8, members={}, test=lambda _: SimpleNamespace(seconds=0)
+    )
+    prices = prices_of(workspace, plan.study, [row])
+    assert (prices.build, prices.run, prices.jobs, prices.setup) == (
+        15 * SLOWER_WITH_LEVERS,
+        0.6,
+        2,
+        7,
+    )

@@ -83,6 +83,24 @@ def test_a_lever_or_flag_that_gains_nothing_is_dropped(installed, seed):
     assert all(each.gain > 1 for each in answer.levers)
 
 
+@pytest.mark.parametrize(("gain", "kept"), [(1.05, "mimalloc"), (1, None)])
+def test_an_allocator_that_ties_is_judged_on_the_training_inputs(
+    installed, monkeypatch, gain, kept
+):
+    monkeypatch.setitem(script["run"].__globals__, "TURN_BIAS", 0)
+    signs = Signs(may_change_heap=True, allocator_share=0.01, page_faults=0)
+    gains = {
+        "profile": 1.2,
+        "mimalloc": 0.997,
+        "mimalloc on a": gain,
+        "jemalloc": 0.9,
+        "tcmalloc": 0.9,
+    }
+    answer = tune(World(gains, 1, signs=signs, datasets="ab"), train="a", toolchain=["gcc"])
+    assert answer.recipe.allocator == kept
+    assert ("mimalloc is in it for a gain of about 1.0" in answer.answer) == bool(kept)
+
+
 def test_levers_that_cannot_pay_are_not_built(installed):
     signs = Signs(may_change_heap=True, code_size=1e5, allocator_share=0, page_faults=100)
     tune(world := World({}, 1, signs=signs))

@@ -1,5 +1,6 @@
 """The best point of each group, the points that it cannot be told apart from, and the front."""
 
+import math
 from typing import Any
 
 import pandas as pd
@@ -9,7 +10,7 @@ from perfloom.analysis import pareto, statistics
 from perfloom.analysis.costs import Costs, costs_of
 from perfloom.analysis.phrases import records
 from perfloom.core.answers import Group, GroupVerdict
-from perfloom.core.estimator import ALPHA
+from perfloom.core.estimator import ALPHA, FAR_BEHIND
 from perfloom.store.tables import StudyData, point_rows
 
 # Below this, a tie says more about the samples than about the points.
@@ -55,7 +56,8 @@ def _ranked(data: StudyData, costs: Costs, level: pd.DataFrame) -> pd.DataFrame:
     ranked = ranked.set_index("point")
     gaps = statistics.average(each, ["point"]).reindex(ranked.index)
     behind = statistics.with_intervals(gaps, ranked["rivals"])["high"] < 0
-    behind |= ranked.index.isin(_outrun(costs, each))
+    stragglers = _stragglers(costs, each)
+    behind |= ranked.index.isin([*_outrun(costs, each), *stragglers])
     if data.info.unused:
         # Points that are the same run can differ only by noise.
         used = [name for name in data.info.parameters if name not in data.info.unused]
@@ -63,7 +65,7 @@ def _ranked(data: StudyData, costs: Costs, level: pd.DataFrame) -> pd.DataFrame:
         behind &= run.reindex(ranked.index) != ranked["reference"].map(run)
     return ranked.assign(
         behind=behind,
-        paired=~ranked.index.isin(each.loc[~each["paired"], "point"]),
+        paired=~ranked.index.isin({*each.loc[~each["paired"], "point"]} - stragglers),
     )
 
 
@@ -81,6 +83,14 @@ def _outrun(costs: Costs, pairs: pd.DataFrame) -> pd.Index:
     stopped = pairs["paired"] & (own["size"] < best["size"])
     outrun = (stopped & unlikely & (own["min"] > best["max"])).groupby(pairs["point"]).all()
     return outrun.index[outrun]
+
+
+def _stragglers(costs: Costs, pairs: pd.DataFrame) -> set[Any]:
+    """The points that measuring gave up on at once, as no noise or drift puts one so far behind."""
+    if not costs.ratios or costs.origin == "imported":
+        return set()
+    far = (pairs["centre"] < -math.log(FAR_BEHIND / 2)).groupby(pairs["point"]).all()
+    return {*far.index[far]}
 
 
 def best_by_group(data: StudyData) -> list[Group]:

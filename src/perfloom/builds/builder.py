@@ -1,6 +1,5 @@
 """Turns recipes into builds, in parallel and through the store."""
 
-import os
 import re
 import shlex
 import shutil
@@ -24,8 +23,6 @@ from perfloom.builds import (
     hints,
     products,
     protections,
-    run_files,
-    sources,
     wrapper,
 )
 from perfloom.builds.binaries import inspect
@@ -34,6 +31,7 @@ from perfloom.builds.folders import SourceFile
 from perfloom.builds.objects import Pool, pool_for
 from perfloom.builds.recipes import AfterLink, Recipe
 from perfloom.builds.scratch import Scratch, root_length, scratch_of
+from perfloom.builds.source_tree import SourceTree
 from perfloom.builds.steps import BuildSteps, reads_flags, steps_for
 from perfloom.config.machines import Compilers
 from perfloom.config.model import Plan
@@ -43,7 +41,6 @@ from perfloom.core.events import Event, emit
 from perfloom.core.records import Build, digest
 from perfloom.store.entries import Store, tree_digest
 from perfloom.system.commands import Finished, local_cpu, run_command, side_by_side
-from perfloom.system.files import State, states_in
 
 # What a shell, make or a compiler says of a process that the kernel ended, and the statuses of one.
 _KILLED = re.compile(r"Killed|Terminated|out of memory")
@@ -103,44 +100,9 @@ class Builder:
         return reads_flags(self.plan.program, self.source)
 
     @cached_property
-    def _states(self) -> dict[str, State]:
-        return states_in(self.source)
-
-    @cached_property
-    def _plain(self) -> list[str]:
-        """The source's files that are no code."""
-        return [n for n, each in self._states.items() if each.is_file and not data.is_code(Path(n))]
-
-    @cached_property
-    def stored_source(self) -> run_files.Stored:
-        private = folders.stamp(self.withheld)
-        own = digest(self.source.name, sources.order_of_times(self._states), private)
-        return run_files.Stored(
-            tree=self.source.name,
-            key=self.built_as or own,
-            own_key=own,
-            private=private,
-            data=[*self.data],
-            times={name: each.time for name, each in self._states.items() if each.is_file},
-        )
-
-    def key_of_source(self) -> str:
-        """For `built_as`."""
-        return run_files.key_for(self.plan.program, self.stored_source, self._plain, self.store)
-
-    @cached_property
-    def _for_runs(self) -> list[str]:
-        """The source's files that a build holds for its runs."""
-        tops, named = self.plan.program.files, {*self.data}
-        return [n for n in self._plain if n in named or run_files.is_among(n, tops)]
-
-    @cached_property
-    def run_files_key(self) -> str:
-        return digest({name: tree_digest(self.source / name) for name in self._for_runs})
-
-    @cached_property
-    def _private(self) -> set[Path]:
-        return {each.name for each in self.withheld if each.path.is_file()}
+    def tree(self) -> SourceTree:
+        program = self.plan.program
+        return SourceTree(self.source, program, self.store, self.data, self.withheld, self.built_as)
 
     @property
     def has_leftovers(self) -> bool:
@@ -148,19 +110,19 @@ class Builder:
 
     @property
     def _leftovers_key(self) -> str:
-        return digest(self.stored_source.key, self.plan.program.commands)
+        return digest(self.tree.stored.key, self.plan.program.commands)
 
     def _inputs(self, toolchain: Compilers) -> list[str]:
         if toolchain not in self._fingerprints:
             self._fingerprints[toolchain] = compilers.fingerprint(toolchain)
         # The CPU counts because of -march=native, which a build command can add by itself.
         tools = [toolchain.model_dump_json(), self._fingerprints[toolchain], local_cpu()]
-        return [self.stored_source.key, *tools]
+        return [self.tree.stored.key, *tools]
 
     def key(self, recipe: Recipe) -> str:
         """Of the build up to its link."""
         program, steps = self.plan.program, self.steps(recipe).for_key()
-        taken = sorted({*program.files, *self.data} - {*self._for_runs})
+        taken = sorted({*program.files, *self.data} - {*self.tree.for_runs})
         # Only a point of a flags study has its other libraries looked at.
         looks = ["other libraries"] * (self.plan.study.tunes_flags and not recipe.counts)
         return digest(self._inputs(recipe.toolchain), steps, program.binary, taken, *looks)
@@ -253,19 +215,9 @@ class Builder:
 
     def _with_todays_files(self, build: Build) -> Build:
         """It may be from a source with another run script, or from a run that needed less."""
-        tree, key = self.store.path(build.tree), self.stored_source.key
-        names = [name for name in self._for_runs if not os.path.lexists(tree / name)]
-        for name in run_files.unread({*self._for_runs} - {*names}, key, self.store):
-            names += [name] * (tree_digest(tree / name) != tree_digest(self.source / name))
-        if not names:
-            return self.describe(build.tree, build.libraries, {}) if self._for_runs else build
-        with self.store.staging() as staged:
-            shutil.copytree(tree, staged, symlinks=True, dirs_exist_ok=True)
-            for name in names:
-                (staged / name).unlink(missing_ok=True)
-                (staged / name).parent.mkdir(parents=True, exist_ok=True)
-                shutil.copy2(self.source / name, staged / name)
-            return self.describe(self.store.add_tree(staged), build.libraries, {})
+        if not self.tree.for_runs:
+            return build
+        return self.describe(self.tree.renewed(build.tree), build.libraries, {})
 
     def forget_failure(self, recipe: Recipe) -> None:
         self.store.discard("builds", self._shelf_key(self.key(recipe), None))
@@ -281,24 +233,12 @@ class Builder:
             with scratch_of(self.source) as scratch:
                 folders.lay(self.withheld, scratch.folder)
                 values = steps.environment(steps.setup, scratch)
-                done = self._run(steps.setup.command, scratch, values, program.build_timeout)
+                done = self.tree.run(steps.setup.command, scratch, values, program.build_timeout)
                 if done.status:
                     return self._failure(done, scratch, recipe, "the program's `setup` failed: ")
-                known = self._capture(scratch).model_copy(update={"seconds": done.seconds})
+                known = self.tree.capture(scratch).model_copy(update={"seconds": done.seconds})
             self.store.put("setups", key, known)
             return known
-
-    def _capture(self, scratch: Scratch, without: Sequence[str] = ()) -> Changes:
-        def is_wanted(name: Path) -> bool:
-            return name not in self._private and name.suffix not in without
-
-        return changes.capture(scratch, self._states, self.store, is_wanted)
-
-    def _run(
-        self, command: str, scratch: Scratch, values: dict[str, str], limit: float
-    ) -> Finished:
-        with run_files.noting_reads(scratch, self._plain, self.stored_source.key, self.store):
-            return run_command(command, scratch.folder, values, limit)
 
     @contextmanager
     def workshop(self, recipe: Recipe) -> Iterator[Workshop]:
@@ -322,10 +262,10 @@ class Builder:
                 yield Workshop(scratch, {}, build, is_fresh=False)
             return
         with self.workshop(recipe) as workshop:
-            made = changes.changed_in(workshop.scratch, self._states)
+            made = self.tree.changed_in(workshop.scratch)
             size = sum(each.size for name, each in made.items() if not name.endswith(_OBJECTS))
             if size < _MOST_KEPT and not workshop.build.error:
-                store.put("folders", key, self._capture(workshop.scratch, _OBJECTS))
+                store.put("folders", key, self.tree.capture(workshop.scratch, _OBJECTS))
             yield workshop
 
     def keep(self, recipe: Recipe, workshop: Workshop) -> None:
@@ -372,7 +312,7 @@ class Builder:
         if not program.build:
             return Workshop(scratch, values, self._finish(recipe, scratch, Build()))
         limit = min(recipe.limit, program.build_timeout)
-        done = self._run(program.build, scratch, values, limit)
+        done = self.tree.run(program.build, scratch, values, limit)
         if done.status and done.seconds >= recipe.limit:
             reason = f"its build was ended after {limit:.0f} s, many times the baseline's time."
             return Workshop(scratch, values, Build(error=reason))
@@ -402,10 +342,10 @@ class Builder:
         """Fills a run's folder from a build's, and returns the libraries in it."""
         program = self.plan.program
         if program.build:
-            made = changes.changed_in(scratch, self._states)
-            return products.gather(program, scratch, made, into, self.data, self._private)
+            made = self.tree.changed_in(scratch)
+            return products.gather(program, scratch, made, into, self.data, self.tree.private)
         shutil.copytree(scratch.folder, into, symlinks=True, dirs_exist_ok=True)
-        products.take_data(scratch.folder, into, self.data, self._private)
+        products.take_data(scratch.folder, into, self.data, self.tree.private)
         return []
 
     def _finish(
@@ -427,9 +367,7 @@ class Builder:
         if is_fresh and recipe.wrapper:
             found |= wrapper.seen(scratch.log.read_text(errors="replace"))
         if self.plan.study.tunes_flags and not recipe.counts:
-            every = products.made_libraries(
-                scratch.folder, changes.changed_in(scratch, self._states)
-            )
+            every = products.made_libraries(scratch.folder, self.tree.changed_in(scratch))
             found["other_libraries"] = protections.keep(
                 scratch.folder, {*every} - {*libraries}, self.store
             )

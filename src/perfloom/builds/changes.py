@@ -3,13 +3,13 @@
 import os
 import shutil
 import time
-from collections.abc import Callable, Mapping
+from collections.abc import Iterable
 from pathlib import Path
 
 from perfloom.builds import sources
 from perfloom.builds.scratch import Scratch
 from perfloom.store.entries import Store, StoredTree
-from perfloom.system.files import State, states_in
+from perfloom.system.files import states_in
 
 
 class Changes(StoredTree):
@@ -19,24 +19,16 @@ class Changes(StoredTree):
     seconds: float = 0
 
 
-def changed_in(scratch: Scratch, source: Mapping[str, State]) -> dict[str, State]:
-    return {n: state for n, state in states_in(scratch.folder).items() if source.get(n) != state}
-
-
-def capture(
-    scratch: Scratch, source: Mapping[str, State], store: Store, wanted: Callable[[Path], bool]
-) -> Changes:
+def capture(scratch: Scratch, names: Iterable[Path], removed: list[str], store: Store) -> Changes:
     with store.staging() as staged:
-        for name, state in changed_in(scratch, source).items():
+        for name in names:
             (staged / name).parent.mkdir(parents=True, exist_ok=True)
-            if state.is_folder:
+            if (path := scratch.folder / name).is_dir() and not path.is_symlink():
                 (staged / name).mkdir(exist_ok=True)
-            elif wanted(Path(name)):
-                shutil.copy2(scratch.folder / name, staged / name, follow_symlinks=False)
-        removed = sorted(source.keys() - states_in(scratch.folder).keys())
-        return Changes(
-            tree=sources.add_tree(staged, store), root=str(scratch.root), removed=removed
-        )
+            else:
+                shutil.copy2(path, staged / name, follow_symlinks=False)
+        tree = sources.add_tree(staged, store)
+    return Changes(tree=tree, root=str(scratch.root), removed=removed)
 
 
 def apply(changes: Changes, scratch: Scratch, store: Store) -> None:

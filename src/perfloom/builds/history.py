@@ -47,7 +47,7 @@ def check_out(repository: Path, commit: str, folder: Path) -> None:
             check_out(found, wanted, folder / name)
         else:
             # A relative address counts from the repository's own.
-            url = run_tool(["git", "config", "remote.origin.url"], repository, check=False).strip()
+            url = _ask(repository, "config", "remote.origin.url")
             git = ["git", "-c", f"remote.origin.url={url or repository}"]
             run_tool([*git, "submodule", "update", "-q", "--init", "--recursive", name], folder)
 
@@ -67,8 +67,8 @@ def _borrow(repository: Path, rev: str, folder: Path) -> None:
     commit = _commit(repository, rev)
     kind = ["--object-format=sha256"] * (len(commit) == 64)
     run_tool(["git", "init", "--quiet", "--template=", *kind, folder])
-    tags = ["git", "for-each-ref", "--format=%(objectname) %(refname)", "refs/tags"]
-    (own / "packed-refs").write_text(run_tool(tags, repository))
+    tags = _ask(repository, "for-each-ref", "--format=%(objectname) %(refname)", "refs/tags")
+    (own / "packed-refs").write_text(tags and f"{tags}\n")
     (own / "objects/info/alternates").write_bytes(os.fsencode(theirs / "objects") + b"\n")
     (own / "HEAD").write_text(f"{commit}\n")
     (own / _MARK).touch()
@@ -79,14 +79,19 @@ def _borrow(repository: Path, rev: str, folder: Path) -> None:
         os.utime(path, (0, 0))
 
 
+def _ask(repository: Path, *words: str) -> str:
+    # git's own folder of a submodule that was removed still names its work tree.
+    is_bare = (repository / "objects/info").is_dir() and (repository / "HEAD").is_file()
+    git = ["git", *["--git-dir=.", "--work-tree=."] * is_bare]
+    return run_tool([*git, *words], repository, check=False).removesuffix("\n")
+
+
 def _commit(repository: Path, rev: str) -> str:
-    asked = ["git", "rev-parse", "--verify", "--quiet", f"{rev}^{{commit}}"]
-    return run_tool(asked, repository, check=False).strip()
+    return _ask(repository, "rev-parse", "--verify", "--quiet", f"{rev}^{{commit}}")
 
 
 def _git_folder(repository: Path) -> Path:
-    found = run_tool(["git", "rev-parse", "--git-common-dir"], repository).removesuffix("\n")
-    return (repository / found).resolve()
+    return (repository / _ask(repository, "rev-parse", "--git-common-dir")).resolve()
 
 
 def _submodules(folder: Path) -> Iterator[tuple[str, str]]:

@@ -12,6 +12,8 @@ import numpy as np
 
 ALPHA = 0.05
 TRIM = 0.2
+# A point that is worse than another by this factor needs no interval to show it.
+FAR_BEHIND = 10
 # How much more the median of three normal samples varies than their mean. Of four, it is less.
 MEDIAN_VARIANCE = 1.35
 

@@ -10,6 +10,7 @@ from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass, field
 
 from perfloom.core import events
+from perfloom.core.estimator import FAR_BEHIND
 from perfloom.core.events import Event, emit
 from perfloom.core.records import Objective, digest
 from perfloom.measure.sampler import Sampler
@@ -20,7 +21,7 @@ SHORTEST_SAMPLE = 0.02
 MOST_REPEATS = 5
 # The factor by which a subject's best sample must lie behind another's worst. One that takes
 # seconds and is far behind is given up after two runs.
-BEHIND, FAR_BEHIND, COSTLY_SECONDS = 1.05, 10, 1
+BEHIND, COSTLY_SECONDS = 1.05, 1
 
 Samples = dict[Subject, list[Sample]]
 

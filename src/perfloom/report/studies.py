@@ -38,6 +38,7 @@ UNSHOWN = {
     "finalists",
     "native",
     "unoptimised",
+    "tie",
     "seconds_in_turns",
     "settled_by",
     "only_input",

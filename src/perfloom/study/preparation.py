@@ -43,7 +43,7 @@ def prepare(
     began, prepared = workspace.clock(), _prepare(workspace, seen)
     _find_data(plan, prepared, may_run=not seen)
     if _may_share_builds(fixed := Workspace(plan, prepared)):
-        run_files.remember(plan.program, fixed.builder.stored_source, fixed.store)
+        run_files.remember(plan.program, fixed.builder.tree.stored, fixed.store)
     prepared.seconds = round(workspace.clock() - began, 3)
     return prepared
 
@@ -83,7 +83,7 @@ def _fix_source(workspace: Workspace) -> None:
     program, prepared.built_as = workspace.plan.program, ""
     prepared.withholds = bool(sifting.withheld(program, prepared.sifted, workspace.store))
     if _may_share_builds(workspace):
-        prepared.built_as = Workspace(workspace.plan, prepared).builder.key_of_source()
+        prepared.built_as = Workspace(workspace.plan, prepared).builder.tree.shared_key()
 
 
 def _may_share_builds(workspace: Workspace) -> bool:

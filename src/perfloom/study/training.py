@@ -86,7 +86,7 @@ class Trainer:
 
     def _key(self, name: str) -> str:
         plan, data = self.builder.plan, [each.content for each in self.inputs()]
-        run = [plan.program.run, self.builder.run_files_key]
+        run = [plan.program.run, self.builder.tree.key_for_runs]
         return digest(name, data, run, run_variables(plan.parameters({})))
 
     def stored(self, name: str) -> Counts | None:

@@ -136,6 +136,16 @@ def test_a_training_run_that_writes_no_profile_fails_only_its_recipe(config, too
 
 @needs_clang
 @pytest.mark.slow
+@pytest.mark.parametrize("toolchain", ["gcc", pytest.param("clang", marks=needs_clang)])
+@pytest.mark.parametrize("forgets", ["clearenv()", 'memset(getenv("GCOV_PREFIX") - 12, 0, 12)'])
+def test_a_profile_arrives_from_a_program_that_moves_and_forgets(config, toolchain, forgets):
+    headers = "#include <stdlib.h>\n#include <string.h>\n"
+    start = f'chdir("/"); if (getenv("GCOV_PREFIX")) {forgets}; pthread_t thread;'
+    Path("src/main.c").write_text(headers + MAIN.replace("pthread_t thread;", start))
+    (build,) = workspace_of(config(toolchain=toolchain)).build([lever(profile=True)])
+    assert build.error is None
+
+
 def test_one_compilers_crash_in_training_fails_only_its_recipe(config):
     crash = (
         "#ifdef __clang__\n__attribute__((constructor)) void c(void) { __builtin_trap(); }\n#endif"
