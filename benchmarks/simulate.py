@@ -7,7 +7,7 @@ the first pass to the verdict, are perfloom's own. A five-minute study takes abo
 import argparse
 import math
 import random
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from concurrent.futures import ProcessPoolExecutor
 from dataclasses import dataclass, field
 from functools import cache, partial
@@ -69,7 +69,6 @@ class World:
     seed: int
     weather: Weather = QUIET
     build_seconds: float = 5
-    datasets: Sequence[str] = ()
     # Those whose builds fail the project's tests.
     faulty: Sequence[str] = ()
     signs: Signs = field(default_factory=lambda: Signs(code_size=1e6))
@@ -93,10 +92,8 @@ class World:
     def path(self, tree: str) -> Path:
         return self.root / tree
 
-    def gain(self, build: Build, dataset: str = "") -> float:
-        """A gain under "mimalloc on a" holds for that dataset alone."""
-        words = [*build.binary.split(), *(f"{word} on {dataset}" for word in build.binary.split())]
-        return math.prod(self.gains.get(word, 1) for word in words)
+    def gain(self, build: Build) -> float:
+        return math.prod(self.gains.get(word, 1) for word in build.binary.split())
 
 
 class SimulatedSampler(Sampler):
@@ -113,8 +110,7 @@ class SimulatedSampler(Sampler):
     def take(self, subject: Subject, slot: str, number: int, block: str, repeats: int) -> Sample:
         world, dice = self.world, self._dice()
         world.is_crowded ^= dice.random() < world.weather.bursts
-        time = SECONDS / world.gain(subject.build, subject.dataset.name)
-        time *= math.exp(dice.gauss(0, world.weather.noise))
+        time = SECONDS / world.gain(subject.build) * math.exp(dice.gauss(0, world.weather.noise))
         time *= (1 + DRIFT * len(world.stored)) * (NEIGHBOUR if world.is_crowded else 1)
         if dice.random() < OUTLIERS:
             time *= dice.uniform(1.2, 3)
@@ -129,7 +125,7 @@ class SimulatedSampler(Sampler):
         world = self.world
         own, other = (
             math.exp(random.Random(f"{world.seed} {each.build.binary}").gauss(0, TURN_BIAS))
-            / world.gain(each.build, each.dataset.name)
+            / world.gain(each.build)
             for each in (subject, partner)
         )
         world.now += (own + other) * SECONDS + AROUND_A_RUN
@@ -163,9 +159,6 @@ class SimulatedWorkspace(Workspace):
             partial_training=lambda: "",
             for_cpu=lambda cpu: f"-march={cpu}",
         )
-
-    def inputs(self, names: Iterable[str]) -> list[Input]:
-        return [Input(name, content=name) for name in names]
 
     def take_signs(self, sampler: Sampler) -> None:
         pass
@@ -219,13 +212,7 @@ class ListedSearch(Tuner):
 
 def run(world: World, **keys: object) -> Answer:
     study = {"kind": "flags", "program": "p", "reduce": False, **keys}
-    program: dict[str, object] = {
-        "source": str(Path(__file__).parent),
-        "build": "make",
-        "check": "exit",
-        "test": ":",
-    }
-    program["datasets"] = {name: {"command": ":"} for name in world.datasets}
+    program = {"source": str(Path(__file__).parent), "build": "make", "check": "exit", "test": ":"}
     config = {"seed": world.seed, "programs": {"p": program}, "studies": {"s": study}}
     plan = checked_config(config).plan("s")
     running = Study(SimulatedWorkspace(plan, world), ListedSearch(plan))

@@ -68,6 +68,12 @@ def test_most_of_the_gain_is_confirmed_within_a_minute(installed):
     assert quick.gain - 1 > 0.8 * (whole.gain - 1)
 
 
+def test_a_short_budget_finds_a_gain_that_other_levers_cancel(installed):
+    gains = {"huge_pages": 1.1, "profile": 0.95, "-flto": 0.96}
+    answer = tune(World(gains, 1, build_seconds=3, signs=ALLOCATES), budget=60)
+    assert (answer.verdict, answer.recipe.huge_pages, answer.recipe.profile) == ("better", 1, 0)
+
+
 def test_two_levers_that_gained_apart_are_combined(installed):
     signs = Signs(may_change_heap=True, code_size=1e6)
     recipe = tune(World({"jemalloc": 1.1, "bolt": 1.1, "huge_pages": 1.1}, 1, signs=signs)).recipe
@@ -81,24 +87,6 @@ def test_a_lever_or_flag_that_gains_nothing_is_dropped(installed, seed):
     assert (answer.recipe.profile, answer.recipe.bolt, answer.recipe.huge_pages) == (1, 0, 0)
     assert "-f" not in answer.flags
     assert all(each.gain > 1 for each in answer.levers)
-
-
-@pytest.mark.parametrize(("gain", "kept"), [(1.05, "mimalloc"), (1, None)])
-def test_an_allocator_that_ties_is_judged_on_the_training_inputs(
-    installed, monkeypatch, gain, kept
-):
-    monkeypatch.setitem(script["run"].__globals__, "TURN_BIAS", 0)
-    signs = Signs(may_change_heap=True, allocator_share=0.01, page_faults=0)
-    gains = {
-        "profile": 1.2,
-        "mimalloc": 0.997,
-        "mimalloc on a": gain,
-        "jemalloc": 0.9,
-        "tcmalloc": 0.9,
-    }
-    answer = tune(World(gains, 1, signs=signs, datasets="ab"), train="a", toolchain=["gcc"])
-    assert answer.recipe.allocator == kept
-    assert ("mimalloc is in it for a gain of about 1.0" in answer.answer) == bool(kept)
 
 
 def test_levers_that_cannot_pay_are_not_built(installed):

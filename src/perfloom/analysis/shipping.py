@@ -24,10 +24,6 @@ def describe(data: StudyData, best: Answer) -> Iterator[str]:
     if has_winner and (plain := data.info.details.get("unoptimised")):
         share = f"about {plain['gain']:.2f}×" if "gain" in plain else "most"
         yield f"Your build is not optimised. {plain['remedy']} alone gives {share} of that gain."
-    if (tie := data.info.details.get("tie")) and tie["point"] == best.point:
-        yield "{lever} is in it for a gain of about {gain:.2f}× on the training inputs.".format(
-            **tie
-        )
     if has_winner and best.checks:
         yield rightness(best.checks)
     if has_winner and best.recipe and best.recipe.profile and data.info.details.get("only_input"):

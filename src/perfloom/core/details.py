@@ -19,14 +19,6 @@ class NativeGain(TypedDict, total=False):
     changes_output: bool
 
 
-class Tie(TypedDict):
-    """A finalist's lever that gains only on the training inputs."""
-
-    point: str
-    lever: str
-    gain: float
-
-
 class Unoptimised(TypedDict, total=False):
     """What turns a baseline's optimisation on, and what -O3 alone gains."""
 
@@ -104,7 +96,6 @@ class Details(TypedDict, total=False):
     without: dict[str, str]
     native: NativeGain
     unoptimised: Unoptimised
-    tie: Tie
     settled_by: dict[str, float]
     # What must be installed for the winner.
     needs: list[str]

@@ -38,7 +38,6 @@ UNSHOWN = {
     "finalists",
     "native",
     "unoptimised",
-    "tie",
     "seconds_in_turns",
     "settled_by",
     "only_input",

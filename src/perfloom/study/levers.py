@@ -54,10 +54,6 @@ class Lever(Protocol):
     def options(self, tools: "Toolchain", study: FlagsStudy, signs: "Signs") -> Sequence[Option]:
         """The likeliest first, which the opening recipes get. List `OFF` if it may be left out."""
 
-    def is_uneven(self, signs: "Signs") -> bool:
-        """Whether its gain depends so much on the input that a tie on one says little."""
-        return False
-
     def suits(self, point: Point) -> bool:
         """Whether it can join the levers before it. If not, it is off in that recipe."""
         return True

@@ -10,7 +10,7 @@ from perfloom.study import rows, standings, turn_taking
 from perfloom.study.kinds.kind import Judge
 from perfloom.study.rows import Proposal, Row, flag_set
 from perfloom.study.trials import Trials
-from perfloom.tune import precision, ties
+from perfloom.tune import precision
 from perfloom.tune.allowance import Allowance
 from perfloom.tune.explanation import Explanation
 from perfloom.tune.finalists import Shortener, leaders_of, run_off
@@ -37,7 +37,6 @@ class Ending:
         self.baseline = flag_set(study.baseline, "baseline")
         # The rows that the ending has added to those of the search.
         self.rows: list[Row] = []
-        self._before_tie = self.baseline
         # Only these can win: a size is known of every point, but not whether it passes the tests.
         self.details["finalists"] = []
         trials.establish(self.baseline)
@@ -73,15 +72,6 @@ class Ending:
         own, baseline = rows.by_point(measured)[leader.point], rows.baseline_of(measured)
         ratio = standings.ratio(own, baseline, self.study.objectives[0], standings.took_turns(own))
         return not ratio or ratio.error > precision.WORTHWHILE
-
-    def with_ties_settled(self, point: Proposal) -> Proposal:
-        if not (self.study.budget and self.allowance.for_run_off() > 1):
-            return point
-        found = ties.settled(self.trials, point, self.searched)
-        if not (found and self.passes_tests(found[0])):
-            return point
-        self.details["tie"], self._before_tie = found[1], point
-        return found[0]
 
     def passes_tests(self, point: Proposal) -> bool:
         """It is a new build if it was reduced, so its binary is looked at too."""
@@ -161,7 +151,7 @@ class Ending:
             self.rows += explanation.failures()
         if chosen.point != self.baseline.point and self.allowance.for_shares():
             if study.has_recipes:
-                self.rows += explanation.shares(chosen, self._before_tie)
+                self.rows += explanation.shares(chosen)
             elif study.reduce and plan.rounds:
                 self.rows += explanation.effects(chosen)
 

@@ -57,16 +57,10 @@ class Explanation:
             self.trials, winner, parts, what, EFFECT_PASSES, self.in_turns, "effect"
         )
 
-    def shares(self, winner: Proposal, before_tie: Proposal) -> list[Row]:
+    def shares(self, winner: Proposal) -> list[Row]:
         """Sets the winner against the steps towards it, and the best that are easier to ship."""
         workspace = self.trials.workspace
-        mixes, tie = Mixes(workspace, self.study), self.trials.notes.details.get("tie")
-        if tie and tie["point"] == winner.point:
-            # On these inputs that lever has no share of its own.
-            *steps, (last, _) = mixes.ladder(before_tie, self.searched)
-            steps.append((f"{last} and {tie['lever']}", winner))
-        else:
-            steps = mixes.ladder(winner, self.searched)
+        steps = Mixes(workspace, self.study).ladder(winner, self.searched)
         ranked = [row for _, row in leaders_of(self.trials, self.searched, self.in_turns)]
         trained = {lever.name for lever in workspace.levers if lever.trains}
 

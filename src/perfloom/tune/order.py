@@ -17,6 +17,8 @@ _PROVEN = 0.03
 _CLOSE_CALL = 0.015
 # The expected gains of a recipe without LTO and the like, and of a compiler not yet tried.
 _PLAINER, _OTHER_COMPILER = 0.015, 0.005
+# That of the plainest recipe where all the levers together gain nothing, as one may undo another.
+_CANCELLING = 0.05
 
 
 class Order(Mixes):
@@ -85,7 +87,9 @@ class Order(Mixes):
             ):
                 # Several levers may each cost a little, which no single change would show.
                 for trained in (False, True):
-                    yield _PLAINER, 1, self._plainer(leader, name, trained)
+                    is_due = costs[leader] > 1 - _LIKELY and not trained
+                    gain = _CANCELLING if is_due and name == self._toolchains[0] else _PLAINER
+                    yield gain, 1, self._plainer(leader, name, trained)
 
     def _plainer(self, leader: Mix, toolchain: str, trained: bool) -> Mix:
         """The first -O level and the leader's heap, with or without a profile."""

@@ -95,10 +95,7 @@ class Tuner(FlagsKind):
 
         # 4. The leaders meet again in a run-off, and the best are cut down to the flags that
         #    matter. On a budget that is one finalist. The next best follows if it is ruled out.
-        #    An allocator that only tied gets in if it gains on the training inputs.
         for finalists in ending.finalists():
-            finalists = [ending.with_ties_settled(each) for each in finalists]
-
             # 5. The guard: the project's tests, and no loss on any held-out inputs.
             finalists = [each for each in finalists if ending.passes_tests(each)]
             finalists = [each for each in finalists if ending.holds_on_other_inputs(each)]

@@ -36,9 +36,6 @@ class Allocator(Lever):
         options = [Option(name, value=name, gain=gain, toll=toll) for name in installed]
         return [*options, OFF] if share >= _MUCH else [OFF, *options]
 
-    def is_uneven(self, signs: Signs) -> bool:
-        return (signs.allocator_share or 0) >= _LITTLE
-
     def stamp(self, toolchains: Mapping[str, Toolchain]) -> object:
         configs = [tools.config for tools in toolchains.values()]
         found = (each.linked(config) for config in configs for each in ALLOCATORS.values())
