@@ -344,6 +344,19 @@ def test_the_build_systems_other_commands_work_as_without_it():
     )
 
 
+@pytest.mark.parametrize("build", ["make", "make OTHER=${CFLAGS:+1}"])
+def test_a_setup_that_reads_the_flags_keeps_its_own_defaults(build):
+    files = {"configure.py": 'echo "CFLAGS = ${CFLAGS:--fstack-protector-all}" >own.mk'}
+    files["Makefile"] = f"include own.mk\n{FILES['Makefile']}"
+    tuned = Tuned(
+        files=files, program={"setup": "sh configure.py", "build": build, "wrapper": True}
+    )
+    clone = tuned.cloned()
+    assert tuned.printed.startswith("PERFLOOM_SETUP=1") == (build != "make")
+    works(tuned.printed, clone)
+    assert tuned.is_made()
+
+
 def test_it_changes_only_what_the_recipe_needs():
     clone = Tuned().cloned()
     assert not re.search("SOURCE_DATE_EPOCH|CCACHE_DISABLE", works(f"{WITH} env", clone))
@@ -351,9 +364,10 @@ def test_it_changes_only_what_the_recipe_needs():
     assert names <= {"wrapper", "cc", "gcc", "c++", "g++", "ar", "ranlib", "nm"}
 
 
-def test_a_build_that_asks_git_renews_its_profile():
+def test_a_build_that_asks_git_and_ends_abruptly_renews_its_profile():
+    files = {"main.c": "#include <unistd.h>\nint work(int); int main() { work(999); _exit(0); }"}
     program = {"build": 'git rev-parse HEAD >/dev/null || [ -n "$PERFLOOM_LOG" ]; make'}
-    works(RENEW, Tuned(program=program, profile=True).cloned())
+    works(RENEW, Tuned(files=files, program=program, profile=True).cloned())
 
 
 @pytest.mark.slow

@@ -11,6 +11,12 @@ from perfloom.builds.project_tests import find_tests
         ({"Makefile": "test := 1\nall:\n"}, None, "make", None),
         ({"t/Makefile.am": "TESTS = a"}, "./configure", "make", "make check"),
         (
+            {"Makefile.am": "SUBDIRS = src", "Makefile.in": "check: all"},
+            "./configure",
+            "make",
+            None,
+        ),
+        (
             {"CMakeLists.txt": "include(CTest)"},
             "cmake -B 'my out'",
             "cmake --build 'my out'",

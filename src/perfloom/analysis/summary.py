@@ -143,6 +143,9 @@ def _warnings(data: StudyData, origins: pd.Series) -> list[str]:
     # The answer of a flags study tells of those that were ruled out.
     failed = data.points[~data.points["status"].isin(["ok", "ruled_out"])].drop_duplicates("point")
     total = data.points["point"].nunique()
+    if data.info.kind == "flags" and "role" in failed:
+        # Each cause that a recipe failed of has its own warning.
+        failed = failed[failed["role"] != "lever"]
     # A search is expected to meet some flags that fail, and a bench's answer names them.
     if len(failed) > {"flags": total / 4, "bench": total}.get(data.info.kind, 0):
         counts = ", ".join(

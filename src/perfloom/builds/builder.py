@@ -32,7 +32,7 @@ from perfloom.builds.objects import Pool, pool_for
 from perfloom.builds.recipes import AfterLink, Recipe
 from perfloom.builds.scratch import Scratch, root_length, scratch_of
 from perfloom.builds.source_tree import SourceTree
-from perfloom.builds.steps import BuildSteps, reads_flags, steps_for
+from perfloom.builds.steps import BuildSteps, readers_of_flags, steps_for
 from perfloom.config.machines import Compilers
 from perfloom.config.model import Plan
 from perfloom.config.programs import Language
@@ -92,12 +92,12 @@ class Builder:
     _renewed: dict[str, Build] = field(default_factory=dict, init=False)
 
     def steps(self, recipe: Recipe) -> BuildSteps:
-        reads = recipe.wrapper and self._reads_flags
-        return steps_for(self.plan, recipe, self.language, self.target, reads)
+        readers = self._readers if recipe.wrapper else []
+        return steps_for(self.plan, recipe, self.language, self.target, readers)
 
     @cached_property
-    def _reads_flags(self) -> bool:
-        return reads_flags(self.plan.program, self.source)
+    def _readers(self) -> list[str]:
+        return readers_of_flags(self.plan.program, self.source)
 
     @cached_property
     def tree(self) -> SourceTree:

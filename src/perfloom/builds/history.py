@@ -14,6 +14,7 @@ from perfloom.system.commands import run_tool
 
 _ASKS = re.compile(
     rb"(?i)\bgit\b.{0,60}\b(describe|rev-parse|rev-list|log|show)\b|GIT_EXECUTABLE|vcs_tag"
+    rb"|\.git/HEAD"
 )
 # Marks a repository that was made here.
 _MARK = "borrowed"

@@ -20,8 +20,10 @@ def find_tests(folder: Path, setup: str | None, build: str) -> str | None:
         has_tests = _mentions(folder, "meson.build", r"(?m)^\s*test\s*\(")
         return f"meson test -C {there}" if has_tests else None
     make = f"make -C {there}" if named else "make"
-    if _mentions(folder, "Makefile.am", r"(?m)^(TESTS\s*\+?=|check-local:)"):
-        return f"{make} check"
+    if _mentions(folder, "Makefile.am", ""):
+        # automake gives every project the target, with or without tests.
+        has_tests = _mentions(folder, "Makefile.am", r"(?m)^(TESTS\s*\+?=|check(-local)?:)")
+        return f"{make} check" if has_tests else None
     files = (folder / there.strip("\"'") / name for name in _MAKEFILES)
     text = "\n".join(path.read_text(errors="replace") for path in files if path.is_file())
     targets = {

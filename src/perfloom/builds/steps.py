@@ -3,7 +3,7 @@
 import os
 import re
 import shlex
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 from pydantic import BaseModel
@@ -17,6 +17,7 @@ from perfloom.config.model import Plan
 from perfloom.config.programs import Language, Program
 from perfloom.core.answers import FIRST_AFTER_LINK
 from perfloom.system.commands import FLAG_VARIABLES, exported_flags, variables
+from perfloom.system.files import states_in
 
 # Where build.sh puts the wrapper, inside the source.
 WRAPPER_FOLDER = ".perfloom-wrapper"
@@ -45,6 +46,7 @@ class BuildSteps(BaseModel, frozen=True):
     # The packager's flags, and ours that follow them in $CFLAGS, if any do.
     exported: dict[str, str] = {}
     offered: str | None = None
+    offered_to_setup: str = ""
     # What a machine must have installed for it besides the compiler, in a user's words.
     needs: list[str] = []
 
@@ -119,7 +121,11 @@ class BuildSteps(BaseModel, frozen=True):
 
 
 def steps_for(
-    plan: Plan, recipe: Recipe, language: Language, target: Mapping[str, str], reads_flags: bool
+    plan: Plan,
+    recipe: Recipe,
+    language: Language,
+    target: Mapping[str, str],
+    readers: Sequence[str],
 ) -> BuildSteps:
     program, toolchain = plan.program, recipe.toolchain
     tools = toolchain_of(toolchain, language)
@@ -140,7 +146,7 @@ def steps_for(
     # A packager maps the project's own folder, which is not where we build. Ours is mapped anyway.
     exported = {name: _PREFIX_MAP.sub("", each).strip() for name, each in exported_flags().items()}
     # Set, they would replace a Makefile's `CFLAGS ?=` and configure's default.
-    offers = not (wrapper and plan.names_flags and not reads_flags)
+    offers = not (wrapper and plan.names_flags and not readers)
 
     def flags(own: str) -> dict[str, str]:
         return exported | {
@@ -151,7 +157,7 @@ def steps_for(
 
     # Through $CFLAGS they would reach the exempt files too, and those for a CPU of their own.
     offered = recipe.added_flags if recipe.machine_flags is None else recipe.flags_for_any_cpu
-    if wrapper and plan.names_flags and program.exempt:
+    if wrapper and plan.names_flags and (program.exempt or program.build not in readers):
         offered = ""
     elif wrapper and plan.names_flags:
         # The wrapper adds them again, and LLVM takes none of its own options twice.
@@ -174,15 +180,21 @@ def steps_for(
         ],
         exported=exported,
         offered=f"{toolchain.flags} {offered}".strip() if offers else None,
+        offered_to_setup=toolchain.flags.strip(),
     )
 
 
-def reads_flags(program: Program, source: Path) -> bool:
-    """Whether the commands, or a script that they name, use $CFLAGS or its like."""
-    named = {Path(word).name for word in re.findall(r"[\w./+-]+", program.commands)}
-    scripts = (
-        path.read_text(errors="replace")
-        for path in source.rglob("*")
-        if path.name in named and not _NO_SCRIPT.fullmatch(path.name) and path.is_file()
-    )
-    return bool(_READS_FLAGS.search(program.commands)) or any(map(_READS_FLAGS.search, scripts))
+def readers_of_flags(program: Program, source: Path) -> list[str]:
+    """Those of `setup` and `build` that use $CFLAGS or its like, or name a script that does."""
+    files = [source / name for name, state in states_in(source).items() if not state.is_folder]
+
+    def reads(command: str) -> bool:
+        named = {Path(word).name for word in re.findall(r"[\w./+-]+", command)}
+        scripts = (
+            path.read_text(errors="replace")
+            for path in files
+            if path.name in named and not _NO_SCRIPT.fullmatch(path.name) and path.is_file()
+        )
+        return bool(_READS_FLAGS.search(command)) or any(map(_READS_FLAGS.search, scripts))
+
+    return [each for each in (program.setup, program.build) if each and reads(each)]

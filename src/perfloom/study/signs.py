@@ -33,6 +33,7 @@ class Signs(BaseModel, frozen=True):
     # Whether it loads libraries of its own, and none of its files overrides a function of another.
     may_bind_locally: bool = False
     code_size: float = 0
+    is_static: bool = False
     # The most of any input, or None if no run could tell: the estimated share of the CPU time that
     # is spent in the allocator, and the page faults.
     allocator_share: float | None = None
@@ -48,6 +49,7 @@ def of_build(builder: Builder, build: Build) -> Signs:
         may_change_heap=not allocators.has_its_own(program, libraries),
         may_bind_locally=_may_bind_locally(program, libraries),
         code_size=build.metrics.get("code_size", 0),
+        is_static=not ((found := linkage(program)) and found.needed),
     )
 
 
@@ -116,4 +118,5 @@ def of_all(each: Sequence[Signs]) -> Signs:
         may_change_heap=all(own.may_change_heap for own in each),
         may_bind_locally=all(own.may_bind_locally for own in each),
         code_size=max(own.code_size for own in each),
+        is_static=any(own.is_static for own in each),
     )

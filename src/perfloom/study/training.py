@@ -26,8 +26,8 @@ _SLOWDOWN = 20
 _SLOWEST_BUILD, _SHARE_FOR_A_BUILD, _LEAST_LIMIT = 8, 0.15, 30
 _NO_PROFILE = (
     "the training run wrote no profile. A program writes it as it exits, so it must return from "
-    "main or call exit(), and not end by _exit() or a signal. `run` must start the program that "
-    "was built, as `$PROGRAM`. Mend that, or remove `train`."
+    "main, or call exit() or _exit(). `run` must start the program that was built, as `$PROGRAM`. "
+    "Mend that, or remove `train`."
 )
 
 

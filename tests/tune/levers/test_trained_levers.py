@@ -17,7 +17,7 @@ from perfloom.builds.toolchains.clang import Clang
 from perfloom.core.events import read_by
 from perfloom.engine.kinds import study_of
 from perfloom.engine.preflight import checked_config
-from perfloom.study.levers import Lever
+from perfloom.study.levers import OFF, Lever
 from perfloom.study.preparation import prepare
 from perfloom.study.rows import Proposal
 from perfloom.study.workspace import Workspace
@@ -29,6 +29,7 @@ needs_clang = pytest.mark.needs("clang", "llvm-profdata")
 needs_bolt = pytest.mark.needs("llvm-bolt-19")
 MAIN = """#include <pthread.h>
 #include <stdio.h>
+#include <sys/syscall.h>
 #include <sys/wait.h>
 #include <unistd.h>
 void *work(void *);
@@ -40,7 +41,7 @@ int main(void) {
     pthread_join(thread, 0);
     if (child) waitpid(child, 0, 0), puts("done"), fflush(stdout);
 #ifdef ABRUPT
-    _exit(0);
+    syscall(SYS_exit_group, 0);
 #endif
 }"""
 WORK = """volatile unsigned sum;
@@ -137,7 +138,10 @@ def test_a_training_run_that_writes_no_profile_fails_only_its_recipe(config, too
 @needs_clang
 @pytest.mark.slow
 @pytest.mark.parametrize("toolchain", ["gcc", pytest.param("clang", marks=needs_clang)])
-@pytest.mark.parametrize("forgets", ["clearenv()", 'memset(getenv("GCOV_PREFIX") - 12, 0, 12)'])
+@pytest.mark.parametrize(
+    "forgets",
+    ["if (!vfork()) _exit(0); _exit(0)", "clearenv()", 'memset(getenv("GCOV_PREFIX") - 12, 0, 12)'],
+)
 def test_a_profile_arrives_from_a_program_that_moves_and_forgets(config, toolchain, forgets):
     headers = "#include <stdlib.h>\n#include <string.h>\n"
     start = f'chdir("/"); if (getenv("GCOV_PREFIX")) {forgets}; pthread_t thread;'
@@ -187,6 +191,11 @@ def test_a_recipe_whose_layout_does_not_survive_strip_fails(config, monkeypatch)
 
 
 @needs_bolt
+def test_a_static_program_is_not_offered_to_bolt(config):
+    workspace = workspace_of(config({"build": "cc -static main.c work.c -lpthread -o app"}))
+    assert bolt.LEVER.options(workspace.tools(), workspace.plan.study, workspace.signs) == [OFF]
+
+
 def test_a_stripped_binary_costs_only_its_recipes_with_bolt(config):
     workspace = workspace_of(config({"build": "make STRIP='; strip app'"}))
     plain, bolted = workspace.build([lever(), lever(bolt=True)])

@@ -81,8 +81,13 @@ class Export:
                 is_plain = re.fullmatch(r"[\w./+-]+( [\w ./=:,+@%-]*)?", command)
                 words = command if is_plain else f"sh -ec {shlex.quote(command)}"
                 # The wrapper knows these tools' probes. Any other setup is a probe as a whole.
-                is_known = step is self.steps.build or re.search("configure|cmake|meson", command)
-                start = "" if is_known else "PERFLOOM_SETUP=1 "
+                is_known = re.search("configure|cmake|meson", command)
+                is_alike = self.steps.offered in (None, self.steps.offered_to_setup)
+                start = (
+                    ""
+                    if step is self.steps.build or (is_known and is_alike)
+                    else "PERFLOOM_SETUP=1 "
+                )
                 steps.append(f"{start}{shlex.quote(f'{place}/with')} {words}")
         return " && ".join(steps)
 

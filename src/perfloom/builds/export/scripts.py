@@ -19,6 +19,7 @@ from perfloom.builds.export.portable import Portable
 from perfloom.builds.export.source import source_of
 from perfloom.builds.export.systems import cmake_cache, meson_file
 from perfloom.builds.steps import LAYOUT, BuildSteps
+from perfloom.builds.toolchains import COUNTING_SOURCE
 from perfloom.builds.winner import PORTABLE, PROCEDURE
 from perfloom.builds.wrapper import PROFILE, assignments, shell, write_script
 from perfloom.core.errors import UserError
@@ -79,6 +80,8 @@ def _write(made: Export, into: Path, system: System, winner: Path) -> None:
     if made.is_trained:
         write_script(into / "renew.sh", shell("renew"))
         texts["training.sh"] = _training(made)
+    if made.portable.profiling:
+        texts["counting.c"] = COUNTING_SOURCE.read_text()
     if made.steps.after_link:
         texts["layout.sh"] = made.steps.after_link.script
     for name in made.steps.stored_folders:
@@ -155,7 +158,13 @@ def _variables(made: Export) -> str:
     lines.append('export PERFLOOM_SHARED_FLAGS="${CPPFLAGS-} ${CFLAGS-} ${CXXFLAGS-} ${FFLAGS-}"')
     if made.steps.offered is not None:
         ours = _word(made, made.steps.offered)
-        lines += [f'export {name}="${{{name}:+${name} }}"{ours}' for name in FLAG_VARIABLES]
+        # As in the study, a setup gets none of the flags that were tuned.
+        plain = _word(made, made.steps.offered_to_setup)
+        lines += [
+            f"perfloom_flags={ours}",
+            f'[ -z "${{PERFLOOM_SETUP-}}" ] || perfloom_flags={plain}',
+        ]
+        lines += [f'export {n}="${{{n}:+${n} }}$perfloom_flags"' for n in FLAG_VARIABLES]
     return "\n".join(lines) + "\n"
 
 

@@ -94,6 +94,10 @@ if [ -z "$use_profile" ] || [ -z "$works" ] || [ -n "$untouched" ]; then
     :
 elif [ -n "${PERFLOOM_COUNTS-}" ]; then
     flags="$flags $count_profile"
+    case " $* " in *" -shared "* | *" -r "* | *" -nostdlib "*) ;; *)
+        [ -z "$linking" ] || flags="$flags \"-Wl,\$PERFLOOM_COUNTS.o\""
+        ;;
+    esac
 else
     need_files perfloom-profile
     [ -n "${PERFLOOM_RUN-}" ] || need_same_compiler

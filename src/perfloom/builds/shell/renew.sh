@@ -108,7 +108,7 @@ train() {
 }
 
 no_counts() {
-    stop "the training run wrote no profile, as after _exit() or a signal. The old profile stays."
+    stop "the training run wrote no profile, as after a signal. The old profile stays."
 }
 
 list_contents() (
@@ -121,6 +121,7 @@ counts=$work/counts renewed=
 if [ -n "$use_profile" ]; then
     new=$export/perfloom-profile
     rm -rf "$new"
+    PERFLOOM_SETUP=1 "$export/bin/$compiler_name" -O1 -fPIC -xc -c "$here/counting.c" -o "$counts.o"
     (PERFLOOM_COUNTS=$counts LLVM_PROFILE_FILE=/dev/null && export PERFLOOM_COUNTS LLVM_PROFILE_FILE &&
         build) || exit
     # What the build's own tools counted is not wanted.

@@ -1,6 +1,7 @@
 """All that differs between families of compilers, a file for each."""
 
 from functools import cache
+from pathlib import Path
 
 from perfloom.builds import compilers
 from perfloom.builds.toolchains.clang import QUIETING, Clang
@@ -12,6 +13,7 @@ from perfloom.config.programs import Language
 
 __all__ = [
     "COUNTING",
+    "COUNTING_SOURCE",
     "DRIVERS",
     "NOT_COUNTING",
     "QUIETING",
@@ -28,6 +30,8 @@ DRIVERS = {
 }
 # Where a training run leaves its counts: a line for its shell.
 COUNTING = 'export GCOV_PREFIX="$PERFLOOM_OUT" LLVM_PROFILE_FILE="$PERFLOOM_OUT/%m.profraw"'
+# What each program that counts is linked with.
+COUNTING_SOURCE = Path(__file__).with_name("counting.c")
 # For the programs that a build runs of its own, whose counts are not wanted.
 NOT_COUNTING = {"GCOV_PREFIX": ".perfloom-counts", "LLVM_PROFILE_FILE": "/dev/null"}
 

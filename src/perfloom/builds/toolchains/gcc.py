@@ -21,9 +21,6 @@ class Gcc(Toolchain):
     def partial_training(self) -> str:
         return _PARTIAL if self.accepts(f"{_PARTIAL} -w") else ""
 
-    def for_counting(self) -> str:
-        return Path(__file__).with_name("gcov_prefix.c").read_text()
-
     def whole_functions(self) -> str:
         return "-fno-reorder-blocks-and-partition"
 

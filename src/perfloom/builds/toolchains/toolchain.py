@@ -73,10 +73,6 @@ class Toolchain(Protocol):
         flags = ("-fcf-protection", "-mbranch-protection=standard")
         return next(filter(self.accepts, flags), "")
 
-    def for_counting(self) -> str:
-        """C that a program which counts is linked with."""
-        return ""
-
     def partial_training(self) -> str:
         """Keeps what the training run did not reach from being optimised for size."""
         return ""

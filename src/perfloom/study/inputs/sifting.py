@@ -13,7 +13,7 @@ from perfloom.builds import compilers, folders, run_files, sources
 from perfloom.builds.folders import SourceFile
 from perfloom.builds.recipes import Recipe, recipe_of
 from perfloom.builds.scratch import scratch_of
-from perfloom.builds.steps import reads_flags, steps_for
+from perfloom.builds.steps import readers_of_flags, steps_for
 from perfloom.config.model import Plan
 from perfloom.config.programs import Program
 from perfloom.core.records import digest
@@ -104,8 +104,7 @@ def _trial(
     with temporary_folder() as empty, scratch_of(empty) as scratch:
         sources.copy_folder(program, laid, scratch.folder)
         language = compilers.language_of(program, scratch.folder)
-        reads = recipe.wrapper and reads_flags(program, scratch.folder)
-        steps = steps_for(plan, recipe, language, target, reads)
+        steps = steps_for(plan, recipe, language, target, readers_of_flags(program, scratch.folder))
         for step in (steps.setup, steps.build):
             if step.command and error is None:
                 values = steps.environment(step, scratch)

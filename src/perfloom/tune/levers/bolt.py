@@ -45,6 +45,8 @@ class Bolt(Lever):
     cost = 2
 
     def options(self, tools: Toolchain, study: FlagsStudy, signs: Signs) -> Sequence[Option]:
+        if signs.is_static:
+            return [OFF]  # BOLT's counters are written by a handler that the dynamic loader calls.
         gain = 0.03 if signs.code_size >= _LARGE_CODE else 0
         # Its file is larger, and every build then needs the tool.
         return [OFF] if study.is_for_size else [OFF, Option("BOLT", gain=gain, toll=0.015)]

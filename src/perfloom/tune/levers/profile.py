@@ -6,8 +6,7 @@ from fnmatch import fnmatchcase
 
 from perfloom.builds.binaries import has_threads
 from perfloom.builds.recipes import Linked, Recipe
-from perfloom.builds.toolchains import COUNTING, Toolchain, toolchain_of
-from perfloom.config.programs import Language
+from perfloom.builds.toolchains import COUNTING, COUNTING_SOURCE, Toolchain, toolchain_of
 from perfloom.config.studies import FlagsStudy
 from perfloom.core.records import EXACT_METRICS, Value
 from perfloom.measure.samples import Instrument
@@ -52,7 +51,7 @@ class Profile(Lever):
     ) -> Sequence[Recipe]:
         builder = trainer.builder
         threads = has_threads(builder.store.path(trainer.baseline().tree).absolute())
-        counting = [_counting(recipe, threads, builder.language) for recipe in recipes]
+        counting = [_counting(recipe, threads) for recipe in recipes]
         trainer.build([each for each in counting if not trainer.stored(builder.key(each))])
         return [_trained(*pair, trainer) for pair in zip(recipes, counting, strict=True)]
 
@@ -63,12 +62,11 @@ def shaping(flags: str) -> str:
     return " ".join(word for word in words if not any(fnmatchcase(word, late) for late in _LATE))
 
 
-def _counting(recipe: Recipe, threads: bool, language: Language) -> Recipe:
+def _counting(recipe: Recipe, threads: bool) -> Recipe:
     # Atomic counters can make a training run ten times slower, so only threads get them.
     counts = "atomic" if threads or "openmp" in recipe.flags else "plain"
-    recipe = replace(recipe, flags=shaping(recipe.flags), counts=counts)
-    if source := toolchain_of(recipe.toolchain, language).for_counting():
-        recipe = replace(recipe, linked=Linked(source=source, source_flags="-O1 -fPIC"))
+    linked = Linked(source=COUNTING_SOURCE.read_text(), source_flags="-O1 -fPIC")
+    recipe = replace(recipe, flags=shaping(recipe.flags), counts=counts, linked=linked)
     return recipe if recipe.chooses_cpu else replace(recipe, machine_flags=None)
 
 
