@@ -221,7 +221,7 @@ projects:
     setup: cmake -B out -DCMAKE_BUILD_TYPE=Release
     build: cmake --build out --target json_reformat yajl_test
     binary: out/reformatter/json_reformat
-    test: cd out/test/parsing && ../../../test/parsing/run_tests.sh ./yajl_test
+    test: cd test/parsing && ./run_tests.sh ../../out/test/parsing/yajl_test
     run: $PROGRAM < $DATASET
     input: >-
       awk -v s=$SEED 'BEGIN { printf "["; for (i = 1; i < 150000; i++)
@@ -248,7 +248,7 @@ projects:
     build: ninja -C out
     binary: out/xmltest
     test: meson test -C out
-    run: $PROGRAM $DATASET
+    run: $PROGRAM $DATASET | grep -v time=
     input: >-
       awk -v s=$SEED 'BEGIN { print "<all>"; for (i = 1; i < 150000; i++)
       printf "<item id=\"%d\"><name>n &amp; %d</name></item>\n", i, s; print "</all>" }'

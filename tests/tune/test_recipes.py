@@ -34,9 +34,6 @@ int main(void) {
     work(0);
     pthread_join(thread, 0);
     if (child) waitpid(child, 0, 0), puts("done"), fflush(stdout);
-#ifdef ABRUPT
-    _exit(0);
-#endif
 }"""
 WORK = """volatile unsigned sum;
 __attribute__((noinline)) static void step(unsigned i) { if (i % 97) sum += i; else sum ^= i; }

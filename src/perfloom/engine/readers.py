@@ -5,7 +5,6 @@ import time
 from collections.abc import Iterator
 from contextlib import contextmanager
 
-from perfloom.core.errors import UserError
 from perfloom.core.events import Event, Reader, read_by
 from perfloom.store.paths import PROGRESS, Paths
 from perfloom.system.files import write_json
@@ -33,8 +32,8 @@ def reading(results: Paths, study: str, fresh: bool, reader: Reader | None) -> I
     ):
         try:
             yield
-        except UserError:
-            # It is not merely unfinished: the same command would end in the same way.
+        except Exception:
+            # It is not merely unfinished: the error says what must change.
             (results.study(study) / PROGRESS).unlink(missing_ok=True)
             raise
 
