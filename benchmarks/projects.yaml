@@ -1,5 +1,5 @@
 # The projects of projects.py, by their Debian source packages. `input` prints an input for a $SEED.
-# `takes_spaces: false` marks a project whose own build fails in a folder with a space in its path.
+# `takes_spaces: false` marks a project whose own build fails or differs in a folder with a space in its path.
 inputs:
   table: &table >-
     awk -v s=$SEED 'BEGIN { srand(s); for (i = 1; i < 60000; i++)
@@ -140,6 +140,7 @@ projects:
     input: >-
       awk -v s=$SEED 'BEGIN { for (i = 1; i < 40000; i++)
       printf "int f%d(int *a, int n) { int t = %d; while (n--) t += a[n] * %d; return t; }\n", i, s, i }'
+    takes_spaces: false
   lzip:
     kind: configure, C++
     setup: ./configure
@@ -197,7 +198,7 @@ projects:
     setup: ./configure --disable-static
     build: make
     binary: cli/wavpack
-    run: $PROGRAM -q -hh -x1 --raw-pcm=44100,16,1 - -o - < $DATASET
+    run: $PROGRAM -q -y -hh -x1 --raw-pcm=44100,16,1 - -o - < $DATASET
     input: *sound
     takes_spaces: false
   cmark:
@@ -234,6 +235,7 @@ projects:
     test: ctest --test-dir out -R '^cjpeg-shared-(rgb-islow|422-ifast-opt)'
     run: $PROGRAM -progressive -quality 98 < $DATASET
     input: *photo
+    takes_spaces: false
   fribidi:
     kind: Meson, shared library, generators
     setup: meson setup out --buildtype=release -Ddocs=false

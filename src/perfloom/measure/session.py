@@ -110,6 +110,17 @@ class Session:
         """Makes a folder that holds these files, whole or not at all. `follow` is for links."""
         final, partial = shlex.quote(folder), shlex.quote(f"{folder}.part")
         self.require(f"rm -rf {partial}; mkdir -p {partial}")
+        if self.host:
+            self._send_files(files, folder, follow)
+        else:
+            for name, path in files.items():
+                source = f"{path.resolve()}{'/.' * path.is_dir()}"
+                words = ["cp", "-RLp" if follow else "-RPp", source, f"{folder}.part/{name}"]
+                self.require(shlex.join(words))
+        self.require(f"rm -rf {final}; mv {partial} {final}")
+
+    def _send_files(self, files: Mapping[str, Path], folder: str, follow: bool) -> None:
+        partial = shlex.quote(f"{folder}.part")
         # The login shell may be any, so this command is plain.
         copy = self._start(f"tar xof - -C {partial}")
         assert copy.stdin
@@ -125,8 +136,7 @@ class Session:
             message = self._errors.read_text(errors="replace").strip()[-500:]
             if copy.returncode == 255:
                 raise LinkLost(message)
-            raise UserError(f"{self.host or 'this machine'}: cannot copy to {folder}: {message}")
-        self.require(f"rm -rf {final}; mv {partial} {final}")
+            raise UserError(f"{self.host}: cannot copy to {folder}: {message}")
 
     def get(self, path: str, scratch: Path) -> Path:
         """A file of the target as a local one, which lasts until the next run."""

@@ -13,7 +13,7 @@ from pydantic import BaseModel
 from perfloom.core.errors import UserError
 from perfloom.core.records import digest
 from perfloom.store import usage
-from perfloom.system.files import file_digest, write_text
+from perfloom.system.files import file_digest, states_in, write_text
 from perfloom.system.temporary import temporary_folder
 
 FORMAT = 1
@@ -30,19 +30,32 @@ class StoredTree(BaseModel):
 def tree_digest(root: Path, follow: bool = False) -> str:
     """A hash of the names, contents, links and execute bits at or under a path."""
 
-    def entry(path: Path, above: tuple[Path, ...] = ()) -> object:
-        if path.is_symlink() and path != root and not follow:
-            return ["link", str(path.readlink())]
-        if path.is_dir():
-            if (real := path.resolve()) in above:
-                raise UserError(
-                    f"{path} is a link that leads back to {real}, so {root} has no end. Remove it."
-                )
-            inside = (*above, real)
-            return {os.fsencode(each.name).hex(): entry(each, inside) for each in path.iterdir()}
-        return [file_digest(path), bool(path.stat().st_mode & 0o100)]
+    # Without pathlib, which would take most of the time on a large source.
+    def entry(path: str, is_link: bool, is_folder: bool, above: tuple[str, ...]) -> object:
+        if is_link and not follow:
+            return ["link", str(Path(path).readlink())]
+        if not is_folder:
+            return [file_digest(path), bool(os.stat(path).st_mode & 0o100)]  # noqa: PTH116
+        if (real := os.path.realpath(path)) in above:
+            raise UserError(
+                f"{path} is a link that leads back to {real}, so {root} has no end. Remove it."
+            )
+        with os.scandir(path) as inside:
+            found = [(e.name, e.path, e.is_symlink(), e.is_dir()) for e in inside]
+        return {
+            os.fsencode(n).hex(): entry(at, link, folder, (*above, real))
+            for n, at, link, folder in found
+        }
 
-    return digest(entry(root))
+    return digest(entry(str(root), False, root.is_dir(), ()))
+
+
+# The state that each stored folder was in when this process last found it whole.
+_whole: dict[Path, int] = {}
+
+
+def _state(path: Path) -> int:
+    return hash(frozenset(states_in(path).items()))
 
 
 class Store:
@@ -91,10 +104,11 @@ class Store:
         if name not in self._verified:
             if not path.is_dir():
                 return None
-            if tree_digest(path) != name:
+            if _whole.get(path) != (state := _state(path)) and tree_digest(path) != name:
                 shutil.rmtree(path, ignore_errors=True)
                 return None
             self._verified.add(name)
+            _whole[path] = state
         return path
 
     @contextmanager
@@ -111,6 +125,7 @@ class Store:
         if self.tree(name) is None:
             try:
                 staged.rename(self.path(name))
+                _whole[self.path(name)] = _state(self.path(name))
             except OSError:
                 # Another job may have stored the same content meanwhile.
                 if self.tree(name) is None:

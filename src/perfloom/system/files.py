@@ -40,9 +40,13 @@ def write_json(path: Path, value: object) -> None:
     write_text(path, json.dumps(value, indent=2, ensure_ascii=False, allow_nan=False) + "\n")
 
 
-def file_digest(path: Path) -> str:
-    with path.open("rb") as file:
-        return hashlib.file_digest(file, "sha256").hexdigest()
+def file_digest(path: Path | str) -> str:
+    # `hashlib.file_digest` clears a large buffer for each file, however small.
+    total = hashlib.sha256()
+    with open(path, "rb", buffering=0) as file:  # noqa: PTH123
+        while part := file.read(2**16):
+            total.update(part)
+    return total.hexdigest()
 
 
 class State(NamedTuple):

@@ -22,6 +22,8 @@ from perfloom.system.temporary import temporary_folder
 
 # A larger file is rehearsed with only once the program names it or has opened its stand-in.
 _SMALL = 2**16
+# Of a project with more files of code, it is rehearsed only with those that the program names.
+_MOST_CODE = 2000
 
 # Runs the program in a folder, which has these libraries.
 Run = Callable[[Path, list[str]], Watched]
@@ -65,6 +67,9 @@ class Rehearsal:
     def __post_init__(self) -> None:
         folder = self.workshop.scratch.folder
         self._paths = {name: folder / name for name in data.leaves(folder)}
+        if len(code := [*filter(data.is_code, self._paths)]) > _MOST_CODE:
+            for name in (name for name in code if not data.is_named(name, self._words)):
+                del self._paths[name]
         extra = [each for each in self.ignored if not os.path.lexists(folder / each.name)]
         self._ignored = {each.name: each for each in extra}
         self._paths |= {each.name: each.path for each in extra}
