@@ -1,4 +1,4 @@
-"""How much of each step the tuner may do: by a count of rounds, or by the clock in `budget.py`."""
+"""How much of each stage the tuner may do: by a count of rounds, or by the clock in `budget.py`."""
 
 from collections.abc import Callable, Sequence
 from typing import Protocol

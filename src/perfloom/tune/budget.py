@@ -1,4 +1,4 @@
-"""The allowance of a study that has a `budget`: it plans each step by the clock."""
+"""The allowance of a study that has a `budget`: it plans each stage by the clock."""
 
 import math
 from collections.abc import Callable, Sequence

@@ -1,4 +1,4 @@
-"""The steps that end a flags study. `tuner` says in which order they come."""
+"""The stages that end a flags study. `tuner` says in which order they come."""
 
 from collections.abc import Iterator
 from dataclasses import replace

@@ -2,11 +2,11 @@
 
     1 baseline ─▶ 2 levers ─▶ 3 flags ─▶ 4 finalists ─▶ 5 guard ─▶ 6 confirmation ─▶ 7 answer
 
-Steps 1 to 3 are rounds. For each, `study.loop` calls `next_round` and then `measure`, and stores
-what they return. When the rounds are over, it calls `confirm` for steps 4 to 7. So a study that
+Stages 1 to 3 are rounds. For each, `study.loop` calls `next_round` and then `measure`, and stores
+what they return. When the rounds are over, it calls `confirm` for stages 4 to 7. So a study that
 was killed goes on from its last round, and these methods keep no state.
 
-The *allowance* says how much of each step may be done: `Rounds` counts, `Budget` reads the clock.
+The *allowance* says how much of each stage may be done: `Rounds` counts, `Budget` reads the clock.
 A `Position` holds the rows and the time so far, `tell` shows the leader, and `judge` gives the
 answer for some rows. The other methods of `self` are in `kind.py`.
 """
@@ -30,22 +30,22 @@ class Tuner(FlagsKind):
         study, history = self.study, position.history
         allowance, order = self._allowance(workspace, position), Order(workspace, study)
 
-        # 1. The baseline, which is the build to beat, and the config's own candidates. In rounds,
-        #    all of step 2 comes along.
+        # 1. The baseline, which is the build to beat, and the config's own candidates. A study
+        #    without a budget has all of stage 2 in this round too.
         if position.number == 0:
             self.require_known_cpu(workspace)
             listed = [self.baseline, *(flag_set(flags, "listed") for flags in study.candidates)]
             more = allowance.opening(order, lambda: self.learned(workspace).proposals)
             return untried([*listed, *more], history)
 
-        # 2. The levers, which gain most: for each compiler all the likely ones together, and then
+        # 2. The levers, which gain most: each compiler's opening recipe, and then
         #    the leader with one lever changed at a time. Then what won under `learn_from`.
         waiting = order.pending(history) or untried(self.learned(workspace).proposals, history)
         if waiting and (allowed := allowance.for_levers(waiting, order)):
             return allowed
 
         # 3. A few flags at a time on top of the leading recipe, until they stop paying or only the
-        #    ending's time is left.
+        #    time that is kept for stages 4 to 7 is left.
         count = allowance.for_flags()
         return self.searched(workspace, position, count) if count else []
 
@@ -58,7 +58,7 @@ class Tuner(FlagsKind):
         baseline = self.baseline.model_copy(update={"round": proposals[0].round})
         others = [each for each in proposals if each.role != "baseline"]
 
-        # A baseline that fails the project's tests stops the study. They run once, and are stored.
+        # A baseline that fails the project's tests stops the study. Later rounds reuse the result.
         workspace.test(baseline)
         _, *builds = workspace.build([baseline, *others])
 
@@ -71,7 +71,7 @@ class Tuner(FlagsKind):
                 workspace, self.study, Position(0, first, [], self.study.budget - spent)
             ).forecast()
 
-        # A binary that has lost a protection or a symbol does not even run.
+        # A binary that has lost a hardening feature or an exported symbol does not even run.
         reasons = {each.point: guard.of_build(each) for each in others}
         sound = [each for each in others if not reasons[each.point]]
 
@@ -102,6 +102,7 @@ class Tuner(FlagsKind):
 
             # 6. Fresh runs beside the baseline. Only these give the gain, as the best of many noisy
             #    points flatters. The guard looks at them too, for a loss on any one input.
+            #    Only a finalist that it rules out has a successor. With none left, the baseline wins.
             if finalists and ending.settles(finalists):
                 break
 

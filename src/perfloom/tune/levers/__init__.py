@@ -6,5 +6,14 @@ from perfloom.study.levers import Lever
 
 # Recipes have their flags and take their steps in this order, and an answer gives their shares in
 # it. A step that rewrites the linked program comes last.
-_FILES = ["level", "lto", "cpu", "binding", "profile", "allocator", "huge_pages", "bolt"]
+_FILES = [
+    "level",
+    "lto",
+    "cpu",
+    "binding",
+    "profile",
+    "allocator",
+    "huge_pages",
+    "bolt",
+]
 LEVERS: list[Lever] = [import_module(f"{__name__}.{name}").LEVER for name in _FILES]
