@@ -97,7 +97,8 @@ def test_the_scaling_and_tuning_tables_need_no_options(load, reference_data):
     assert (scaling.points["Freq"][0], scaling.info.units["Freq"]) == (1.2, "GHz")
     space = load("csv", reference_data / "spaces" / "convolution_A100.csv")
     assert len(space.info.parameters) == 7
-    assert space.points["status"].value_counts().to_dict() == {"ok": 4201, "crashed": 161}
+    assert space.points["status"].value_counts().to_dict() == {"ok": 4362}
+    assert len(space.samples) == 4201
 
 
 @pytest.mark.parametrize(("header", "unit"), [("TIME", "s"), ("Energy", "J"), ("Time [ms]", "ms")])

@@ -13,3 +13,5 @@ name = wildcards.get("study") or wildcards.get("model", "")
 step = Step(snakemake.params.step, name, int(wildcards.get("round", 0)))
 jobs = snakemake.resources.get("builders", snakemake.threads)
 job(snakemake.config, step, snakemake.log[0], jobs, drawing(name))
+# Nor need Python look for any as it ends.
+gc.freeze()

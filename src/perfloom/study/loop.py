@@ -105,7 +105,7 @@ class Study:
     @property
     def has_searched(self) -> bool:
         """Whether there is a best so far."""
-        return self._has_measured(0)
+        return self._has_measured(1)
 
     def confirm(self) -> list[Round]:
         """All the rounds, and then fresh samples of the few best points if there is a baseline."""

@@ -102,7 +102,7 @@ class Tuner(FlagsKind):
 
             # 6. Fresh runs beside the baseline. Only these give the gain, as the best of many noisy
             #    points flatters. The guard looks at them too, for a loss on any one input.
-            #    Only a finalist that it rules out has a successor. With none left, the baseline wins.
+            #    If it rules one out, the next best follows. With none left, the baseline wins.
             if finalists and ending.settles(finalists):
                 break
 

@@ -202,7 +202,7 @@ def test_ctrl_c_confirms_the_best_so_far_and_the_same_command_goes_on(cli, monke
 
     def interrupted(self, trials, proposals, history, tell):
         rounds.append(proposals[0].round)
-        if history:
+        if proposals[0].round > 1:
             raise KeyboardInterrupt
         return measure(self, trials, proposals, history, tell)
 
@@ -217,4 +217,4 @@ def test_ctrl_c_confirms_the_best_so_far_and_the_same_command_goes_on(cli, monke
             "better",
             "interrupted",
         )
-    assert rounds == [0, 1, 1]
+    assert rounds == [0, 1, 2, 2]
