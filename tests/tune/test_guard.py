@@ -85,7 +85,7 @@ def test_the_next_best_wins_where_the_best_breaks_the_contract(
     answer, fallen = outcome(run_study(config(f"-DA=20 {fastest}", "-DA=80", **keys)))
     assert (answer["verdict"], answer["flags"]) == ("better", "-DA=80")
     assert reason in fallen[f"-DA=20 {fastest}"]
-    assert any(reason in each for each in answer["warnings"])
+    assert any(reason in each and f"-DA=20 {fastest}" in each for each in answer["warnings"])
 
 
 @pytest.mark.parametrize(

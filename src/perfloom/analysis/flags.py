@@ -64,7 +64,7 @@ def flags_answer(data: StudyData, lead: Costs, baseline: str) -> Answer:
         answer="\n".join(lines),
         warnings=_warnings(lead, best, sets)
         + (fleet.warnings(lead, best, baseline) if is_fleet else losses)
-        + shipping.ruled_out(sets)
+        + shipping.ruled_out(data)
         + _held_out_failures(data),
     )
 

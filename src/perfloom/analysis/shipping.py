@@ -2,9 +2,7 @@
 
 from collections.abc import Iterator
 
-import pandas as pd
-
-from perfloom.analysis import phrases
+from perfloom.analysis import phrases, recipes
 from perfloom.config.model import AS_BUILT
 from perfloom.core.answers import Answer, Checks
 from perfloom.core.events import duration
@@ -76,10 +74,13 @@ def _native(best: Answer) -> str:
     return f"With --cpu native the gain would be about {best.gain * native.gain:.2f}×."
 
 
-def ruled_out(sets: pd.DataFrame) -> list[str]:
-    """A warning, with the reason of the first. `sets` has a row for each point."""
-    fallen = sets[sets["status"] == "ruled_out"]
+def ruled_out(data: StudyData) -> list[str]:
+    """A warning, with the recipe and the reason of the first."""
+    fallen = data.points[data.points["status"] == "ruled_out"].drop_duplicates("point")
+    if fallen.empty:
+        return []
+    (first,) = phrases.records(fallen.head(1))
+    recipe = ", ".join([first["flags"] or "no flags", *recipes.used_levers(data.info, first)])
     return [
-        f"{phrases.count(len(fallen), 'build')} cannot win, such as {row['flags']}: {row['reason']}"
-        for row in phrases.records(fallen.head(1))
+        f"{phrases.count(len(fallen), 'build')} cannot win, such as {recipe}: {first['reason']}"
     ]
