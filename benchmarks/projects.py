@@ -130,7 +130,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--keep", type=Path, required=True, help="a folder to resume from")
     parser.add_argument("--projects", nargs="+", choices=list(CASES), default=list(CASES))
-    parser.add_argument("--budget", default="3m", help="for those that name none")
+    parser.add_argument("--budget", default="60s", help="for those that name none")
     given = parser.parse_args()
     headings = ["Project", "Built with", "Build, s", "Study, s", "Recipes", "Gain", "Export"]
     print(f"| {' | '.join(headings)} |\n{'|---' * len(headings)}|")

@@ -227,6 +227,7 @@ projects:
     input: >-
       awk -v s=$SEED 'BEGIN { printf "["; for (i = 1; i < 150000; i++)
       printf "{\"id\": %d, \"name\": \"user %d\", \"tags\": [true, %.2f]},", i, s, i / 7; print "null]" }'
+    takes_spaces: false
   libjpeg-turbo:
     kind: CMake and Ninja, shared library, assembly
     setup: cmake -G Ninja -B out -DCMAKE_BUILD_TYPE=Release -DENABLE_STATIC=OFF -DWITH_TURBOJPEG=OFF
@@ -268,7 +269,7 @@ projects:
       create index by_k on t(k);
       select count(*), max(a.name) from t a join t b on a.i = b.k where a.name like '%$SEED%';
       END
-    budget: 15m
+    budget: 10m
     takes_spaces: false
   cadical:
     kind: configure, C++
@@ -277,7 +278,7 @@ projects:
     binary: build/cadical
     run: $PROGRAM -q -c 8000 $DATASET
     input: *formula
-    budget: 15m
+    budget: 10m
     takes_spaces: false
   libwebp:
     kind: libtool, shared libraries, dispatch by CPU
@@ -286,5 +287,5 @@ projects:
     binary: examples/cwebp
     run: $PROGRAM -quiet -o - -- $DATASET
     input: *photo
-    budget: 15m
+    budget: 10m
     takes_spaces: false

@@ -69,6 +69,8 @@ class World:
     seed: int
     weather: Weather = QUIET
     build_seconds: float = 5
+    # The builds that fit side by side.
+    jobs: int = 2
     # Those whose builds fail the project's tests.
     faulty: Sequence[str] = ()
     signs: Signs = field(default_factory=lambda: Signs(code_size=1e6))
@@ -144,7 +146,8 @@ class SimulatedWorkspace(Workspace):
         self.plan, self.prepared = plan, Prepared(toolchains=toolchains, levers=levers)
         self.world, self.store, self.clock = world, world, lambda: world.now
         self.signs = world.signs
-        self.levers, self.datasets, self.asked, self.jobs = Tuner.levers, [Input()], set(), 2
+        self.levers, self.datasets, self.asked = Tuner.levers, [Input()], set()
+        self.jobs = world.jobs
 
     def connect(self) -> Sampler:
         return SimulatedSampler(self.plan, self.world)

@@ -74,6 +74,16 @@ def test_a_short_budget_finds_a_gain_that_other_levers_cancel(installed):
     assert (answer.verdict, answer.recipe.huge_pages, answer.recipe.profile) == ("better", 1, 0)
 
 
+@pytest.mark.parametrize(("budget", "build_seconds"), [(60, 5), (100, 12), (120, 20)])
+@pytest.mark.parametrize("jobs", [1, 2])
+def test_a_short_budget_falls_back_to_the_plain_recipe(installed, budget, build_seconds, jobs):
+    gains = {"-O3": 1.5, "mimalloc": 0, "clang": 0}
+    world = World(gains, 1, build_seconds=build_seconds, signs=ALLOCATES, jobs=jobs)
+    answer = tune(world, budget=budget)
+    assert (answer.verdict, world.now <= budget) == ("better", True)
+    assert not any("clang and" in each for each in answer.warnings)
+
+
 def test_two_levers_that_gained_apart_are_combined(installed):
     signs = Signs(may_change_heap=True, code_size=1e6)
     recipe = tune(World({"jemalloc": 1.1, "bolt": 1.1, "huge_pages": 1.1}, 1, signs=signs)).recipe

@@ -41,6 +41,7 @@ from perfloom.core.events import Event, emit
 from perfloom.core.records import Build, digest
 from perfloom.store.entries import Store, tree_digest
 from perfloom.system.commands import Finished, local_cpu, run_command, side_by_side
+from perfloom.system.files import State
 
 # What a shell, make or a compiler says of a process that the kernel ended, and the statuses of one.
 _KILLED = re.compile(r"Killed|Terminated|out of memory")
@@ -338,11 +339,10 @@ class Builder:
         kept = failures.keep(log, self.steps(recipe), self.source, self.store)
         return Build(error=start + reason, log=kept)
 
-    def gather(self, scratch: Scratch, into: Path) -> list[str]:
+    def gather(self, scratch: Scratch, made: Mapping[str, State], into: Path) -> list[str]:
         """Fills a run's folder from a build's, and returns the libraries in it."""
         program = self.plan.program
         if program.build:
-            made = self.tree.changed_in(scratch)
             return products.gather(program, scratch, made, into, self.data, self.tree.private)
         shutil.copytree(scratch.folder, into, symlinks=True, dirs_exist_ok=True)
         products.take_data(scratch.folder, into, self.data, self.tree.private)
@@ -352,9 +352,10 @@ class Builder:
         self, recipe: Recipe, scratch: Scratch, known: Build, is_fresh: bool = True
     ) -> Build:
         """Adds what the folder holds to what is `known` of its build."""
+        changed = self.tree.changed_in(scratch)
         with self.store.staging() as staged:
             try:
-                libraries = self.gather(scratch, staged)
+                libraries = self.gather(scratch, changed, staged)
             except products.Unusable as error:
                 return Build(error=str(error))
             linked = None if recipe.counts else recipe.linked
@@ -367,7 +368,7 @@ class Builder:
         if is_fresh and recipe.wrapper:
             found |= wrapper.seen(scratch.log.read_text(errors="replace"))
         if self.plan.study.tunes_flags and not recipe.counts:
-            every = products.made_libraries(scratch.folder, self.tree.changed_in(scratch))
+            every = products.made_libraries(scratch.folder, changed)
             found["other_libraries"] = protections.keep(
                 scratch.folder, {*every} - {*libraries}, self.store
             )

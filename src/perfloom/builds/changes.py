@@ -9,7 +9,7 @@ from pathlib import Path
 from perfloom.builds import sources
 from perfloom.builds.scratch import Scratch
 from perfloom.store.entries import Store, StoredTree
-from perfloom.system.files import states_in
+from perfloom.system.files import remove, states_in
 
 
 class Changes(StoredTree):
@@ -37,11 +37,11 @@ def apply(changes: Changes, scratch: Scratch, store: Store) -> None:
     old, new = os.fsencode(changes.root), os.fsencode(scratch.root)
     later = max(0, time.time_ns() - max((each.time for each in states.values()), default=0))
     for name in reversed(changes.removed):
-        _remove(scratch.folder / name)
+        remove(scratch.folder / name)
     for name, state in states.items():
         path = scratch.folder / name
         if not (state.is_folder and path.is_dir() and not path.is_symlink()):
-            _remove(path)
+            remove(path)
         if state.is_folder:
             path.mkdir(exist_ok=True)
         elif state.link:
@@ -50,7 +50,3 @@ def apply(changes: Changes, scratch: Scratch, store: Store) -> None:
             path.write_bytes((tree / name).read_bytes().replace(old, new))
             path.chmod(state.mode)
             os.utime(path, ns=(state.time + later,) * 2)
-
-
-def _remove(path: Path) -> None:
-    shutil.rmtree(path) if path.is_dir() and not path.is_symlink() else path.unlink(missing_ok=True)

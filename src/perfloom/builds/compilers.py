@@ -11,6 +11,7 @@ from perfloom.config.machines import Compilers
 from perfloom.config.programs import Language, Program
 from perfloom.core.records import digest
 from perfloom.system.commands import identity, run_tool, tool_digest
+from perfloom.system.files import stored_states
 
 SUFFIXES: dict[Language, set[str]] = {
     "c": {".c"},
@@ -26,7 +27,7 @@ def language_of(program: Program, source: Path) -> Language:
     for language in SUFFIXES:
         if re.search(rf"\$\{{?{VARIABLES[language]}\b", program.build or ""):
             return language
-    suffixes = [path.suffix.lower() for path in source.rglob("*")]
+    suffixes = ["." + name.rpartition(".")[2].lower() for name in stored_states(source)]
     return max(SUFFIXES, key=lambda each: sum(suffix in SUFFIXES[each] for suffix in suffixes))
 
 

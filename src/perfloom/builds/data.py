@@ -28,9 +28,10 @@ _LARGEST_BUILD_FILE = 2**21
 _WORD = re.compile(r"[\w+-]+(?:\.[\w+-]+)*")
 
 
-def is_code(name: Path) -> bool:
+def is_code(name: Path | str) -> bool:
     """Whether it is for a compiler or a build system, or from one."""
-    return bool(_CODE.fullmatch(name.name)) or not WORKINGS.isdisjoint(name.parts)
+    parts = str(name).split("/")
+    return bool(_CODE.fullmatch(parts[-1])) or not WORKINGS.isdisjoint(parts)
 
 
 def build_files(folder: Path) -> Iterator[bytes]:

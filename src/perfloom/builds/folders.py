@@ -5,6 +5,7 @@ import re
 import shutil
 from collections import deque
 from collections.abc import Iterable, Iterator, Sequence
+from functools import partial
 from itertools import islice
 from pathlib import Path
 from typing import NamedTuple
@@ -72,7 +73,7 @@ def ignored_files(program: Program, results: Path) -> list[SourceFile]:
     root = Path(program.source.folder)
     tops = sorted(ignored_paths(program, root) - {root / program.binary})
     tops = [path for path in tops if _NEVER_SOURCE.isdisjoint(path.relative_to(root).parts)]
-    tops = [path for path in tops if os.access(path, os.R_OK) and not _is_made(path)]
+    tops = [path for path in tops if os.access(path, os.R_OK) and not _is_made(path, path.is_dir())]
     files = [_file(path, root) for path in tops if path.is_file()]
     inner = [path for path in tops if path.is_dir()]
     files += islice(_walk(program, root, results, inner, {root / program.binary}), _MOST_IGNORED)
@@ -100,18 +101,30 @@ def stamp(files: Iterable[SourceFile]) -> str:
 
 def lay(files: Iterable[SourceFile], folder: Path) -> None:
     """Copies those that the folder lacks. A copy is no more readable than its original."""
+    made = set[Path]()
     for path, name, same_as, private in files:
         if os.path.lexists(copy := folder / name):
             continue
-        copy.parent.mkdir(parents=True, exist_ok=True)
+        if copy.parent not in made:
+            copy.parent.mkdir(parents=True, exist_ok=True)
+            made.add(copy.parent)
         if same_as:
             copy.symlink_to(os.path.relpath(same_as, name.parent))
         elif path.is_dir():
             copy.mkdir()
         else:
             # Other links are followed, as the copy is built far from what they point to.
-            shutil.copy2(path, copy)
-            copy.chmod(path.stat().st_mode & (0o700 if private else 0o777) | 0o200)
+            _copy(path, copy, 0o700 if private else 0o777)
+
+
+def _copy(path: Path, to: Path, most: int) -> None:
+    """With a third of the system calls of `shutil.copy2`, and never readable for a moment."""
+    with path.open("rb", 0) as source, open(to, "xb", opener=partial(os.open, mode=0o600)) as copy:
+        own = os.fstat(source.fileno())
+        shutil.copyfileobj(source, copy)
+        copy.flush()
+        os.fchmod(copy.fileno(), own.st_mode & most | 0o200)
+        os.utime(copy.fileno(), ns=(own.st_atime_ns, own.st_mtime_ns))
 
 
 def is_private(path: Path, root: Path) -> bool:
@@ -146,19 +159,21 @@ def _walk(
                 continue
             yield SourceFile(folder, name, private=closed)
         entered[real] = name
-        for path in sorted(folder.iterdir()):
-            if path.name in _NEVER_SOURCE or path in unwanted or not os.access(path, os.R_OK):
+        # Entries know their kind, where a path would ask the kernel each time.
+        for entry in sorted(os.scandir(folder), key=lambda each: each.name):
+            path = folder / entry.name
+            if entry.name in _NEVER_SOURCE or path in unwanted or not os.access(entry, os.R_OK):
                 continue
-            if program.build and _is_made(path):
+            if program.build and _is_made(path, entry.is_dir()):
                 continue
-            if path.is_dir():
-                (links if path.is_symlink() else folders).append(path)
-            elif path.is_file():
+            if entry.is_dir():
+                (links if entry.is_symlink() else folders).append(path)
+            elif entry.is_file():
                 # A link may lead into a private folder.
-                real_folders = path.resolve().parents if path.is_symlink() else ()
+                real_folders = path.resolve().parents if entry.is_symlink() else ()
                 hidden = (each for each in real_folders if not root.resolve().is_relative_to(each))
-                private = closed or any(map(_is_closed, (path, *hidden)))
-                yield SourceFile(path, name / path.name, private=private)
+                private = closed or not entry.stat().st_mode & 0o044 or any(map(_is_closed, hidden))
+                yield SourceFile(path, name / entry.name, private=private)
 
 
 def ignored_paths(program: Program, root: Path) -> set[Path]:
@@ -182,11 +197,11 @@ def _starts_from(program: Program, ignored: set[Path]) -> bool:
     return Path("configure" if "configure" in program.commands else "Makefile") in ignored
 
 
-def _is_made(path: Path) -> bool:
+def _is_made(path: Path, is_folder: bool) -> bool:
     """Whether it is a tool's own folder, CMake's cache, or a perfloom config."""
     if path.name in ("CMakeCache.txt", "CMakeFiles"):
         return True
-    if path.is_dir():
+    if is_folder:
         return any((path / mark).exists() for mark in _MARKS)
     is_data = path.suffix in (".yaml", ".yml", ".json") and path.is_file()
     return is_data and bool(_CONFIG.search(_start(path, 2**20)))
@@ -194,7 +209,7 @@ def _is_made(path: Path) -> bool:
 
 def _is_stale(path: Path, stems: set[str]) -> bool:
     """Left in place, a compiler's product would make `make` skip the compile and our flags."""
-    if not path.is_file():
+    if path.suffix not in (".mod", ".o", ".lo") or not path.is_file():
         return False
     if path.suffix == ".mod":
         # gfortran's modules are compressed. go.mod and its like are text.

@@ -2,7 +2,7 @@
 
 import os
 import shutil
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
@@ -15,7 +15,7 @@ from perfloom.config.programs import Program
 from perfloom.core.records import digest
 from perfloom.store.entries import Store, tree_digest
 from perfloom.system.commands import Finished, run_command
-from perfloom.system.files import State, states_in
+from perfloom.system.files import State, states_in, stored_states
 
 
 @dataclass(frozen=True)
@@ -30,13 +30,13 @@ class SourceTree:
     built_as: str
 
     @cached_property
-    def _states(self) -> dict[str, State]:
-        return states_in(self.path)
+    def _states(self) -> Mapping[str, State]:
+        return stored_states(self.path)
 
     @cached_property
     def _plain(self) -> list[str]:
         """Its files that are no code."""
-        return [n for n, each in self._states.items() if each.is_file and not data.is_code(Path(n))]
+        return [n for n, each in self._states.items() if each.is_file and not data.is_code(n)]
 
     @cached_property
     def private(self) -> set[Path]:
@@ -97,9 +97,10 @@ class SourceTree:
 
     def capture(self, scratch: Scratch, without: Sequence[str] = ()) -> Changes:
         """Never with a private file, nor with one that has such a suffix."""
-        changed = map(Path, self.changed_in(scratch))
+        found = states_in(scratch.folder)
+        changed = (Path(name) for name, state in found.items() if self._states.get(name) != state)
         names = [
             each for each in changed if each not in self.private and each.suffix not in without
         ]
-        removed = sorted(self._states.keys() - states_in(scratch.folder).keys())
+        removed = sorted(self._states.keys() - found.keys())
         return changes.capture(scratch, names, removed, self.store)

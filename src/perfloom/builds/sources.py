@@ -17,7 +17,7 @@ from perfloom.core.records import digest
 from perfloom.store.entries import Store, StoredTree
 from perfloom.system.archives import unpack
 from perfloom.system.commands import run_tool
-from perfloom.system.files import State, file_digest, states_in
+from perfloom.system.files import State, file_digest, states_in, stored_states
 from perfloom.system.temporary import prefix, temporary_folder
 
 
@@ -106,6 +106,7 @@ def add_tree(staged: Path, store: Store) -> str:
         if state != states[path]:
             os.utime(tree / path, ns=(states[path].time,) * 2)
             (tree / path).chmod(states[path].mode)
+    stored_states.cache_clear()
     return name
 
 

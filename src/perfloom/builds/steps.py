@@ -17,7 +17,7 @@ from perfloom.config.model import Plan
 from perfloom.config.programs import Language, Program
 from perfloom.core.answers import FIRST_AFTER_LINK
 from perfloom.system.commands import FLAG_VARIABLES, exported_flags, variables
-from perfloom.system.files import states_in
+from perfloom.system.files import stored_states
 
 # Where build.sh puts the wrapper, inside the source.
 WRAPPER_FOLDER = ".perfloom-wrapper"
@@ -186,14 +186,15 @@ def steps_for(
 
 def readers_of_flags(program: Program, source: Path) -> list[str]:
     """Those of `setup` and `build` that use $CFLAGS or its like, or name a script that does."""
-    files = [source / name for name, state in states_in(source).items() if not state.is_folder]
+    files = stored_states(source)
 
     def reads(command: str) -> bool:
         named = {Path(word).name for word in re.findall(r"[\w./+-]+", command)}
+        paths = (source / name for name in files if name.rpartition("/")[2] in named)
         scripts = (
             path.read_text(errors="replace")
-            for path in files
-            if path.name in named and not _NO_SCRIPT.fullmatch(path.name) and path.is_file()
+            for path in paths
+            if not _NO_SCRIPT.fullmatch(path.name) and path.is_file()
         )
         return bool(_READS_FLAGS.search(command)) or any(map(_READS_FLAGS.search, scripts))
 

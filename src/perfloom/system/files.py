@@ -3,9 +3,11 @@
 import hashlib
 import json
 import os
+import shutil
 import uuid
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
+from functools import lru_cache
 from pathlib import Path
 from typing import NamedTuple
 
@@ -77,6 +79,16 @@ def states_in(top: Path) -> dict[str, State]:
                 elif each.is_file():
                     own = each.stat()
                     found[folder + each.name] = State(
-                        mode=own.st_mode, size=own.st_size, time=own.st_mtime_ns
+                        False, "", own.st_mode, own.st_size, own.st_mtime_ns
                     )
     return found
+
+
+@lru_cache(maxsize=4)
+def stored_states(top: Path) -> Mapping[str, State]:
+    """Of a stored source, which many steps ask for. Whoever changes one clears this cache."""
+    return states_in(top)
+
+
+def remove(path: Path) -> None:
+    shutil.rmtree(path) if path.is_dir() and not path.is_symlink() else path.unlink(missing_ok=True)

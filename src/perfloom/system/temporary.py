@@ -23,8 +23,8 @@ def _machine() -> str:
 
 
 @contextmanager
-def temporary_folder(parent: Path | None = None, padding: int = 0) -> Iterator[Path]:
-    with tempfile.TemporaryDirectory(prefix=prefix() + "_" * padding, dir=parent) as folder:
+def temporary_folder(parent: Path | None = None) -> Iterator[Path]:
+    with tempfile.TemporaryDirectory(prefix=prefix(), dir=parent) as folder:
         yield Path(folder)
 
 

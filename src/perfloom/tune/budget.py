@@ -102,9 +102,14 @@ class Budget:
         count = prices.points_in(spare, trains, most)
         if trains and not self._has_trained and self._least(True) <= self.seconds:
             return waiting[: max(count, prices.jobs)]
-        if count or any(row.round for row in self.history):
+        if count:
             return waiting[:count]
-        return order.opening(trained=False)[: prices.jobs]
+        if not any(row.round for row in self.history):
+            return order.quick()[: prices.jobs]
+        # With nothing to confirm yet, the time that was kept for the ending is free.
+        seconds = self.seconds + self.LEEWAY * self.workspace.plan.budget
+        fits = self._least(False) - prices.setup <= seconds
+        return order.fallback(self.history)[: prices.jobs] if fits else []
 
     def for_run_off(self) -> int:
         left = self._left - self.prices.tests
@@ -148,7 +153,7 @@ class Budget:
         return "exhausted" if self._is_fruitless and self._spare > 0 else None
 
     def for_remark(self) -> bool:
-        return not self.workspace.plan.is_hurried and self._left > self.prices.build
+        return not self.workspace.plan.is_hurried and self._left > self.prices.of_remark
 
     def for_shares(self) -> bool:
         return self._left > self.RUNS_FOR_SHARES / 2 * self.prices.run

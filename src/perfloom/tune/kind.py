@@ -147,13 +147,15 @@ class FlagsKind(Kind):
             if is_failure and row.role == "lever" and row.point not in failed:
                 causes[failures.kind_of(row.reason)].append(row)
                 failed.add(row.point)
-        working = {each for row in measured if row.status == "ok" for each in row.levers.items()}
+        sound = (row for row in measured if row.status in ("ok", "ruled_out"))
+        working = {each for row in sound for each in row.levers.items()}
         words = {lever.name: lever.words for lever in self.levers}
         for first, *others in causes.values():
             shared = (e for e in first.levers.items() if all(e in r.levers.items() for r in others))
-            lost = [
-                words.get(key) or str(value) for key, value in shared if (key, value) not in working
-            ]
+            untrusted = dict(each for each in shared if each not in working)
+            # What came with a compiler that never worked has had no chance.
+            keys = ["toolchain"] if "toolchain" in untrusted else untrusted
+            lost = [words.get(key) or str(untrusted[key]) for key in keys]
             count = f"{len(others) + 1} recipes fail" if others else "A recipe fails"
             start = f"No recipe with {' and '.join(lost)} works" if lost else count
             point = {**self.defaults, **first.parameters}

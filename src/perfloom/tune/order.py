@@ -27,6 +27,21 @@ class Order(Mixes):
         names = (name for name in self._toolchains if not self._is_outdated(name))
         return [self._point(self._likeliest(name, trained)) for name in names]
 
+    def quick(self) -> list[Proposal]:
+        """For a budget that may fit one round only, and no profile.
+
+        Another heap may take too much memory, so the baseline's compiler also goes without.
+        """
+        first, *others = self.opening(trained=False)
+        return untried([first, self._point(self._bare(self._toolchains[0], False)), *others], [])
+
+    def fallback(self, history: list[Row]) -> list[Proposal]:
+        """The recipes that can least go wrong, if none has worked yet."""
+        if any(self._ranking(history, "lever")):
+            return []
+        bare = self._bare(self._toolchains[0], False)
+        return untried(map(self._point, (bare, bare.up_to(1))), history)
+
     def every(self) -> list[Proposal]:
         """For a study in rounds, which has time to change each lever of each toolchain's recipe."""
         mixes = [self._likeliest(name) for name in self._toolchains]
@@ -50,7 +65,9 @@ class Order(Mixes):
             if mix in costs and all(each.toolchain != name for each in working):
                 # One lever may be what breaks all of its recipes.
                 fewer = [self._but(mix, *each) for each in self._changes(mix) if each[1] == OFF]
-                tries += [(_LIKELY, 1, each) for each in (*fewer, mix.up_to(1))]
+                tries += [
+                    (_LIKELY, 1, each) for each in (self._bare(name, True), *fewer, mix.up_to(1))
+                ]
             elif not working:
                 tries.append((_LIKELY, 1, mix))
         tries.sort(key=lambda each: -each[0] / each[1])
@@ -116,6 +133,12 @@ class Order(Mixes):
             for lever in self.workspace.levers
         )
         return self._mix(toolchain, options)
+
+    def _bare(self, toolchain: str, trained: bool) -> Mix:
+        """The likeliest flags, and no lever with steps but a profile."""
+        pairs = zip(self.workspace.levers, self._likeliest(toolchain, trained).options, strict=True)
+        kept = (own if lever.trains or not lever.has_steps else OFF for lever, own in pairs)
+        return self._mix(toolchain, kept)
 
     def _but(self, mix: Mix, place: int, option: Option) -> Mix:
         return self._mix(mix.toolchain, (*mix.options[:place], option, *mix.options[place + 1 :]))

@@ -3,7 +3,7 @@
 import math
 import statistics
 from collections import defaultdict
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from perfloom.config.model import AS_BUILT
 from perfloom.config.studies import FlagsStudy
@@ -79,6 +79,11 @@ class Prices:
         return (RUNS_TO_CHOOSE + 2 * passes) * self.run if passes else 0
 
     @property
+    def of_remark(self) -> float:
+        """It compares two builds of its own."""
+        return math.ceil(2 / self.jobs) * self.build
+
+    @property
     def of_reduction(self) -> float:
         builds = BUILDS_TO_REDUCE if self.passes else BUILDS_TO_REDUCE_A_SIZE / self.jobs
         return builds * self.build + RUNS_TO_REDUCE * self.run
@@ -104,9 +109,10 @@ def prices_of(workspace: Workspace, study: FlagsStudy, history: list[Row]) -> Pr
     passes, tests = _passes(study, history, seconds), workspace.test(baseline[0]).seconds
     # They come with a build, which was the baseline's and will be a finalist's.
     tests = tests and max(tests - baseline[0].build.metrics.get("compile_time", 0), 0) + build
-    is_cheap = build <= MOST_FOR_A_REMARK * workspace.plan.budget
-    native = build if passes and study.cpu == AS_BUILT and is_cheap else 0
-    return Prices(build, run, jobs, passes, tests, native, baseline[0].build.setup_seconds)
+    found = Prices(build, run, jobs, passes, tests, setup=baseline[0].build.setup_seconds)
+    is_cheap = found.of_remark <= MOST_FOR_A_REMARK * workspace.plan.budget
+    is_wanted = passes and study.cpu == AS_BUILT and is_cheap
+    return replace(found, native=found.of_remark) if is_wanted else found
 
 
 def _seconds_of(build: Build) -> float:

@@ -168,11 +168,12 @@ class Rehearsal:
             [self._ignored[n] for n in (names & self._ignored.keys()) - unread], scratch.folder
         )
         builder = replace(self.builder, data=sorted(map(str, names)), withheld=withheld)
+        made = self.builder.tree.changed_in(scratch)
         with temporary_folder() as folder:
             try:
-                libraries = builder.gather(scratch, folder)
+                libraries = builder.gather(scratch, made, folder)
             except products.Unusable:
-                libraries = replace(builder, data=[]).gather(scratch, folder)
+                libraries = replace(builder, data=[]).gather(scratch, made, folder)
             for name, path in () if only else self._paths.items():
                 if name in unread and name in names:
                     (folder / name).unlink(missing_ok=True)
