@@ -2,6 +2,7 @@
 
 python benchmarks/models.py accuracy DATA   held-out errors on the reference data in folder DATA
 python benchmarks/models.py fewer DATA      power from a quarter of the workloads, and by suite
+python benchmarks/models.py unseen DATA     power on data that no family was designed with
 python benchmarks/models.py shuffle DATA    how often shuffled responses are found to have no skill
 python benchmarks/models.py scale           time and memory at ten times the rows
 """
@@ -34,6 +35,7 @@ FILES = {
     "nekbone": ("mummi", "published/mummi-nekbone.txt"),
     "p100": ("mlups", "published/lbm-p100.txt"),
     "amd-ep": ("csv", "scaling/amd-ep.csv"),
+    "xeon-bt": ("csv", "scaling/xeon-bt.csv"),
 }
 POWMON = {"study": "powmon", "predict": "Power A15", "hold_out": "Workload Name"}
 POWMON_CLOCK = {"frequency": "Frequency A15", "voltage": "Voltage A15"}
@@ -67,6 +69,15 @@ SUITES = [
     r"",
 ]
 QUARTERS = 5
+
+# Other rails of the Powmon board, and two servers' power by their cores.
+UNSEEN: dict[str, dict[str, Any]] = {
+    "powmon A7": POWMON | {"predict": "Power A7"},
+    "powmon memory": POWMON | {"predict": "Power Memory"},
+    "amd-ep": {"study": "amd-ep", "predict": "AvgPower[W]"},
+    "xeon-bt": {"study": "xeon-bt", "predict": "AvgPower[W]"},
+}
+GPUS = "v2.0_TPDS2019/local_examples/Files_used of github.com/hpc-ulisboa/gpupowermodel"
 
 
 def read(form: str, path: Path) -> StudyData:
@@ -105,6 +116,27 @@ def accuracy(data: Path, seed: int, only: str, scratch: Path) -> None:
         f"amd-ep, upper half: off by {missed.mean():.2f}% on average and {missed.max():.2f}% at "
         f"most; {covered} of {len(upper)} within their intervals"
     )
+
+
+def gpu_study(path: Path, scratch: Path) -> StudyData:
+    """Each row is a kernel: its power, two clocks, and how busy each unit was."""
+    units = [f"{name} utilisation" for name in path.read_text().splitlines()[3].split(",")]
+    rows = pd.read_csv(path, skiprows=4, names=["power", "core", "memory", *units])
+    rows = rows.assign(kernel=[f"k{number}" for number in rows.index])
+    rows[["kernel", *units, "power"]].to_csv(scratch / "gpu.csv", index=False)
+    return read("csv", scratch / "gpu.csv")
+
+
+def unseen(data: Path, gpus: Path | None, seed: int, only: str, scratch: Path) -> None:
+    cases = {n: (reference(data, each["study"]), each) for n, each in UNSEEN.items()}
+    for path in sorted(gpus.glob("*/micros_fixed.csv")) if gpus else ():
+        config = {"study": "gpu", "predict": "power", "hold_out": "kernel"}
+        cases[path.parent.name] = gpu_study(path, scratch), config
+    for name, (study, config) in cases.items():
+        if name.startswith(only):
+            scores = train(name, Model(**config), [study], scratch, seed)["scores"]
+            errors = ", ".join(f"{row['family']} {row['mape']:.2f}" for row in scores)
+            print(f"{name}: {errors}", flush=True)
 
 
 def suite(study: str, workload: str) -> str:
@@ -182,9 +214,10 @@ def main() -> None:
     parser = argparse.ArgumentParser(
         description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter
     )
-    parser.add_argument("what", choices=["accuracy", "fewer", "shuffle", "scale"])
+    parser.add_argument("what", choices=["accuracy", "fewer", "unseen", "shuffle", "scale"])
     parser.add_argument("data", type=Path, nargs="?", default=Path())
     parser.add_argument("--only", default="", help="the cases whose names start with this")
+    parser.add_argument("--gpus", type=Path, help=f"the folder {GPUS}")
     parser.add_argument("--seed", type=int, default=1)
     parser.add_argument("--trials", type=int, default=100)
     parser.add_argument("--rows", type=int, default=2000)
@@ -194,6 +227,8 @@ def main() -> None:
             accuracy(arguments.data, arguments.seed, arguments.only, Path(scratch))
         elif arguments.what == "fewer":
             fewer(arguments.data, arguments.seed, arguments.only)
+        elif arguments.what == "unseen":
+            unseen(arguments.data, arguments.gpus, arguments.seed, arguments.only, Path(scratch))
         elif arguments.what == "shuffle":
             shuffle(arguments.data, arguments.trials, arguments.only)
         else:

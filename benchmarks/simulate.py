@@ -20,10 +20,11 @@ from pydantic import BaseModel
 from perfloom.builds.testing import Tested
 from perfloom.config.model import Plan
 from perfloom.core.answers import Answer
-from perfloom.core.records import TURN_RATIO, Build, Input, Point
+from perfloom.core.records import TURN_RATIO, Build, Input, Point, setting
 from perfloom.engine.preflight import checked_config
+from perfloom.measure.collectors.setups import Instruments
 from perfloom.measure.sampler import Sampler
-from perfloom.measure.samples import Sample, Subject
+from perfloom.measure.samples import Instrument, Sample, Subject
 from perfloom.study.loop import Study
 from perfloom.study.rows import Proposal, Row
 from perfloom.study.signs import Signs
@@ -186,7 +187,8 @@ class SimulatedWorkspace(Workspace):
 
     def _trains(self, point: Proposal) -> bool:
         """A recipe that differs from an earlier one only in its heap has that one's profile."""
-        own = {k: v for k, v in point.parameters.items() if k not in ("allocator", "huge_pages")}
+        later = ("allocator", "huge_pages", *self.plan.tuned)
+        own = {name: value for name, value in point.parameters.items() if name not in later}
         is_new = "profile" in own and own not in self.world.trained
         self.world.trained.append(own)
         return is_new
@@ -198,12 +200,18 @@ def _family(name: str) -> type[SimpleNamespace]:
 
 
 def _words(point: Proposal) -> list[str]:
-    levers = (name if value is True else str(value) for name, value in point.levers.items())
+    levers = (
+        name if value is True else value if isinstance(value, str) else setting(name, value)
+        for name, value in point.levers.items()
+    )
     return [*str(point.parameters["flags"]).split(), *levers]
 
 
 class ListedSearch(Tuner):
     """Proposes the made-up flags one by one."""
+
+    def instruments(self, machine: object, notes: object) -> Instruments:
+        return lambda point: [Instrument()]
 
     def propose(self, workspace: Workspace, history: list[Row], count: int) -> list[Point]:
         base = Mixes(workspace, self.study).base_for_flags(history)
@@ -213,12 +221,16 @@ class ListedSearch(Tuner):
         return [{"flags": start + flag, **base.levers} for flag in fresh]
 
 
-def run(world: World, **keys: object) -> Answer:
+def study_in(world: World, **keys: object) -> Study:
     study = {"kind": "flags", "program": "p", "reduce": False, **keys}
     program = {"source": str(Path(__file__).parent), "build": "make", "check": "exit", "test": ":"}
     config = {"seed": world.seed, "programs": {"p": program}, "studies": {"s": study}}
     plan = checked_config(config).plan("s")
-    running = Study(SimulatedWorkspace(plan, world), ListedSearch(plan))
+    return Study(SimulatedWorkspace(plan, world), ListedSearch(plan))
+
+
+def run(world: World, **keys: object) -> Answer:
+    running = study_in(world, **keys)
     return running.answer(running.confirm())
 
 

@@ -4,6 +4,8 @@ jobs: 20
 cores: 4
 local-cores: 1
 latency-wait: 60
+# A job that was cancelled, or whose node failed, goes on from what it had stored.
+retries: 1
 
 default-resources:
   # Set these two here, or with --set-resources, unless the cluster's defaults will do.

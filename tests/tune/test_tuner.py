@@ -207,3 +207,47 @@ def test_a_new_lever_needs_only_its_options(monkeypatch):
     answer = tune(World({"-fno-plt": 1.3}, 1), budget=200)
     assert "-fno-plt" in answer.flags
     assert "no PLT" in max(answer.levers, key=lambda each: each.gain).lever
+
+
+@pytest.mark.parametrize("keys", [{}, {"budget": None, "search": {"rounds": 0}}])
+def test_ranks_and_threads_are_tuned_with_the_recipe(keys):
+    # No single change leads from the baseline's run to the best.
+    gains = {"profile": 1.2, "ranks=1": 0.6, "threads=2": 2.2}
+    run = {"parameters": {"ranks": [2, 1], "threads": [1, 2]}, "where": "ranks * threads <= 2"}
+    answer = tune(world := World(gains, 1), **run, **keys)
+    assert (answer.recipe.profile, answer.recipe.ranks, answer.recipe.threads) == (True, 1, 2)
+    assert answer.gain == pytest.approx(1.2 * 0.6 * 2.2, rel=0.05)
+    assert "ranks=1 and threads=2" in answer.answer
+    built = [each.binary for (shelf, _), each in world.stored.items() if shelf == "builds"]
+    assert not any("ranks=2 threads=2" in each for each in built)
+
+
+def as_on_a_cluster(world, lost=None):
+    """Each job is a new process, and those of one kind begin at the same moment."""
+    keys = {"baseline": "as-built", "toolchain": ["gcc", "clang"], "train": True, "budget": 300}
+    counts = []
+    while (jobs := script["study_in"](world, **keys).upcoming()).measure:
+        counts.append((jobs.build, jobs.measure))
+        for rule in ("build", "measure"):
+            began = ended = world.now = world.now + 1000
+            for part in range(getattr(jobs, rule)):
+                if (rule, len(counts), part) != lost:
+                    script["study_in"](world, **keys).do_part(rule, jobs.round, part)
+                ended, world.now = max(ended, world.now), began
+            world.now = ended
+    return script["run"](world, **keys), world.now - 2000 * len(counts), counts
+
+
+def test_a_clusters_jobs_find_the_local_answer_and_spend_no_budget_in_its_queue():
+    local = tune(World(PLANTED | {"-O3": 1.1}, 1))
+    answer, seconds, counts = as_on_a_cluster(World(PLANTED | {"-O3": 1.1}, 1))
+    assert counts[:2] == [(1, 1), (2, 2)]
+    assert answer.recipe == local.recipe
+    assert answer.gain == pytest.approx(local.gain, rel=0.05)
+    assert seconds <= 300
+
+
+def test_a_lost_job_costs_no_other_jobs_points():
+    answer, _, counts = as_on_a_cluster(World(PLANTED, 1), lost=("measure", 2, 1))
+    whole = as_on_a_cluster(World(PLANTED, 1))
+    assert (answer.recipe, counts[2:]) == (whole[0].recipe, whole[2][1:])

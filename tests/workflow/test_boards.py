@@ -100,6 +100,7 @@ def test_a_finished_study_keeps_its_answer_and_report_with_its_boards_off(
     assert (tmp_path / "results/report.html").exists()
     pd.testing.assert_frame_equal(points(folder), table)
     raw["studies"]["s"]["candidates"] = "-Os"
+    boards[0]["pi-a"].kill(everything=True)
     with pytest.raises(UserError, match="pi-b cannot be reached"):
         run_study(raw)
 
@@ -191,6 +192,22 @@ def test_a_board_that_stays_away_fails_the_job_by_name_and_it_resumes(
     server.start()
     assert_complete(run_study(study))
     assert [run[2] for run in runs()].count("begin") <= 22
+
+
+def test_a_pool_goes_on_without_a_board_that_stays_away(run_study, boards, pool, wait_for):
+    study, runs = pool
+    study["targets"]["t"]["retry"] = 1
+    with ThreadPoolExecutor() as threads:
+        running = threads.submit(run_study, study)
+        wait_for(lambda: [run[0] for run in runs()].count("pi-b") >= 7 or running.done())
+        boards[0]["pi-b"].kill(everything=True)
+        assert_complete(folder := running.result())
+    assert [run[2] for run in runs()].count("begin") <= 22
+    samples = pd.read_parquet(folder / "raw/samples.parquet")
+    assert set(samples.machine) == set(boards[0])
+    assert set(samples.groupby("block").machine.nunique()) == {1}
+    study["studies"]["s"]["samples"] = 7
+    assert list(points(run_study(study)).samples) == [7] * 3
 
 
 def test_a_dropped_link_leaves_nothing_running(run_study, boards, tmp_path, wait_for):

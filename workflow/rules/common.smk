@@ -12,12 +12,16 @@ from perfloom.core.errors import UserError
 from perfloom.engine import outcome, ownership
 from perfloom.engine.preflight import checked_config
 from perfloom.engine.snakemake import logs
-from perfloom.engine.snakemake.jobs import RUN_VARIABLE, restore_python_path, shield_python_path
+from perfloom.engine.snakemake.jobs import (
+    RUN_VARIABLE,
+    restore_python_path,
+    shield_python_path,
+    step_of,
+)
 from perfloom.engine.snakemake.memory import MEMORY, ignore_snakemake, mark_done
 from perfloom.engine.snakemake.messenger import Messenger
 from perfloom.engine.snakemake.wiring import Wiring
 from perfloom.store import paths
-from perfloom.study.loop import Step
 from perfloom.system.commands import save_thread_settings
 
 
@@ -65,11 +69,13 @@ def log_of(rule, name="{study}"):
 def waits_for(rule):
     """A job's inputs, from the library's list of steps."""
 
-    def inputs(wildcards):
-        name = wildcards.get("study") or wildcards.get("model", "")
-        return WIRING.inputs(Step(rule, name, int(wildcards.get("round", 0))))
+    def wait(step):
+        # A job reads the workflow again, when all that it waits for is done.
+        if workflow.is_main_process:
+            checkpoints.propose.get(study=step.name, round=step.round)
 
-    return inputs
+    # Snakemake knows its executor only after it has read the rules.
+    return lambda wildcards: WIRING.inputs(step_of(rule, wildcards), workflow.non_local_exec, wait)
 
 
 # Jobs read the config itself. Their parameters tell Snakemake when to run them again, and are
@@ -89,6 +95,14 @@ def measuring_threads(wildcards):
 
 def allocation(*keys):
     return {key: lambda wildcards, key=key: WIRING.allocation(wildcards.study)[key] for key in keys}
+
+
+def to_train():
+    def value(wildcards, key):
+        return WIRING.to_train(wildcards.study, workflow.cores)[key]
+
+    keys = ("cpus_per_task", "mpi", "nodes", "tasks")
+    return {key: lambda wildcards, key=key: value(wildcards, key) for key in keys}
 
 
 def boards():

@@ -1,5 +1,5 @@
 wildcard_constraints:
-    round=r"\d+",
+    round=r"\d+(\.\d+)?",
 
 
 rule prepare:
@@ -14,12 +14,32 @@ rule prepare:
         ENVIRONMENT
     resources:
         **allocation("gpu"),
+        **to_train(),
     params:
         step="prepare",
         plan=plan,
         stamp=lambda wildcards: STAMPS[wildcards.study],
     message:
         "{wildcards.study}: preparing"
+    script:
+        "../scripts/step.py"
+
+
+checkpoint propose:
+    input:
+        waits_for("propose"),
+    output:
+        output_of("propose"),
+    log:
+        log_of("propose"),
+    conda:
+        ENVIRONMENT
+    threads: workflow.cores
+    params:
+        step="propose",
+        plan=plan,
+    message:
+        "{wildcards.study}: choosing the next round"
     script:
         "../scripts/step.py"
 
@@ -34,6 +54,8 @@ rule build:
     conda:
         ENVIRONMENT
     threads: workflow.cores
+    resources:
+        **to_train(),
     params:
         step="build",
         plan=plan,

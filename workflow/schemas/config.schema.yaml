@@ -275,6 +275,31 @@ $defs:
     additionalProperties: false
     description: Collects time, hardware counters and energy at every point of a space.
     properties:
+      launcher:
+        default: auto
+        description: 'What starts the ranks: `mpirun`, `srun`, `none`, or a command
+          such as
+
+          `aprun -n $ranks -d $threads`, to which the program is appended. `auto`
+          is `none` without a
+
+          `ranks` or `nodes` parameter, else `srun` in a Slurm job, and elsewhere
+          the `mpirun` that goes
+
+          with the toolchain.'
+        minLength: 1
+        title: Launcher
+        type: string
+      launcher_options:
+        anyOf:
+        - items:
+            type: string
+          type: array
+        - type: string
+        default: []
+        description: More arguments for `mpirun` or `srun`, such as `--mpi=pmi2` or
+          `[--hostfile, /etc/nodes]`.
+        title: Launcher Options
       collector:
         default: auto
         description: 'What counts the events. `auto` takes the one that really counts
@@ -346,28 +371,6 @@ $defs:
             size: 8388608
             ways: 16
         description: The caches that `cachegrind` simulates, whatever the target has.
-      launcher:
-        default: auto
-        description: 'What starts the ranks: `mpirun`, `srun`, `none`, or a command
-          such as
-
-          `aprun -n $ranks -d $threads`, to which the program is appended. `auto`
-          is `none` without a
-
-          `ranks` or `nodes` parameter, else `srun` in a Slurm job and `mpirun` elsewhere.'
-        minLength: 1
-        title: Launcher
-        type: string
-      launcher_options:
-        anyOf:
-        - items:
-            type: string
-          type: array
-        - type: string
-        default: []
-        description: More arguments for `mpirun` or `srun`, such as `--mpi=pmi2` or
-          `[--hostfile, /etc/nodes]`.
-        title: Launcher Options
       pin:
         default: true
         description: Bind each rank to its own cores, and each OpenMP thread to one
@@ -593,6 +596,31 @@ $defs:
     additionalProperties: false
     description: Finds the compiler flags that serve a program best.
     properties:
+      launcher:
+        default: auto
+        description: 'What starts the ranks: `mpirun`, `srun`, `none`, or a command
+          such as
+
+          `aprun -n $ranks -d $threads`, to which the program is appended. `auto`
+          is `none` without a
+
+          `ranks` or `nodes` parameter, else `srun` in a Slurm job, and elsewhere
+          the `mpirun` that goes
+
+          with the toolchain.'
+        minLength: 1
+        title: Launcher
+        type: string
+      launcher_options:
+        anyOf:
+        - items:
+            type: string
+          type: array
+        - type: string
+        default: []
+        description: More arguments for `mpirun` or `srun`, such as `--mpi=pmi2` or
+          `[--hostfile, /etc/nodes]`.
+        title: Launcher Options
       minimize:
         anyOf:
         - items:
@@ -715,7 +743,7 @@ $defs:
         description: 'The CPUs that the winner must run on. `as-built`: all that the
           baseline runs on. `native`:
 
-          those like this machine''s. Or a compiler''s name for one, such as `x86-64-v3`
+          those like the target''s. Or a compiler''s name for one, such as `x86-64-v3`
           or `cortex-a72`.'
         pattern: ^\w[\w.+-]*$
         title: Cpu
@@ -793,10 +821,29 @@ $defs:
           - type: integer
           - type: number
           - type: string
+          - items:
+              anyOf:
+              - type: boolean
+              - type: integer
+              - type: number
+              - type: string
+            type: array
         default: {}
-        description: Fixed values for the program's parameters.
+        description: 'Values for the program''s parameters. A list is tuned together
+          with the recipe, and its first
+
+          value is the baseline''s, as in `{ranks: [1, 2], threads: [1, 2], pin: [true,
+          false]}`.'
         title: Parameters
         type: object
+      where:
+        anyOf:
+        - type: string
+        - type: 'null'
+        default: null
+        description: A condition that the tuned `parameters` must meet, such as `ranks
+          * threads <= 8`.
+        title: Where
       learn_from:
         anyOf:
         - items:
@@ -1731,6 +1778,31 @@ $defs:
     additionalProperties: false
     description: Finds the best values of a program's parameters.
     properties:
+      launcher:
+        default: auto
+        description: 'What starts the ranks: `mpirun`, `srun`, `none`, or a command
+          such as
+
+          `aprun -n $ranks -d $threads`, to which the program is appended. `auto`
+          is `none` without a
+
+          `ranks` or `nodes` parameter, else `srun` in a Slurm job, and elsewhere
+          the `mpirun` that goes
+
+          with the toolchain.'
+        minLength: 1
+        title: Launcher
+        type: string
+      launcher_options:
+        anyOf:
+        - items:
+            type: string
+          type: array
+        - type: string
+        default: []
+        description: More arguments for `mpirun` or `srun`, such as `--mpi=pmi2` or
+          `[--hostfile, /etc/nodes]`.
+        title: Launcher Options
       space:
         additionalProperties:
           anyOf:

@@ -5,13 +5,10 @@ import gc
 gc.set_threshold(200_000)
 
 from perfloom.cli.progress import drawing
-from perfloom.engine.snakemake.jobs import job
-from perfloom.study.loop import Step
+from perfloom.engine.snakemake.jobs import job, step_of
 
-wildcards = snakemake.wildcards
-name = wildcards.get("study") or wildcards.get("model", "")
-step = Step(snakemake.params.step, name, int(wildcards.get("round", 0)))
+step = step_of(snakemake.params.step, snakemake.wildcards)
 jobs = snakemake.resources.get("builders", snakemake.threads)
-job(snakemake.config, step, snakemake.log[0], jobs, drawing(name))
+job(snakemake.config, step, snakemake.log[0], jobs, drawing(step.name))
 # Nor need Python look for any as it ends.
 gc.freeze()

@@ -44,8 +44,8 @@ def flags_answer(data: StudyData, lead: Costs, baseline: str) -> Answer:
     if best.point != baseline:
         best = best.but(**recipes.shares(data, lead, best), **_other_inputs(data, lead, best))
     if best.point != baseline and "compared" in details:
-        found = {"compared": details["compared"], "left_out": details["left_out"]}
-        best = best.but(checks=Checks(tests=details["tested"], **found))
+        found = {key: value for key, value in details.items() if key in Checks.model_fields}
+        best = best.but(checks=Checks.model_validate(found | {"tests": details["tested"]}))
     is_fleet = "programs" in details
     lines = [
         describe_gain(data.info, lead, best),

@@ -11,7 +11,7 @@ from perfloom.analysis import gains, phrases, statistics
 from perfloom.analysis.costs import Costs
 from perfloom.config.model import AS_BUILT
 from perfloom.core.answers import LEVER_WORDS, WITHOUT_BOTH, Alternative, Answer, Lever, Recipe
-from perfloom.core.records import StudyInfo
+from perfloom.core.records import StudyInfo, setting
 from perfloom.store.tables import StudyData
 
 MOST_HELD_OUT = 3
@@ -35,12 +35,10 @@ def recipe_at(data: StudyData, point: str, needs: Sequence[str] = ()) -> Recipe:
 def used_levers(info: StudyInfo, point: Mapping[str, Any]) -> list[str]:
     """In words."""
     words = LEVER_WORDS | info.details.get("lever_words", {})
-    levers = [name for name in info.parameters if name not in ("toolchain", "flags")]
-    return [
-        words.get(name, name) if point[name] is True else str(point[name])
-        for name in levers
-        if point[name]
-    ]
+    tuned = info.details.get("tuned", [])
+    levers = [name for name in info.parameters if name not in ("toolchain", "flags", *tuned)]
+    used = [words.get(n, n) if point[n] is True else str(point[n]) for n in levers if point[n]]
+    return used + [setting(name, point[name]) for name in tuned]
 
 
 def shares(data: StudyData, lead: Costs, best: Answer) -> dict[str, Any]:

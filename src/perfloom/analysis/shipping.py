@@ -50,6 +50,13 @@ def rightness(checks: Checks) -> str:
         text = "It passes the tests. Its runs gave nothing else to compare."
     else:
         text = "Nothing shows that it is right: there was nothing to compare, and no test."
+    if checks.compared and checks.largest_difference:
+        text += (
+            f" Its numbers differ by at most {checks.largest_difference:.2g}, where the tolerance "
+            f"is {checks.tolerance:g}."
+        )
+    elif checks.compared and checks.largest_difference == 0:
+        text += " Its numbers are equal to the last digit."
     if checks.left_out:
         varied = phrases.joined(checks.left_out)
         text += f" Not compared, as the baseline's own runs differ there: {varied}."

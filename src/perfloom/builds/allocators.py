@@ -2,6 +2,7 @@
 
 import re
 import shlex
+import shutil
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cache
@@ -104,12 +105,29 @@ def has_its_own(program: Path, libraries: Sequence[Path]) -> bool:
     return False
 
 
+def has_static_heap(program: Path) -> bool:
+    """Whether glibc's allocator is linked into it, and no other."""
+    if (found := linkage(program)) and found.needed:
+        return False
+    defined = defined_symbols(program, "SHT_SYMTAB").keys() - {"malloc"}
+    return "_int_malloc" in defined and not any(map(_OWN_SYMBOL.fullmatch, defined))
+
+
+def carry(program: Path, linked: Linked, toolchain: Compilers, into: Path) -> None:
+    """Copies a shared allocator under the name that the program asks for."""
+    for name in found.needed if (found := linkage(program)) else []:
+        if name.startswith(linked.file):
+            into.mkdir()
+            shutil.copyfile(_find(toolchain, linked.file), into / name)
+
+
 def fault(program: Path, linked: Linked | None) -> str:
     """Why the libraries' calls would not reach the program's allocator too, or nothing."""
     if not linked:
         return ""
-    if linked.file.endswith(".so"):
-        needed = found.needed if (found := linkage(program)) else []
+    if not (needed := found.needed if (found := linkage(program)) else []):
+        serves_all = "_int_malloc" not in defined_symbols(program, "SHT_SYMTAB")
+    elif linked.is_shared:
         rivals = [name for name in needed if name.startswith((linked.file, "libc.so"))]
         serves_all = bool(rivals) and rivals[0].startswith(linked.file)
     else:

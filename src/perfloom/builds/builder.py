@@ -38,7 +38,7 @@ from perfloom.config.model import Plan
 from perfloom.config.programs import Language
 from perfloom.config.studies import FlagsStudy
 from perfloom.core.events import Event, emit
-from perfloom.core.records import Build, digest
+from perfloom.core.records import CARRIED, Build, digest
 from perfloom.store.entries import Store, tree_digest
 from perfloom.system.commands import Finished, local_cpu, run_command, side_by_side
 from perfloom.system.files import State
@@ -126,7 +126,11 @@ class Builder:
         taken = sorted({*program.files, *self.data} - {*self.tree.for_runs})
         # Only a point of a flags study has its other libraries looked at.
         looks = ["other libraries"] * (self.plan.study.tunes_flags and not recipe.counts)
+        looks += [CARRIED] * self._carries(recipe)
         return digest(self._inputs(recipe.toolchain), steps, program.binary, taken, *looks)
+
+    def _carries(self, recipe: Recipe) -> bool:
+        return bool(self.plan.target.ssh and recipe.linked and recipe.linked.is_shared)
 
     def binaries(self, build: Build) -> list[str]:
         return [self.plan.program.binary, *build.libraries]
@@ -361,6 +365,9 @@ class Builder:
             linked = None if recipe.counts else recipe.linked
             if why := allocators.fault(staged / self.plan.program.binary, linked):
                 return Build(error=why)
+            if linked and self._carries(recipe):
+                program = staged / self.plan.program.binary
+                allocators.carry(program, linked, recipe.toolchain, staged / CARRIED)
             if is_fresh and recipe.wrapper and not scratch.log.exists():
                 return Build(error=_NOT_WRAPPED)
             made = self.store.add_tree(staged)

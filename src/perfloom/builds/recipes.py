@@ -45,6 +45,10 @@ class Linked(BaseModel, frozen=True):
     needs: str = ""
     stamp: str = ""
 
+    @property
+    def is_shared(self) -> bool:
+        return self.file.endswith(".so")
+
 
 @dataclass(frozen=True)
 class Recipe:

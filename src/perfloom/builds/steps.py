@@ -72,12 +72,16 @@ class BuildSteps(BaseModel, frozen=True):
         """Installs the wrapper, if there is one. It keeps and reuses `objects` in that folder."""
         if self.wrapper:
             self.wrapper.install(scratch.tools, reuses=bool(objects))
-            return step.variables | {
-                "PERFLOOM_OBJECTS": str(objects or ""),
-                "PATH": f"{scratch.tools}{os.pathsep}{os.environ['PATH']}",
-                "PERFLOOM_SOURCE": str(scratch.folder),
-                "PERFLOOM_LOG": str(scratch.log),
-            }
+            return (
+                step.variables
+                | self.wrapper.for_mpi
+                | {
+                    "PERFLOOM_OBJECTS": str(objects or ""),
+                    "PATH": f"{scratch.tools}{os.pathsep}{os.environ['PATH']}",
+                    "PERFLOOM_SOURCE": str(scratch.folder),
+                    "PERFLOOM_LOG": str(scratch.log),
+                }
+            )
         if (
             step is self.build
             and self.maps_paths
@@ -92,6 +96,7 @@ class BuildSteps(BaseModel, frozen=True):
         lines = [f"unset CPPFLAGS {' '.join(FLAG_VARIABLES)}"]
         lines += [f"export {line}" for line in assignments(step.variables)]
         if self.wrapper:
+            lines += [f"export {line}" for line in assignments(self.wrapper.for_mpi)]
             lines.append(f'export PATH="$PWD/{WRAPPER_FOLDER}":"$PATH"')
             lines.append('export PERFLOOM_SOURCE="$(pwd -P)"')
         return lines

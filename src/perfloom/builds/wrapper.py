@@ -56,6 +56,14 @@ class Wrapper(BaseModel, frozen=True):
     def names(self) -> list[str]:
         return sorted({name for each in self.tools for name in each.names})
 
+    @property
+    def for_mpi(self) -> dict[str, str]:
+        """An MPI driver may know its compiler by a full path, which would pass the wrapper by."""
+        if any(compilers.name_of(each.command).startswith("mpi") for each in self.tools):
+            return {}
+        own = {name: self.variables[name] for name in DRIVERS if name in self.variables}
+        return {f"{mpi}_{name}": each for mpi in ("OMPI", "MPICH") for name, each in own.items()}
+
     def script(self, is_exported: bool = False, reuses: bool = False) -> str:
         """Reusing objects changes no product, so it is no part of a key or of build.sh."""
         lines = ["#!/bin/sh", *assignments(self.settings), "choose() {", "    case $1 in"]

@@ -37,6 +37,15 @@ def _budget(text: str) -> str | float:
     return amount if text[-1].isdigit() else text
 
 
+def _counts(_context: click.Context, _option: click.Parameter, text: str | None) -> object:
+    if text is None:
+        return None
+    if not re.fullmatch(r"\s*[1-9]\d{0,6}([\s,;]+[1-9]\d{0,6})*[\s,;]*", text):
+        raise click.BadParameter("give whole numbers from 1 up, as in 4 or 1,2,4.")
+    counts = [*map(int, re.findall(r"\d+", text))]
+    return counts if counts[1:] else counts[0]
+
+
 @click.command("tune", cls=Workflow, short_help="Find a faster build of this project.")
 @click.option(
     "--build", metavar="CMD", help="The project's own build command. Default: the usual one."
@@ -81,6 +90,20 @@ def _budget(text: str) -> str | float:
     help="What must equal the baseline's, besides the exit status. Default: the standard output "
     "and the files that a run writes.",
 )
+@click.option(
+    "--tolerance",
+    type=click.FloatRange(0, min_open=True),
+    metavar="NUMBER",
+    help="How far numbers in the output may be from the baseline's, such as 1e-6: relatively, or "
+    "absolutely where they are below 1.",
+)
+@click.option(
+    "--ranks",
+    callback=_counts,
+    metavar="N[,N…]",
+    help="MPI ranks to start it with. Several are tuned, and the first is the baseline's.",
+)
+@click.option("--threads", callback=_counts, metavar="N[,N…]", help="OpenMP threads, likewise.")
 @json_option
 def command(json_file: IO[str] | None, **given: Any) -> None:
     """Tunes the project in this folder: compilers, LTO, profiles, the heap, layout and flags.
@@ -139,6 +162,9 @@ def config_of(
     toolchain: tuple[str, ...],
     size: bool,
     check: str | None,
+    tolerance: float | None,
+    ranks: int | list[int] | None,
+    threads: int | list[int] | None,
 ) -> dict[str, Any]:
     from perfloom.builds.projects import study_name
     from perfloom.builds.toolchains.installed import installed_toolchains
@@ -153,7 +179,12 @@ def config_of(
         _check_run(run, binary, bool(inputs))
     program = {"source": ".", "setup": setup, "build": build, "binary": str(Path(binary))}
     program |= {"run": run, "check": check, "test": test}
-    more = {"files": files, "datasets": {n: path for path, n in names.items()}}
+    if tolerance and check:
+        raise UserError("--tolerance compares the output and the files. Leave --check out.")
+    if ranks and re.search(r"\b(mpirun|mpiexec|srun)\b", run) and "ranks" not in run:
+        raise UserError("--ranks: `--run` has a launcher of its own. Remove it, or give it $ranks.")
+    more: dict[str, object] = {"check": {"tolerance": tolerance}} if tolerance else {}
+    more |= {"files": files, "datasets": {n: path for path, n in names.items()}}
     name = study_name(binary)
     study = {"kind": "flags", "program": name, "baseline": "as-built"}
     keys = {
@@ -164,6 +195,7 @@ def config_of(
         "minimize": size and "code_size",
         "budget": budget,
         "cpu": cpu,
+        "parameters": {name: n for name, n in {"ranks": ranks, "threads": threads}.items() if n},
     }
     return {
         "programs": {name: {key: value for key, value in (program | more).items() if value}},

@@ -51,7 +51,17 @@ class Caches(Section):
     """The last-level cache, whose events are reported as level 3."""
 
 
-class CounterOptions(Section):
+class Launching(Section):
+    launcher: str = Field("auto", min_length=1)
+    """What starts the ranks: `mpirun`, `srun`, `none`, or a command such as
+    `aprun -n $ranks -d $threads`, to which the program is appended. `auto` is `none` without a
+    `ranks` or `nodes` parameter, else `srun` in a Slurm job, and elsewhere the `mpirun` that goes
+    with the toolchain."""
+    launcher_options: OneOrMore[str] = Field([])
+    """More arguments for `mpirun` or `srun`, such as `--mpi=pmi2` or `[--hostfile, /etc/nodes]`."""
+
+
+class CounterOptions(Launching):
     collector: Literal["auto", "perf", "papi", "cachegrind"] = "auto"
     """What counts the events. `auto` takes the one that really counts the most of them on the
     target, and simulates with `cachegrind` only where no hardware event counts."""
@@ -78,12 +88,6 @@ class CounterOptions(Section):
     and together, instead of over the whole process."""
     caches: Caches = Caches()
     """The caches that `cachegrind` simulates, whatever the target has."""
-    launcher: str = Field("auto", min_length=1)
-    """What starts the ranks: `mpirun`, `srun`, `none`, or a command such as
-    `aprun -n $ranks -d $threads`, to which the program is appended. `auto` is `none` without a
-    `ranks` or `nodes` parameter, else `srun` in a Slurm job and `mpirun` elsewhere."""
-    launcher_options: OneOrMore[str] = Field([])
-    """More arguments for `mpirun` or `srun`, such as `--mpi=pmi2` or `[--hostfile, /etc/nodes]`."""
     pin: bool = True
     """Bind each rank to its own cores, and each OpenMP thread to one of them."""
     oversubscribe: bool = False

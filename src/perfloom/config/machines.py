@@ -63,6 +63,12 @@ class Compilers(Section):
     def compiles_cuda(self) -> bool:
         return any(Path(word).name in _CUDA_DRIVERS for word in shlex.split(self.cc))
 
+    @property
+    def mpirun(self) -> str:
+        """That of its own MPI, as another would start each rank as a program by itself."""
+        found = re.match(r"(\S*/)?mpi(?:i?cc|icx)(\.mpich|\.openmpi)?(?!\S)", self.cc)
+        return f"{found[1] or ''}mpirun{found[2] or ''}" if found else "mpirun"
+
     def compilers(self) -> dict[str, str]:
         """The commands by the names of their variables."""
         cxx, fc = "c++", "gfortran"

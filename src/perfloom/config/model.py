@@ -165,6 +165,11 @@ class Plan(BaseModel, frozen=True):
         return bool(self.budget or self.rounds)
 
     @property
+    def tuned(self) -> list[str]:
+        """The program's parameters that are tuned together with a recipe."""
+        return self.study.tuned if isinstance(self.study, FlagsStudy) else []
+
+    @property
     def start(self) -> Point:
         """The point whose flags all others start from."""
         return {"flags": getattr(self.study, "baseline", "")}

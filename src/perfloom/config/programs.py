@@ -115,7 +115,7 @@ class Check(Section):
 
     files: OneOrMore[InnerPath] = []
     """Compare these files with the baseline's, in place of standard output."""
-    tolerance: float | None = Field(default=None, gt=0)
+    tolerance: float | None = Field(default=None, gt=0, allow_inf_nan=False)
     """Numbers in the output may differ from the baseline's by this much: relatively, or
     absolutely where they are below 1. Alone, it covers the text files that a run writes too."""
     command: str | None = None
@@ -215,6 +215,10 @@ class Program(Section):
     def starts_by_variable(self) -> bool:
         """If not, `run` names the binary, and nothing can be put in front of it."""
         return bool(re.search(r"\$\{?PROGRAM\b", self.run))
+
+    @property
+    def names_launcher(self) -> bool:
+        return bool(re.search(r"\b(mpirun|mpiexec|srun|aprun)\b", self.run))
 
     @property
     def runs_binary(self) -> bool:

@@ -6,7 +6,7 @@ from typing import Annotated, Any, ClassVar, Literal
 from pydantic import AfterValidator, BeforeValidator, Field, model_validator
 
 from perfloom.config.base import OneOrMore, Section
-from perfloom.config.counters import CounterOptions
+from perfloom.config.counters import CounterOptions, Launching
 from perfloom.config.names import ProgramName, TargetName, ToolchainName, Variable
 from perfloom.config.search import FlagChoices, FlagSearch, Search
 from perfloom.core.records import EXACT_METRICS, Objective, Point, Value
@@ -138,7 +138,7 @@ class Spaced(Section):
         return self.flags, point
 
 
-class FlagsStudy(Measured, Ranked):
+class FlagsStudy(Measured, Ranked, Launching):
     """Finds the compiler flags that serve a program best."""
 
     kind: Literal["flags"]
@@ -153,7 +153,7 @@ class FlagsStudy(Measured, Ranked):
     more than 32 MB, cannot win."""
     cpu: Cpu = "as-built"
     """The CPUs that the winner must run on. `as-built`: all that the baseline runs on. `native`:
-    those like this machine's. Or a compiler's name for one, such as `x86-64-v3` or `cortex-a72`."""
+    those like the target's. Or a compiler's name for one, such as `x86-64-v3` or `cortex-a72`."""
     baseline: Flags = "-O3"
     """The flags to beat. Every proposal starts from them. `as-built` means the project's own."""
     candidates: OneOrMore[Flags] = []
@@ -170,8 +170,11 @@ class FlagsStudy(Measured, Ranked):
     """How many flag sets to propose, and how."""
     space: FlagChoices = FlagChoices()
     """Changes to the flags that are searched."""
-    parameters: dict[Variable, Value] = {}
-    """Fixed values for the program's parameters."""
+    parameters: dict[Variable, Value | Annotated[list[Value], AfterValidator(_choices)]] = {}
+    """Values for the program's parameters. A list is tuned together with the recipe, and its first
+    value is the baseline's, as in `{ranks: [1, 2], threads: [1, 2], pin: [true, false]}`."""
+    where: str | None = None
+    """A condition that the tuned `parameters` must meet, such as `ranks * threads <= 8`."""
     learn_from: OneOrMore[str] = []
     """Flags studies, their folders, or CSV tables of `workload`, `flags` and `speedup`. The few
     flag sets that together served those best are tried first."""
@@ -204,17 +207,25 @@ class FlagsStudy(Measured, Ranked):
     @property
     def has_recipes(self) -> bool:
         """If not, it searches flags alone, and they are its whole answer."""
-        return bool(self.train or self.budget or isinstance(self.toolchain, list))
+        return bool(self.train or self.budget or self.tuned or isinstance(self.toolchain, list))
 
     @property
     def choices(self) -> dict[str, list[Value]]:
-        return {name: [value] for name, value in self.parameters.items()}
+        return {
+            n: each if isinstance(each, list) else [each] for n, each in self.parameters.items()
+        }
+
+    @property
+    def tuned(self) -> list[str]:
+        """The parameters that have several values."""
+        return [name for name, values in self.choices.items() if values[1:]]
 
     def split(self, point: Point) -> tuple[str, Point]:
-        return str(point.get("flags", "")), self.parameters
+        first = {name: values[0] for name, values in self.choices.items()}
+        return str(point.get("flags", "")), first | {n: point[n] for n in self.tuned if n in point}
 
 
-class SweepStudy(Measured, Ranked, Spaced):
+class SweepStudy(Measured, Ranked, Spaced, Launching):
     """Finds the best values of a program's parameters."""
 
     kind: Literal["sweep"]

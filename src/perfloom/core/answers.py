@@ -107,6 +107,9 @@ class Checks(_Part):
     # What equals the baseline's in each run, and what is left out as it varies by itself.
     compared: list[str]
     left_out: list[str]
+    # How far its numbers may be from the baseline's, and how far they were at most.
+    tolerance: float | None = None
+    largest_difference: float | None = None
 
 
 class Failure(FlagSet):

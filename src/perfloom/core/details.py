@@ -76,6 +76,8 @@ class Details(TypedDict, total=False):
     programs: list[str]
     # By its column, what each lever is called.
     lever_words: dict[str, str]
+    # The program's parameters that were tuned with the recipe.
+    tuned: list[str]
     # The uses of its datasets, and whether a profile's only input is also the measured one.
     train: bool | list[str] | None
     hold_out: list[str]
@@ -85,6 +87,8 @@ class Details(TypedDict, total=False):
     tested: bool
     compared: list[str]
     left_out: list[str]
+    tolerance: float
+    largest_difference: float
     # How its first tries were chosen, and the builds beyond those of its search.
     learned: str
     extra_builds: int

@@ -31,6 +31,7 @@ UNITS = {
     "compile_time": "s",
     "energy": "J",
     "power": "W",
+    "edp": "J·s",
     "mlups": "MLUPS",
 }
 # Properties of a build: one sample is the whole truth.
@@ -41,6 +42,10 @@ BUILD_METRICS = ("binary_size", "code_size", "compile_time")
 # and the winner in the `effect` phase. It stands in for the ratio of these metrics.
 TURN_RATIO = "turn_ratio"
 TURN_METRICS = frozenset({"time", "cpu_time"})
+# What a meter gives. The last is the product of energy and time.
+METER_METRICS = frozenset({"energy", "power", "edp"})
+# In a build's tree: the system's libraries that a lever linked in, and that a board may lack.
+CARRIED = ".perfloom-libraries"
 
 
 class Objective(BaseModel, frozen=True):
@@ -153,3 +158,8 @@ def digest(*parts: object) -> str:
 def point_id(point: Point) -> str:
     # The letter keeps CSV readers from taking an id such as 12e45 for a number.
     return "p" + digest(dict(point))[:11]
+
+
+def setting(name: str, value: Value) -> str:
+    """As a config spells it."""
+    return f"{name}={str(value).lower() if isinstance(value, bool) else value}"

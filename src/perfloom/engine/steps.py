@@ -1,5 +1,6 @@
 """All the steps of a config, and how each is done. Snakemake and `perfloom.run` both use this."""
 
+import time
 from collections.abc import Mapping
 from functools import cache
 from graphlib import TopologicalSorter
@@ -24,10 +25,11 @@ from perfloom.store.entries import Store, tree_digest
 from perfloom.store.owned import STUDY, Owned
 from perfloom.study import loop
 from perfloom.study.loop import Step
+from perfloom.study.spreading import Jobs
 from perfloom.study.workspace import Prepared
 from perfloom.system import temporary
 from perfloom.system.commands import busy_machine
-from perfloom.system.files import file_digest, write_text
+from perfloom.system.files import file_digest, write_json, write_text
 
 
 def steps(config: Config) -> dict[Step, list[Step]]:
@@ -61,14 +63,14 @@ def perform(
 ) -> None:
     """`raw` is the config as it was written, and `jobs` the most builds to run at once."""
     with about(subject(step)):
-        if step.rule in ("prepare", "build", "measure", "confirm", "summarise"):
+        if step.rule in ("prepare", "propose", "build", "measure", "confirm", "summarise"):
             plan, results = config.plans[step.name], config.paths
             # ssh's sockets are always in /tmp.
             parents = [Path("/tmp"), results.root, Store(results.store).staging_folder]
             temporary.remove_abandoned(*parents, Path(plan.target.workdir or "/tmp"))
             with (
                 reading(results, step.name, step.rule == "prepare", reader),
-                usage.recording(results.store, f"{step.rule}-{step.round}") as journal,
+                usage.recording(results.store, f"{step.rule}-{paths.label(*step[2:])}") as journal,
             ):
                 _of_study(plan, step, jobs, journal)
         else:
@@ -101,8 +103,15 @@ def _of_study(plan: Plan, step: Step, jobs: int, journal: usage.Journal) -> None
             study_of(plan.but(draft=draft), prepared, jobs).summarise()
         emit(Event("ended"))
         return
+    if step.rule == "propose":
+        jobs_next = Jobs() if study.decisions.is_finished else study.upcoming()
+        # With the time, for the reason that `mark_done` has it.
+        write_json(plan.paths.output(*step), jobs_next.model_dump() | {"done": time.time()})
+        return
     if not study.decisions.is_finished:
         match step.rule:
+            case "build" | "measure" if step.part is not None:
+                study.do_part(step.rule, jobs_of(plan, step.round).round, step.part)
             case "build":
                 study.build(step.round)
             case "measure" if plan.budget:
@@ -112,6 +121,13 @@ def _of_study(plan: Plan, step: Step, jobs: int, journal: usage.Journal) -> None
             case "confirm":
                 study.confirm()
     mark_done(plan.paths.output(*step))
+
+
+def jobs_of(plan: Plan, number: int) -> Jobs:
+    """As the `propose` step of that number left them. The first job needs no proposal."""
+    if not number:
+        return Jobs(measure=1)
+    return Jobs.model_validate_json(plan.paths.output("propose", plan.name, number).read_bytes())
 
 
 def _read_prepared(plan: Plan) -> Prepared | None:

@@ -1,14 +1,18 @@
 """What a machine is and what state it is in, read with nothing but its shell."""
 
 import re
+from collections.abc import Sequence
 
 from perfloom.core.errors import MissingTool
 from perfloom.core.records import Value, digest
+from perfloom.measure.cpus import board_cpu
 from perfloom.measure.session import Session
 from perfloom.system.commands import cpu_name
 
 # The fact that holds the version of a GPU driver too old to describe its GPUs.
 OLD_DRIVER = "old_gpu_driver"
+# The one that holds a compiler's name for a board's CPU.
+NATIVE_CPU = "native_cpu"
 
 _DESCRIBE = """
 for tool in cat chmod grep mkdir mv rm tar uname; do
@@ -55,7 +59,7 @@ done
 """
 
 
-def describe(session: Session) -> dict[str, Value]:
+def describe(session: Session, cores: Sequence[int] = ()) -> dict[str, Value]:
     _, text = session.shell(_DESCRIBE)
     if lacking := re.findall(r"(?m)^lacks (\w+)$", text):
         raise MissingTool(
@@ -64,6 +68,8 @@ def describe(session: Session) -> dict[str, Value]:
         )
     facts: dict[str, Value] = dict(re.findall(r"(?m)^(\w+)=(.*)", text))
     facts |= {"cores": int(facts["cores"]), "cpu": cpu_name(text)}
+    if session.host:
+        facts[NATIVE_CPU] = board_cpu(text, str(facts["architecture"]), cores)
     if gpu := re.search(r"(?m)^found_gpu (.+), (\d+)\.(\d)$", text):
         facts |= {"gpu": gpu[1], "gpu_architecture": f"sm_{gpu[2]}{gpu[3]}"}
     return {"name": session.host or facts["hostname"], **facts}

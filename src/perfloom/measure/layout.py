@@ -4,6 +4,7 @@ import shlex
 from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
+from perfloom.core.records import CARRIED
 from perfloom.measure.habitat import neutral_name, own_name
 from perfloom.measure.machines import Machine
 from perfloom.measure.samples import Instrument, Subject
@@ -25,7 +26,7 @@ class Layout(NamedTuple):
 
 def layout_of(machine: Machine, subject: Subject) -> Layout:
     plan, instrument, dataset = machine.plan, subject.instrument, subject.dataset
-    files = machine.put({".": machine.store.path(subject.build.tree)}, subject.build.tree)
+    files = machine.put_build(subject.build.tree)
     tools = machine.put(instrument.tools) if instrument.tools else f"{machine.scratch}/bin"
     words = [
         *instrument.outer,
@@ -36,8 +37,10 @@ def layout_of(machine: Machine, subject: Subject) -> Layout:
     ]
     # One word on the PATH, so that it works in quotes and after a `cd`.
     libraries = _library_path(machine, subject)
-    launcher = f'#!/bin/sh\n{libraries}exec {shlex.join(words)} "$@"'
     values = {"PERFLOOM_TOOLS": tools, "PERFLOOM_OUT": f"{machine.scratch}/out"}
+    # Again, as an mpirun of the user's own hands no variables to other nodes.
+    again = f"{_exports(values)}\n{instrument.script}\n" if instrument.script else ""
+    launcher = f'#!/bin/sh\n{libraries}{again}exec {shlex.join(words)} "$@"'
     if plan.program.runs_binary:
         values["PROGRAM"] = "perfloom-program"
     if subject.variables.get("threads", "").isdigit():
@@ -71,7 +74,9 @@ def dataset_name(machine: Machine, subject: Subject) -> str:
 
 def _library_path(machine: Machine, subject: Subject) -> str:
     """A line that puts the build's own libraries before any others of their names."""
-    folders = ":".join(f"{machine.scratch}/run/{each}" for each in subject.build.library_folders)
+    build = subject.build
+    carried = [CARRIED] * (machine.store.path(build.tree) / CARRIED).is_dir()
+    folders = ":".join(f"{machine.scratch}/run/{e}" for e in (*build.library_folders, *carried))
     others = '"${LD_LIBRARY_PATH:+:$LD_LIBRARY_PATH}"'
     return f"export LD_LIBRARY_PATH={shlex.quote(folders)}{others}\n" if folders else ""
 

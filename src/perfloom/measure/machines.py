@@ -2,6 +2,7 @@
 
 import shlex
 import shutil
+import threading
 import time
 import uuid
 from collections.abc import Callable, Collection, Mapping, Sequence
@@ -23,8 +24,19 @@ from perfloom.measure.tools import RUNNER, compiled
 from perfloom.store.entries import Store, tree_digest
 from perfloom.system import temporary
 from perfloom.system.commands import local_cpu
+from perfloom.system.files import states_in
 
 T = TypeVar("T")
+
+
+# The seconds for which a board is waited for while others of its pool can take its runs.
+_PATIENCE_IN_A_POOL = 5
+# A board keeps no spare builds once it has less room than so many bytes and copies of the next.
+_RESERVE, _COPIES = 2**24, 4
+
+
+class Unreachable(UserError):
+    pass
 
 
 class Seen(BaseModel):
@@ -66,8 +78,16 @@ class Machine:
     scratch: str
     runner: str
 
-    def __init__(self, plan: Plan, store: Store, host: str | None) -> None:
-        self.plan, self.store, self.host = plan, store, host
+    def __init__(
+        self, plan: Plan, store: Store, host: str | None, is_last: Callable[[], bool] = lambda: True
+    ) -> None:
+        """`is_last` tells whether no other board is left to take its runs."""
+        self.plan, self.store, self.host, self._is_last = plan, store, host, is_last
+        # Held for each sample, as a pool's other threads come here when their board is lost.
+        self.busy = threading.Lock()
+        # The bytes that its disk had left after the latest run.
+        self.free: int | None = None
+        self._builds: list[str] = []
         self._connected = self._closed = False
         self._copied: set[str] = set()
         try:
@@ -82,7 +102,7 @@ class Machine:
 
     def retrying(self, action: Callable[[], T]) -> T:
         """Does something on the machine, again from its start if the link drops."""
-        deadline = None
+        since = None
         while True:
             if self._closed:
                 # A thread that outlives an interrupted step must not connect again and go on.
@@ -94,13 +114,14 @@ class Machine:
             except LinkLost as error:
                 self._disconnect()
                 patience = self.plan.target.retry if self.host else 0
-                if deadline is None:
-                    deadline = time.monotonic() + patience
+                patience = patience if self._is_last() else min(patience, _PATIENCE_IN_A_POOL)
+                if since is None:
+                    since = time.monotonic()
                     if patience:
                         text = f"{self.host}: {error}. Retrying for {patience:g} s."
                         emit(Event("warning", text))
-                if time.monotonic() >= deadline:
-                    raise UserError(
+                if time.monotonic() >= since + patience:
+                    raise Unreachable(
                         f"{self.host or 'the local shell'} cannot be reached: {error}\n"
                         "Finished samples are kept, and the same command resumes."
                     ) from None
@@ -114,7 +135,7 @@ class Machine:
         self._connected = True
         self._copied.clear()
         self.session.shell("true")  # Takes whatever the login printed.
-        self.facts = describe(self.session)
+        self.facts = describe(self.session, target.cores)
         if self.plan.needs_gpu and OLD_DRIVER in self.facts:
             raise MissingTool(
                 f"{self.facts['name']} has NVIDIA's driver {self.facts[OLD_DRIVER]}, which does "
@@ -179,6 +200,16 @@ class Machine:
             self._copied.add(folder)
         return folder
 
+    def put_build(self, tree: str) -> str:
+        """Where the disk is nearly full, it first removes all but the build that ran last."""
+        path, builds = self.store.path(tree), self._builds
+        if self.host and self.free is not None and tree not in builds and builds[:-1]:
+            size = sum(each.size for each in states_in(path).values()) if path.is_dir() else 0
+            if self.free < _RESERVE + _COPIES * size:
+                self.remove(builds[:-1])
+        builds[:] = [*(each for each in builds if each != tree), tree]
+        return self.put({".": path}, tree)
+
     def has(self, tool: str) -> bool:
         return not self.retrying(lambda: self.session.shell(f"command -v {shlex.quote(tool)}"))[0]
 
@@ -186,6 +217,7 @@ class Machine:
         """Removes what `put` copied of these contents, or with None all of the study's files."""
         folders = [f"{self._home}/{content[:32]}" for content in contents or ()]
         self._copied.difference_update(folders)
+        self._builds[:] = [each for each in self._builds if each not in (contents or ())]
         doomed = shlex.join([self._home] if contents is None else folders)
         self.retrying(lambda: self.session.shell(f"rm -rf {doomed}"))
 

@@ -159,15 +159,32 @@ def _beyond_tolerance(
     if output.numbers == expected.numbers:
         return ""
     assert tolerance
+    for got, wanted in stored_numbers(output, expected, store):
+        if not math.isclose(got, wanted, rel_tol=tolerance, abs_tol=tolerance):
+            return f" by more than the `tolerance`: it has {got!r} for {wanted!r}"
+    return ""
+
+
+def stored_numbers(output: Output, expected: Output, store: Store) -> Iterator[tuple[float, float]]:
+    """The pairs of two outputs that differ in their numbers alone."""
+    if output.checksum != expected.checksum or output.numbers == expected.numbers:
+        return
     ours, theirs = (store.path(each.numbers) / "numbers" for each in (output, expected))
     with ours.open("rb") as first, theirs.open("rb") as second:
         while chunk := first.read(_CHUNK):
-            for got, wanted in zip(
-                array("d", chunk), array("d", second.read(_CHUNK)), strict=False
-            ):
-                if not math.isclose(got, wanted, rel_tol=tolerance, abs_tol=tolerance):
-                    return f" by more than the `tolerance`: it has {got!r} for {wanted!r}"
-    return ""
+            yield from zip(array("d", chunk), array("d", second.read(_CHUNK)), strict=False)
+
+
+def numbers_in_lines(text: bytes, expected: bytes) -> Iterator[tuple[float, float]]:
+    """The pairs in those lines that differ in their numbers alone."""
+    for lines in zip(text.split(b"\n"), expected.split(b"\n"), strict=False):
+        for a, b in (lines[0] != lines[1] and _number_pairs(*lines)) or []:
+            yield float(a.translate(_FORTRAN)), float(b.translate(_FORTRAN))
+
+
+def apart(a: float, b: float) -> float:
+    """The least `tolerance` that takes one for the other."""
+    return 0 if a == b else abs(a - b) / max(1, abs(a), abs(b))
 
 
 def _first_lines(output: Output, expected: Output, tolerance: float | None, store: Store) -> str:

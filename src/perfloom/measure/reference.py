@@ -18,7 +18,7 @@ from perfloom.measure.expected import Expected, shown
 from perfloom.measure.listings import Listing
 from perfloom.measure.patterns import Span, tells_the_time
 from perfloom.measure.sampler import Sampler
-from perfloom.measure.samples import Sample, Subject, Watch
+from perfloom.measure.samples import Output, Sample, Subject, Watch
 
 # For one doubtful output, and only while each shows something new.
 _MOST_RERUNS = 3
@@ -42,7 +42,7 @@ class Reference:
     def __init__(self, sampler: Sampler, subject: Subject) -> None:
         self.sampler, self.subject = sampler, subject
         self.plan, self.store = sampler.plan, sampler.store
-        self._key = digest(subject.key, [machine.key for machine in sampler.machines])
+        self._key = digest(subject.key, sampler.keys)
         self._samples = (self.store.get("lessons", self._key, _Lessons) or _Lessons()).samples
         self._expected: Expected | None = None
         # Boards take turns side by side.
@@ -104,6 +104,25 @@ class Reference:
             self._rerun(replace(self.subject, is_slowed=True, limit=limit), "slowed", sample)
             return self._difference(sample, in_turns)
 
+    def largest_difference(self, output: Output) -> float:
+        """Of a run that passed. Numbers that are further apart vary by themselves."""
+        store, first, tolerance = (
+            self.store,
+            self._samples[0].output,
+            checks.tolerance_of(self.plan),
+        )
+        pairs = [outputs.stored_numbers(output, first, store)]
+        own, theirs = (listings.stored(self.plan, store, e) or Listing() for e in (output, first))
+        for name in own.files.keys() & theirs.files.keys():
+            new, old = own.files[name], theirs.files[name]
+            if new.whole and old.whole:
+                pairs.append(outputs.stored_numbers(new.whole, old.whole, store))
+            metrics = self.plan.program.metrics if name == "stdout" else {}
+            texts = (outputs.blanked(listings.sketch(store, e) or b"", metrics) for e in (new, old))
+            pairs.append(outputs.numbers_in_lines(*texts))
+        distances = (outputs.apart(*pair) for each in pairs for pair in each)
+        return max((each for each in distances if each <= (tolerance or 0)), default=0)
+
     def _rerun(self, subject: Subject, slot: str, beside: Sample) -> bool:
         # With a key of its own it is no baseline, whose failure would not be stored.
         subject = replace(subject, key=digest(subject.key, "rerun"))
@@ -140,7 +159,7 @@ def watch_for(
     if not (name or plan.compares_output):
         return Watch()
     is_wide = checks.compares_written(plan)
-    key = digest(subject.key, [machine.key for machine in sampler.machines], name, is_wide)
+    key = digest(subject.key, sampler.keys, name, is_wide)
     if known := store.get("watches", key, Watch):
         return known
     outside = habitat.places_named(plan.program.run) if is_wide else ()

@@ -86,6 +86,7 @@ def _run(
     text = machine.session.require("\necho next\n".join(script))
     before, traced, after = f"\n{text}\n".split("\nnext\n")
     traces, state_then = read_traces(traced), inspection.read_state(before, after)
+    machine.free = traces[-1].free
     last = conclude(machine, subject, layout.exports, traces[-1])
     # For a budget: laying out many files, summing a large output or ending a child takes time too.
     inside = sum(each.whole.end - each.whole.start for each in traces if each.whole)

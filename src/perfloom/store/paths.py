@@ -28,6 +28,7 @@ _STEPS = {
     "prepare": ("work/{name}/prepared.json", "logs/studies/{name}/prepare.log"),
     "build": ("work/{name}/proposed-{round}.json", "logs/studies/{name}/build-{round}.log"),
     "measure": ("work/{name}/measured-{round}.json", "logs/studies/{name}/measure-{round}.log"),
+    "propose": ("work/{name}/jobs-{round}.json", "logs/studies/{name}/propose-{round}.log"),
     "confirm": ("work/{name}/confirmed.json", "logs/studies/{name}/confirm.log"),
     "summarise": (f"studies/{{name}}/{ANSWER}", "logs/studies/{name}/summarise.log"),
     "import_study": (f"studies/{{name}}/{ANSWER}", "logs/studies/{name}/import.log"),
@@ -36,6 +37,12 @@ _STEPS = {
     "write_report": ("report.html", "logs/report.log"),
     "remember": ("", "logs/remember.log"),
 }
+# Or a wildcard that stands for one.
+Number = int | str
+
+
+def label(round: Number, part: int | None) -> str:
+    return str(round) if part is None else f"{round}.{part}"
 
 
 @dataclass(frozen=True)
@@ -83,11 +90,11 @@ class Paths:
     def events(self, study: str) -> Path:
         return self.log("prepare", study).with_name("events.jsonl")
 
-    def output(self, rule: str, name: str = "", round: int | str = 0) -> Path:
-        return self.root / _STEPS[rule][0].format(name=name, round=round)
+    def output(self, rule: str, name: str = "", round: Number = 0, part: int | None = None) -> Path:
+        return self.root / _STEPS[rule][0].format(name=name, round=label(round, part))
 
-    def log(self, rule: str, name: str = "", round: int | str = 0) -> Path:
-        return self.root / _STEPS[rule][1].format(name=name, round=round)
+    def log(self, rule: str, name: str = "", round: Number = 0, part: int | None = None) -> Path:
+        return self.root / _STEPS[rule][1].format(name=name, round=label(round, part))
 
     def studies(self, holding: str = "") -> list[str]:
         """The names of the studies' folders, or of those that hold this file."""

@@ -68,12 +68,15 @@ class Decisions:
         return self._store.get("decisions", digest(self.search, name), Round)
 
     def once(self, name: list[object], decide: Callable[[], Round], retry: bool = False) -> Round:
-        """The stored decision of this name, or a new one. `retry` passes over an unsettled one."""
+        """The stored decision of this name, or a new one. `retry` passes over an unsettled one.
+
+        Its time is that of `decide`, added to any that this says other jobs have spent.
+        """
         key, found = digest(self.search, name), self.stored(name)
         spent = found.seconds if found and found.details == _REOPENED else None
         if found is None or spent is not None or (retry and not found.settled):
             began, found = self._clock(), decide()
-            found.seconds = spent or round(self._clock() - began, 3)
+            found.seconds = spent or round(found.seconds + self._clock() - began, 3)
             self._store.put("decisions", key, found)
         return found
 

@@ -24,6 +24,8 @@ class Option:
     flags: str = ""
     # What a point has under the name of a lever with steps.
     value: Value = True
+    # The values that it gives the program's own parameters.
+    parameters: tuple[tuple[str, Value], ...] = ()
     # What a change to it is expected to gain, which orders the tries. With 0, a budget skips it.
     gain: float = field(default=0.02, compare=False)
     # What it must gain to stay in a winner. Where the code happens to fall moves a time by about

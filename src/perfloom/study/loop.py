@@ -24,6 +24,7 @@ from perfloom.study import drafts, rows, standings
 from perfloom.study.decisions import Decisions
 from perfloom.study.kinds.kind import Kind, Position
 from perfloom.study.rows import Proposal, Round, Row
+from perfloom.study.spreading import Jobs, Spread
 from perfloom.study.trials import Trials
 from perfloom.study.workspace import Workspace
 from perfloom.system.commands import busy_machine
@@ -35,6 +36,8 @@ class Step(NamedTuple):
     # Its study or model.
     name: str = ""
     round: int = 0
+    # On a cluster, which of a round's jobs it is. `study.spreading` has those steps.
+    part: int | None = None
 
 
 def steps(plan: Plan) -> dict[Step, list[Step]]:
@@ -91,12 +94,39 @@ class Study:
                 return
             if proposals := self._propose(number):
                 name = _measured(number, proposals)
-                take = partial(self._measure, proposals)
+                take = partial(self._measure_round, proposals)
                 self.rounds.append(self.decisions.once(name, take, retry and number == last))
             elif self.plan.budget:
                 return
             else:
                 self.rounds.append(self._proposed[number])
+
+    def upcoming(self) -> Jobs:
+        """For a study on a budget: those of its first round that still needs a machine."""
+        while not self._is_skipped and (proposals := self._propose(number := len(self.rounds))):
+            spread = self._spread(proposals)
+            if not (self._has_measured(number) or spread.is_measured):
+                return spread.jobs
+            self.measure(number)
+        return Jobs()
+
+    def do_part(self, rule: str, number: int, part: int) -> None:
+        """One of the jobs that build or measure a round side by side."""
+        self.measure(number - 1)
+        if self._is_skipped or self._has_measured(number):
+            return
+        spread = self._spread(self._propose(number))
+        if rule == "build":
+            spread.build(part, self.workspace.build)
+        else:
+            spread.measure(part, self._measure)
+
+    def _spread(self, proposals: list[Proposal]) -> Spread:
+        return Spread(self.decisions, self.kind, proposals)
+
+    def _measure_round(self, proposals: list[Proposal]) -> Round:
+        spread = self._spread(proposals)
+        return spread.gather(self._measure) if spread.is_begun else self._measure(proposals)
 
     def _has_measured(self, number: int) -> bool:
         proposed = self.decisions.stored(["proposed", number])

@@ -15,7 +15,9 @@ from perfloom.core.errors import MissingTool
 from perfloom.core.events import Event, emit
 from perfloom.core.records import digest
 from perfloom.measure import system_libraries
+from perfloom.measure.cpus import emulated_cpu
 from perfloom.measure.habitat import locale_of
+from perfloom.measure.inspection import NATIVE_CPU
 from perfloom.measure.machines import Seen
 from perfloom.store.entries import tree_digest
 from perfloom.store.paths import POINTS
@@ -103,8 +105,13 @@ def _prepare(workspace: Workspace, seen: Sequence[Seen]) -> Prepared:
     # Reaching the target now spares the builds for one that is not there.
     if not seen:
         with workspace.connect() as sampler:
-            seen = [Seen(key=machine.key, facts=machine.facts) for machine in sampler.machines]
+            seen = sampler.seen
     facts = seen[0].facts
+    if plan.target.emulator:
+        prepared.native_cpu = emulated_cpu(plan.target.emulator)
+    elif plan.target.ssh:
+        names = {str(each.facts.get(NATIVE_CPU, "")) for each in seen}
+        prepared.native_cpu = "" if len(names) > 1 else names.pop()
     if plan.needs_gpu:
         prepared.build_variables = {"CUDA_ARCH": str(facts.get("gpu_architecture"))}
     prepared.sifted = sifting.sift(plan, prepared.build_variables, workspace.store)
@@ -114,10 +121,10 @@ def _prepare(workspace: Workspace, seen: Sequence[Seen]) -> Prepared:
     if program.build:
         _require(prepared.compiler)
         prepared.compiler_version = compilers.version(prepared.compiler)
-    names = dict.fromkeys(
+    inputs = dict.fromkeys(
         [*plan.datasets, *(plan.training or []), *getattr(plan.study, "hold_out", [])]
     )
-    prepared.datasets = {each.name: each.content for each in workspace.inputs(names) if each.path}
+    prepared.datasets = {each.name: each.content for each in workspace.inputs(inputs) if each.path}
     is_this_architecture = facts["architecture"] == platform.machine() and not plan.target.emulator
     # A missing tool costs only the recipes that need it.
     prepared.warnings += [

@@ -32,6 +32,8 @@ class Signs(BaseModel, frozen=True):
     may_change_heap: bool = False
     # Whether it loads libraries of its own, and none of its files overrides a function of another.
     may_bind_locally: bool = False
+    # Whether it is linked statically with glibc's allocator, whose place an archive can take.
+    has_static_heap: bool = False
     code_size: float = 0
     is_static: bool = False
     # The most of any input, or None if no run could tell: the estimated share of the CPU time that
@@ -47,6 +49,7 @@ def of_build(builder: Builder, build: Build) -> Signs:
     program, *libraries = (top / name for name in builder.binaries(build))
     return Signs(
         may_change_heap=not allocators.has_its_own(program, libraries),
+        has_static_heap=allocators.has_static_heap(program),
         may_bind_locally=_may_bind_locally(program, libraries),
         code_size=build.metrics.get("code_size", 0),
         is_static=not ((found := linkage(program)) and found.needed),
@@ -104,9 +107,9 @@ def _key(builder: Builder, build: Build, inputs: Sequence[Input]) -> str:
 
 
 def _read(folder: Path) -> Reading:
-    if not (folder / "signs").exists():
+    text = "".join(path.read_text() for path in folder.rglob("signs"))
+    if not (lines := [[*map(int, line.split())] for line in text.splitlines()]):
         return Reading()
-    lines = [[*map(int, line.split())] for line in (folder / "signs").read_text().splitlines()]
     calls, faults, microseconds = zip(*lines, strict=True)
     share = sum(calls) * _SECONDS_A_CALL / max(sum(microseconds) / 1e6, 1e-6)
     return Reading(metrics={"allocator_share": share, "page_faults": max(faults)})
@@ -116,6 +119,7 @@ def of_all(each: Sequence[Signs]) -> Signs:
     """For one recipe that serves several programs."""
     return Signs(
         may_change_heap=all(own.may_change_heap for own in each),
+        has_static_heap=all(own.has_static_heap for own in each),
         may_bind_locally=all(own.may_bind_locally for own in each),
         code_size=max(own.code_size for own in each),
         is_static=any(own.is_static for own in each),

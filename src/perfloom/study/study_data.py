@@ -8,7 +8,7 @@ import pandas as pd
 
 from perfloom.config.model import Plan
 from perfloom.core.details import Details
-from perfloom.core.records import UNITS, Origin, StudyInfo, Value, is_noisy
+from perfloom.core.records import METER_METRICS, UNITS, Origin, StudyInfo, Value, is_noisy
 from perfloom.measure.collectors.energy import breadth
 from perfloom.measure.samples import Sample
 from perfloom.store.tables import POINT_COLUMNS, SAMPLE_COLUMNS, StudyData
@@ -90,7 +90,7 @@ def _sample_records(rows: list[Row], origin: Origin, widest: int) -> Iterator[tu
             yield (*place, "search", "", "", metric, value, origin)
         for each in row.samples:
             for metric, value in each.metrics.items():
-                if metric in ("energy", "power") and breadth(each.metrics) < widest:
+                if metric in METER_METRICS and breadth(each.metrics) < widest:
                     continue
                 yield (*place, row.phase, each.block, each.machine, metric, value, each.origin)
 

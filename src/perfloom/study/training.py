@@ -11,7 +11,7 @@ from perfloom.builds.builder import Builder
 from perfloom.builds.recipes import Recipe, recipe_of
 from perfloom.core.errors import UserError
 from perfloom.core.records import Build, Input, Point, digest
-from perfloom.measure import runs
+from perfloom.measure.collectors.setups import in_each_rank
 from perfloom.measure.sampler import Sampler
 from perfloom.measure.samples import Instrument, Reading, Sample
 from perfloom.store.entries import StoredTree
@@ -87,7 +87,10 @@ class Trainer:
     def _key(self, name: str) -> str:
         plan, data = self.builder.plan, [each.content for each in self.inputs()]
         run = [plan.program.run, self.builder.tree.key_for_runs]
-        return digest(name, data, run, run_variables(plan.parameters({})))
+        given = plan.parameters({})
+        # Stored counts without this word are from one rank, whatever was asked for.
+        run += ["in each rank"] * ("ranks" in given)
+        return digest(name, data, run, run_variables(given))
 
     def stored(self, name: str) -> Counts | None:
         store = self.builder.store
@@ -115,7 +118,8 @@ class Trainer:
         with temporary_folder() as scratch, Sampler(plan, store) as sampler:
 
             def keep(written: Path) -> Reading:
-                folders.append(shutil.copytree(written, Path(scratch, str(len(folders)))))
+                for each in sorted(written.glob("*.out")) or [written]:
+                    folders.append(shutil.copytree(each, Path(scratch, str(len(folders)))))
                 return Reading()
 
             way = replace(way, name="train", read=keep, slowdown=_SLOWDOWN)
@@ -135,4 +139,5 @@ class Trainer:
 
 def run_once(sampler: Sampler, build: Build, dataset: Input, way: Instrument) -> Sample:
     """Neither timed nor stored."""
-    return runs.run(sampler.machines[0], sampler.subject({}, build, dataset, way, ""))[0]
+    way = in_each_rank(sampler.machines[0], way)
+    return sampler.run_once(sampler.subject({}, build, dataset, way, ""))

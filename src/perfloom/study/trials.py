@@ -112,9 +112,30 @@ class Trials:
         else:
             reason = self._unlike_the_first(subject, sample, where)
         if not reason:
-            return sample
+            return self._with_product(sample)
         usage.note(self.workspace.store.root, *wrong_sample(sample))
         return Sample(status="wrong_output", reason=reason, machine=sample.machine)
+
+    def _with_product(self, sample: Sample) -> Sample:
+        """Stored samples serve any objective, so it is no part of them."""
+        own = sample.metrics
+        if (
+            all(each.metric != "edp" for each in self.workspace.plan.objectives)
+            or "energy" not in own
+        ):
+            return sample
+        return sample.model_copy(update={"metrics": {"edp": own["energy"] * own["time"]} | own})
+
+    def largest_difference(self, rows: Sequence[Row]) -> float:
+        """Between a number of these runs and the baseline's, as the `tolerance` counts it."""
+        found = {
+            (group, sample.output)
+            for row in rows
+            if (group := self.group(row.parameters, row.dataset)) in self._baselines
+            for sample in row.samples
+            if sample.output.checksum
+        }
+        return max([0, *(self._baselines[g].largest_difference(output) for g, output in found)])
 
     def _unlike_the_first(self, subject: Subject, sample: Sample, where: str) -> str:
         owner, name, expected = self._references.setdefault(

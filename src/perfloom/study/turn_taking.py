@@ -38,6 +38,8 @@ def obstacle_for_all(trials: Trials, measured: Sequence[Row]) -> str:
     printed = {name for each in (plan.program, *plan.fleet.values()) for name in each.metrics}
     if not timed or timed - TURN_METRICS or TURN_METRICS & printed:
         return "they stand only for `time` and `cpu_time`, as perfloom takes them"
+    if plan.tuned:
+        return "the points run in different ways"
     if plan.needs_gpu or list(trials.instruments(working[0].parameters)) != [Instrument()]:
         return "the program runs with a GPU, a launcher or a meter"
     reasons = (_unfit_runs(trials, own) for own in rows.by_point(working).values())

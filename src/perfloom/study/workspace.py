@@ -59,6 +59,8 @@ class Prepared(BaseModel):
     compiler: str = ""
     compiler_version: str = ""
     build_variables: dict[str, str] = {}
+    # What a compiler calls the target's CPU, or nothing if that is not known.
+    native_cpu: str = "native"
     warnings: list[str] = []
     # Those that are installed, and for each lever with steps those among them that can use it.
     toolchains: list[str] = []
@@ -96,7 +98,7 @@ class Workspace:
     def tools(self, name: object = None) -> Toolchain:
         """The study's toolchain of that name, or else its first."""
         config = self.plan.others.get(str(name), self.plan.toolchain)
-        return toolchain_of(config, self.prepared.language)
+        return toolchain_of(config, self.prepared.language, self.prepared.native_cpu)
 
     @cached_property
     def source(self) -> Path:
@@ -210,7 +212,14 @@ class Workspace:
             if build.error and proposal.role == "baseline":
                 self.forget_failures([proposal])
                 raise failures.of_baseline(build, self.store)
-        return builds
+        return [*map(self._as_it_runs, proposals, builds)]
+
+    def _as_it_runs(self, proposal: Proposal, build: Build) -> Build:
+        """One program that is run in two ways counts as two, each to be measured and ranked."""
+        own = {name: value for name, value in proposal.levers.items() if name in self.plan.tuned}
+        if build.error or not own:
+            return build
+        return build.model_copy(update={"binary": digest(build.binary, own)})
 
     def _build(self, proposals: Sequence[Proposal]) -> list[Build]:
         if self.variants:

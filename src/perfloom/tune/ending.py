@@ -6,6 +6,7 @@ from itertools import count
 
 from perfloom.config.studies import FlagsStudy
 from perfloom.core.answers import Answer
+from perfloom.measure.checks import tolerance_of
 from perfloom.study import rows, standings, turn_taking
 from perfloom.study.kinds.kind import Judge
 from perfloom.study.rows import Proposal, Row, flag_set
@@ -141,6 +142,9 @@ class Ending:
             explanation.note_native(chosen)
         if chosen.point != self.baseline.point:
             self.details["needs"] = self.trials.workspace.installed_for(chosen)
+        if tolerance_of(plan) and not plan.fleet:
+            own = [row for row in (*self.searched, *self.rows) if row.point == chosen.point]
+            self.details["largest_difference"] = self.trials.largest_difference(own)
         if why := self.allowance.stopped():
             self.details["stopped"] = why
         if answer.verdict in ("likely", "unclear"):

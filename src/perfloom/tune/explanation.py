@@ -116,7 +116,7 @@ class Explanation:
         return standings.ratio(own[point.point], own[other.point], lead, in_turns), own[point.point]
 
     def note_native(self, leader: Proposal) -> None:
-        """Notes what this machine's own instructions would add. Such a build is no point.
+        """Notes what the target's own instructions would add. Such a build is no point.
 
         Both are built without a profile, which would cost a build and a training run more.
         """
@@ -142,6 +142,5 @@ class Explanation:
 def may_ask_for_native(trials: Trials, study: FlagsStudy) -> bool:
     """A study of listed flags alone would do nothing with it, and a size has nothing to gain."""
     plan = trials.workspace.plan
-    is_here = not (plan.target.ssh or plan.target.emulator)
     chooses = plan.searches or study.has_recipes
-    return study.cpu == AS_BUILT and is_here and chooses and trials.is_noisy
+    return study.cpu == AS_BUILT and not plan.target.emulator and chooses and trials.is_noisy

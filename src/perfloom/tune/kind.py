@@ -9,7 +9,9 @@ from perfloom.builds.allocators import ALLOCATORS
 from perfloom.config.model import AS_BUILT, Plan
 from perfloom.config.studies import FlagsStudy
 from perfloom.core.errors import UserError
-from perfloom.core.records import Build, Point, digest
+from perfloom.core.records import Build, Point, Value, digest, setting
+from perfloom.measure.checks import tolerance_of
+from perfloom.measure.cpus import emulated_cpu
 from perfloom.search.flags.space import choice_warnings
 from perfloom.store.paths import FEATURES
 from perfloom.study.decisions import Decisions
@@ -19,7 +21,8 @@ from perfloom.study.trials import Trials
 from perfloom.study.workspace import Workspace
 from perfloom.system.files import write_json
 from perfloom.tune import flag_search
-from perfloom.tune.levers import LEVERS, cpu
+from perfloom.tune.levers import LEVERS, cpu, run
+from perfloom.tune.levers.profile import shaping
 from perfloom.tune.mixes import Mixes
 
 if TYPE_CHECKING:
@@ -44,9 +47,14 @@ class FlagsKind(Kind):
             self.defaults = {
                 "toolchain": self.details["toolchain"],
                 **{lever.name: lever.off for lever in self.levers if lever.has_steps},
+                **{name: self.study.choices[name][0] for name in plan.tuned},
             }
             self.parameters += self.defaults
             self.details["lever_words"] = columns
+        if plan.tuned:
+            self.details["tuned"] = plan.tuned
+        if tolerance := tolerance_of(plan):
+            self.details["tolerance"] = tolerance
         programs = [*plan.fleet.values()] or [plan.program]
         self.details |= {"tested": all(each.test for each in programs)}
         if (train := plan.training) is not None and {*plan.datasets, *plan.checked} <= {*train}:
@@ -60,8 +68,9 @@ class FlagsKind(Kind):
 
     def mistakes(self) -> Iterator[str]:
         study, program, target = self.study, self.plan.program, self.plan.target
-        if study.cpu == cpu.NATIVE and (target.ssh or target.emulator):
-            yield "cpu: `native` is the machine that builds. Name the target's, as in cortex-a72."
+        if study.cpu == cpu.NATIVE and target.emulator and not emulated_cpu(target.emulator):
+            yield "cpu: `native` needs an emulator with `-cpu`. Or name one, as in cortex-a72."
+        yield from run.mistakes(study, {"flags", "toolchain", *(each.name for each in LEVERS)})
         if not program.build:
             yield "program: flags can be tuned only for a program that has a `build`."
         if study.budget and "rounds" in study.search.model_fields_set:
@@ -75,11 +84,14 @@ class FlagsKind(Kind):
             yield "hold_out: these datasets can have no other use, and must leave one to measure."
 
     def require_known_cpu(self, workspace: Workspace) -> None:
-        if self.study.cpu != AS_BUILT and not workspace.tools().for_cpu(self.study.cpu):
-            raise UserError(
-                f'cpu: {workspace.prepared.compiler} knows no CPU named "{self.study.cpu}". Give '
-                "as-built, native, or a name that its -march or -mcpu takes, such as x86-64-v3."
-            )
+        if self.study.cpu == AS_BUILT or workspace.tools().for_cpu(self.study.cpu):
+            return
+        name = workspace.prepared.native_cpu if self.study.cpu == cpu.NATIVE else self.study.cpu
+        why = f'{workspace.prepared.compiler} knows no CPU named "{name}"'
+        raise UserError(
+            f"cpu: {why if name else 'the boards are of an unknown kind, or of several'}. Give "
+            "as-built, or a name that the compiler's -march or -mcpu takes, such as x86-64-v3."
+        )
 
     def propose(self, workspace: Workspace, history: list[Row], count: int) -> list[Point]:
         base = Mixes(workspace, self.study).base_for_flags(history)
@@ -107,6 +119,11 @@ class FlagsKind(Kind):
     def proposal_of(self, row: Mapping[str, Any]) -> Proposal:
         # A table from before a lever was added lacks its column.
         levers = {n: row[n] for n, usual in self.defaults.items() if row.get(n) and row[n] != usual}
+        if tuned := self.plan.tuned:
+            given = super().proposal_of({**self.study.split({})[1], **row}).parameters
+            is_usual = all(given[name] == self.defaults[name] for name in tuned)
+            levers = {name: value for name, value in levers.items() if name not in tuned}
+            levers |= {} if is_usual else {name: given[name] for name in tuned}
         role: Role = "baseline" if row["role"] == "baseline" else "listed"
         return Proposal(parameters={"flags": row["flags"], **levers}, role=role)
 
@@ -116,6 +133,11 @@ class FlagsKind(Kind):
         # First, so that a project whose tests fail is told at once.
         workspace.test(self.baseline)
         return workspace.build(proposals)
+
+    def built_together(self, proposal: Proposal) -> object:
+        """Those that share a profile, as one training then serves them all."""
+        own = proposal.parameters
+        return [own.get("toolchain"), shaping(str(own["flags"]))] if own.get("profile") else own
 
     def group(self, point: Point, dataset: str) -> str:
         return dataset
@@ -139,6 +161,10 @@ class FlagsKind(Kind):
         data.info.warnings += self._failures(workspace, measured)
         return data
 
+    def _in_words(self, name: str, value: Value) -> str:
+        words = next((lever.words for lever in self.levers if lever.name == name), "")
+        return setting(name, value) if name in self.plan.tuned else words or str(value)
+
     def _failures(self, workspace: Workspace, measured: list[Row]) -> Iterator[str]:
         """A warning for each cause that a recipe failed of. Searched flags are expected to fail."""
         causes, failed = defaultdict[str, list[Row]](list), set[str]()
@@ -149,17 +175,18 @@ class FlagsKind(Kind):
                 failed.add(row.point)
         sound = (row for row in measured if row.status in ("ok", "ruled_out"))
         working = {each for row in sound for each in row.levers.items()}
-        words = {lever.name: lever.words for lever in self.levers}
         for first, *others in causes.values():
             shared = (e for e in first.levers.items() if all(e in r.levers.items() for r in others))
             untrusted = dict(each for each in shared if each not in working)
             # What came with a compiler that never worked has had no chance.
             keys = ["toolchain"] if "toolchain" in untrusted else untrusted
-            lost = [words.get(key) or str(untrusted[key]) for key in keys]
+            lost = [self._in_words(key, untrusted[key]) for key in keys]
             count = f"{len(others) + 1} recipes fail" if others else "A recipe fails"
             start = f"No recipe with {' and '.join(lost)} works" if lost else count
             point = {**self.defaults, **first.parameters}
-            levers = [words[k] or str(v) for k, v in first.levers.items() if k in words]
+            levers = [
+                self._in_words(*each) for each in first.levers.items() if each[0] != "toolchain"
+            ]
             recipe = ", ".join([f"{point['toolchain']} {point['flags']}", *levers])
             cause = first.reason.partition("\n")[0]
             yield f"{start} ({recipe}): {cause}{failures.directions(first.build, workspace.store)}"

@@ -134,6 +134,7 @@ class Mixes:
         for lever, option in zip(self.workspace.levers, mix.options, strict=True):
             if lever.has_steps and option != OFF:
                 parameters[lever.name] = option.value
+            parameters.update(option.parameters)
         return Proposal(parameters=parameters, role="lever")
 
     def _mix_of(self, point: Proposal) -> Mix:
@@ -144,6 +145,7 @@ class Mixes:
         def fitting(lever: Lever) -> Iterator[Option]:
             for option in self._options(toolchain, lever):
                 is_set = not lever.has_steps or point.levers.get(lever.name) == option.value
+                is_set &= all(each in point.levers.items() for each in option.parameters)
                 if option != OFF and is_set and {*option.flags.split()} <= words:
                     yield option
 

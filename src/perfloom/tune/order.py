@@ -109,14 +109,15 @@ class Order(Mixes):
                     yield gain, 1, self._plainer(leader, name, trained)
 
     def _plainer(self, leader: Mix, toolchain: str, trained: bool) -> Mix:
-        """The first -O level and the leader's heap, with or without a profile."""
+        """The first -O level and the leader's heap and run, with or without a profile."""
         options = []
         for lever, option in zip(self.workspace.levers, leader.options, strict=True):
             offered = self._options(toolchain, lever)
             if OFF not in offered or (lever.trains and trained):
                 options.append(offered[0])
             else:
-                options.append(option if lever.has_steps and not lever.trains else OFF)
+                stays = option.parameters or (lever.has_steps and not lever.trains)
+                options.append(option if stays else OFF)
         return self._mix(toolchain, options)
 
     @property

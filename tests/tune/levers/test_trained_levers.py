@@ -301,6 +301,27 @@ def test_gcc_promotes_calls_to_static_functions_whose_files_have_full_paths(conf
     assert sorted(promoted) == ["next", "twice"]
 
 
+THUNKS = """#include <stdio.h>
+#include "hidden.h"
+struct A { virtual ~A() {} }; struct B { virtual int g() { return 2; } };
+struct C : A, B { int g(); };
+int C::g() { return 3; }
+int main() { B *volatile b = new C; printf("%d\\n", hidden(b->g())); }"""
+
+
+@pytest.mark.parametrize("driver", ["c++", "cc"])
+def test_gcc_finds_every_function_of_a_cxx_program_with_thunks_and_full_paths(config, driver):
+    Path("src/include").mkdir()
+    Path("src/include/hidden.h").write_text("static int hidden(int n) { return n > 2 ? n : 0; }")
+    Path("src/main.cpp").write_text(THUNKS)
+    compiles = f"{driver} -fdump-ipa-profile=told -isystem $PWD/include -c $PWD/main.cpp"
+    raw = config({"build": f"{compiles}; c++ main.o -o app", "files": "told"})
+    winner = winner_of(workspace_of(raw), lever("-O2 -fno-inline", profile=True))
+    assert subprocess.check_output([winner / "app"]) == b"3\n"
+    told = (winner / "told").read_text().partition(";; Function hidden")[2]
+    assert "Profile feedback for function is available" in told.partition(";; Function")[0]
+
+
 @pytest.mark.parametrize("flag", ["-mbranch-cost=0", "-mtune=atom", "-Wp,-mllvm,-any"])
 def test_a_flag_that_may_change_the_branches_gets_a_profile_of_its_own(flag):
     assert shaping(f"-O2 {flag} -funroll-loops") == f"-O2 {flag}"

@@ -12,6 +12,7 @@ from perfloom.core.errors import UserError
 
 # What is measured beside a response, and is a factor or a consequence of it.
 _OUTCOMES = ("time", "speed", "power", "energy", "current", "temperature")
+_ACTIVITIES = {"utilisation", "utilization", "util", "usage", "occupancy", "activity"}
 
 
 def foresees(spec: Model) -> bool:
@@ -93,7 +94,9 @@ def default_features(
             left_out[column] = "its value in a held-out row is never in the training rows"
         elif column in settings:
             features.append(column)
-        elif column not in table.counters:
+        elif column not in table.counters and not _stands_for_counter(
+            table, column, response, spec
+        ):
             left_out[column] = "it is measured, and not a counter"
         elif foresees(spec) or response in table.counters:
             left_out[column] = "it is not known before the run"
@@ -106,6 +109,12 @@ def default_features(
         if column not in left_out:
             seen[content] = column
     return features, left_out
+
+
+def _stands_for_counter(table: Table, column: str, response: str, spec: Model) -> bool:
+    """Where no events were counted, how busy the chip's units were is what explains a power."""
+    is_activity = not _ACTIVITIES.isdisjoint(words(column)) and is_counter(table, column)
+    return is_activity and is_power(table, response, spec) and not table.counters
 
 
 def _only_names_groups(column: pd.Series, groups: Array) -> bool:

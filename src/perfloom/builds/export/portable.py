@@ -10,6 +10,7 @@ from perfloom.builds.builder import Builder
 from perfloom.builds.recipes import Recipe
 from perfloom.builds.toolchains import toolchain_of
 from perfloom.builds.wrapper import Wrapper, watching
+from perfloom.config.model import Plan
 from perfloom.config.programs import Dataset
 from perfloom.core.records import Build
 from perfloom.system.commands import run_variables, variables
@@ -30,6 +31,9 @@ class Training(BaseModel, frozen=True):
     variables: dict[str, str]
     exit_codes: list[int]
     emulator: str
+    # What starts its ranks, and whether it is for a board whose code this machine cannot run.
+    launcher: str = ""
+    is_foreign: bool = False
     # Whether the source includes what git ignores.
     takes_ignored: bool
 
@@ -80,6 +84,17 @@ def portable_for(builder: Builder, recipe: Recipe, build: Build) -> Portable:
             variables=run_variables(plan.parameters({})),
             exit_codes=program.exit_codes,
             emulator=compilers.portable(plan.target.emulator or ""),
+            launcher=_launcher(plan),
+            is_foreign=bool(plan.target.ssh and not plan.target.emulator) and tools.is_cross,
             takes_ignored=bool(source and source.ignored),
         ),
     )
+
+
+def _launcher(plan: Plan) -> str:
+    """mpirun closes the descriptor that BOLT's counts go to, so each rank opens it again."""
+    ranks = plan.parameters({}).get("ranks")
+    if not ranks or plan.program.names_launcher:
+        return ""
+    again = "" if plan.target.emulator else """ sh -c 'exec "$@" 9<"$PERFLOOM_OUT"' sh"""
+    return f"{Path(plan.toolchain.mpirun).name} -n {ranks}{again}"

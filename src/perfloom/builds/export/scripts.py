@@ -32,6 +32,7 @@ _CONFIGURES = {
     "cmake": r"(?<![\w./-])cmake\s++(?!--build|--install|-E\b|-P\b|[&|;])",
     "meson": r"(?<![\w./-])meson\s++(?!compile|install|test|configure|subprojects|[&|;])",
 }
+_MPI_DRIVERS = ("mpicc", "mpicxx", "mpic++", "mpif77", "mpif90", "mpifort", "MPI")
 
 
 def export(
@@ -107,6 +108,8 @@ def _remarks(made: Export) -> Iterator[str]:
         )
         renew = shlex.quote(f"{made.place}/renew.sh")
         yield f"# Changed functions lose their profile. To record it again: {renew}{inputs}"
+        if training.is_foreign:
+            yield "# That runs the program here, so give it an emulator: LAUNCHER='qemu-arm -L …'"
         texts += [steps.commands, training.run]
         texts += [training.emulator, *(each.command or "" for each in training.inputs)]
     if paths := sorted({p for text in texts for p in ABSOLUTE.findall(made.local(text))}):
@@ -148,6 +151,8 @@ def _recipe(made: Export) -> str:
 def _variables(made: Export) -> str:
     portable, lines = made.portable, [shell("variables")]
     lines += [f"export {line}" for line in assignments(made.wrapper.variables | portable.variables)]
+    if any(map(made.source.names, _MPI_DRIVERS)):
+        lines += [f"export {line}" for line in assignments(made.wrapper.for_mpi)]
     for name, value in made.recorded.items():
         if value is None:
             why = f"{name} named a folder outside the project when it was tuned. Set it."
@@ -175,7 +180,7 @@ def _training(made: Export) -> str:
         "build_command": made.local(made.steps.build.command),
         "run_command": made.local(training.run),
         "exit_codes": " ".join(map(str, training.exit_codes)),
-        "emulator": training.emulator,
+        "launcher": f"{training.launcher} {training.emulator}".strip(),
         "takes_ignored": "1" * training.takes_ignored,
     }
     inputs = []

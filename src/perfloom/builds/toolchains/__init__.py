@@ -36,11 +36,11 @@ COUNTING_SOURCE = Path(__file__).with_name("counting.c")
 NOT_COUNTING = {"GCOV_PREFIX": ".perfloom-counts", "LLVM_PROFILE_FILE": "/dev/null"}
 
 
-def toolchain_of(config: Compilers, language: Language) -> Toolchain:
+def toolchain_of(config: Compilers, language: Language, native: str = "native") -> Toolchain:
     if config.compiles_cuda:
         return Nvcc(config, language)
     family = Clang if _is_clang(compilers.compiler_for(config, language)) else Gcc
-    return family(config, language)
+    return family(config, language, native)
 
 
 def package_of(command: str) -> str:

@@ -15,6 +15,8 @@ QUIETING = """\
 _WITH_LLD = "-flto -fuse-ld=lld"
 # Else a static function's counts are found only under its source's full path.
 _ANYWHERE = "-mllvm -static-func-full-module-prefix=false"
+# Debian's names for other architectures than 32-bit ARM, which has many of its own.
+_DEBIAN = {"aarch64": "arm64", "riscv64": "riscv64", "powerpc64le": "ppc64el", "x86_64": "amd64"}
 
 
 class Clang(Toolchain):
@@ -37,9 +39,9 @@ class Clang(Toolchain):
         if why := self.other_version(tool):
             return f"{why} {package}"
         if not self.links("-fprofile-generate"):
-            return (
-                f"its profile runtime is missing (Debian's package: libclang-rt{self._number}-dev)"
-            )
+            other = f":{_DEBIAN.get(self.machine, 'armhf')}" * self.is_cross
+            name = f"libclang-rt-{self.release[0]}-dev{other}"
+            return f"its profile runtime is missing (Debian's package: {name})"
         return ""
 
     def instrumenting(self, counts: str, is_atomic: bool) -> str:

@@ -11,8 +11,9 @@ from perfloom.system.commands import run_tool
 _DRIVER = re.compile(r"(gcc|g\+\+|gfortran)(?=(-[\d.]+)?$)")
 _PARTIAL = "-fprofile-partial-training"
 # GCC finds counts by the object's path, and a static function's by its source's. The first flag
-# takes the build folder out of the one, and the second numbers the functions instead.
-_ANYWHERE = '-fprofile-prefix-path="$PERFLOOM_SOURCE" --param=profile-func-internal-id=1'
+# takes the build folder out of the one, and the second numbers the functions where `relative.sh`
+# finds that safe.
+_ANYWHERE = '-fprofile-prefix-path="$PERFLOOM_SOURCE" --param=profile-func-internal-id=$numbered'
 
 
 class Gcc(Toolchain):

@@ -1,5 +1,6 @@
 """What perfloom asks of a family of compilers, and what they all answer alike."""
 
+import platform
 import re
 import shlex
 from abc import abstractmethod
@@ -21,13 +22,15 @@ class Toolchain(Protocol):
 
     config: Compilers
     language: Language
+    # The name of the CPU that `native` stands for.
+    native: str
     # What the wrapper's script calls it.
     wrapper_kind: ClassVar[str] = "compiler"
     # Whether a profile's counts are found by the path of each object.
     finds_counts_by_object: ClassVar[bool] = False
 
-    def __init__(self, config: Compilers, language: Language) -> None:
-        self.config, self.language = config, language
+    def __init__(self, config: Compilers, language: Language, native: str = "native") -> None:
+        self.config, self.language, self.native = config, language, native
 
     @property
     def command(self) -> str:
@@ -41,16 +44,31 @@ class Toolchain(Protocol):
     def release(self) -> tuple[int, ...]:
         return tuple(map(int, re.findall(r"\d+", compilers.release(self.command))))
 
+    @property
+    def machine(self) -> str:
+        """The architecture that it builds for."""
+        words = [*shlex.split(self.command), *self.config.flags.split(), "-dumpmachine"]
+        return run_tool(words, check=False).partition("-")[0]
+
+    @property
+    def is_cross(self) -> bool:
+        return self.machine != platform.machine()
+
     def accepts(self, flags: str) -> bool:
         """Whether they build together, without a warning."""
         return self.has_searchable_flags and _accepts(self.command, self.language, flags)
 
     def for_cpu(self, name: str) -> str:
         """Nothing for the project's own CPU, or one that the compiler does not know."""
-        if name == AS_BUILT or not self.has_searchable_flags:
+        names = [name]
+        if name == "native":
+            # A compiler for 32-bit ARM knows no +nocrypto, as it takes no core to have that.
+            names = [self.native, self.native.replace("+nocrypto", "")]
+        if names[0] in (AS_BUILT, "") or not self.has_searchable_flags:
             return ""
         # On ARM only -mcpu also tunes for a core. Compilers for x86 complain of it.
-        flags, driver = (f"-mcpu={name}", f"-march={name}"), f"{self.command} {self.config.flags}"
+        flags = (f"{option}={each}" for each in names for option in ("-mcpu", "-march"))
+        driver = f"{self.command} {self.config.flags}"
         return next((flag for flag in flags if _accepts(driver, self.language, flag)), "")
 
     def variables(self) -> dict[str, str]:

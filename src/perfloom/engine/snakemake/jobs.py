@@ -8,6 +8,7 @@ import threading
 import time
 from contextlib import AbstractContextManager
 from pathlib import Path
+from typing import Any
 
 from perfloom.config.load import load
 from perfloom.core.errors import UserError, about
@@ -31,6 +32,12 @@ def restore_python_path() -> None:
     """The user's own scripts must still find their neighbours."""
     if os.environ.get(_SAFE_PATH) == _OURS:
         del os.environ[_SAFE_PATH]
+
+
+def step_of(rule: str, wildcards: Any) -> Step:
+    number, _, part = wildcards.get("round", "0").partition(".")
+    name = wildcards.get("study") or wildcards.get("model", "")
+    return Step(rule, name, int(number), int(part) if part else None)
 
 
 def job(

@@ -26,4 +26,11 @@ def errors(config: Config) -> str:
 
 
 def _with_errors(config: Config) -> list[Path]:
-    return sorted(filter(has_content, (config.paths.log(*step) for step in steps(config))))
+    logs = {config.paths.log(*step) for step in steps(config)}
+    for name in (name for name, plan in config.plans.items() if plan.budget):
+        # A cluster's jobs for its rounds, whose number no config tells.
+        named = [("propose", "[0-9]*"), ("build", "[0-9]*.[0-9]*"), ("measure", "[0-9]*.[0-9]*")]
+        for pattern in (config.paths.log(rule, name, each) for rule, each in named):
+            found = pattern.parent.glob(pattern.name)
+            logs |= {log for log in found if begins_with(log, f"studies.{name}: ".encode())}
+    return sorted(filter(has_content, logs))

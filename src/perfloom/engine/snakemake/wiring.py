@@ -1,9 +1,11 @@
 """What the rules need to know of a config: each job's inputs, parameters and resources."""
 
+import itertools
 import json
+import math
 import re
 import shutil
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
@@ -15,7 +17,7 @@ from perfloom.config.model import Config, Plan
 from perfloom.core.records import digest
 from perfloom.engine.kinds import kind_of
 from perfloom.engine.snakemake import memory
-from perfloom.engine.steps import code_version, steps
+from perfloom.engine.steps import code_version, jobs_of, steps
 from perfloom.measure import system_libraries
 from perfloom.measure.habitat import locale_of
 from perfloom.store.entries import Store
@@ -59,7 +61,14 @@ class Wiring:
         )
         return "|".join(map(re.escape, chosen)) or "(?!)"
 
-    def inputs(self, step: Step) -> list[str]:
+    def inputs(self, step: Step, is_cluster: bool, wait: Callable[[Step], object]) -> list[str]:
+        """`wait` raises Snakemake's sign that a `propose` step has yet to say what comes next."""
+        plan = self.config.plans.get(step.name)
+        # A study that began on a cluster keeps those jobs: in a dry run, and in the jobs' own view.
+        is_cluster = is_cluster or self.results.output("measure", step.name, 0, 0).exists()
+        is_spread = step.rule == "propose" or step.part is not None
+        if plan and plan.budget and (is_spread or (is_cluster and step.rule == "confirm")):
+            return [str(self.results.output(*each)) for each in _spread(plan, step, wait)]
         files = [self.results.output(*each) for each in self._steps[step]]
         # A study's tables can change under the same answer.
         studies = [file.parent for file in files if file.name == ANSWER]
@@ -106,6 +115,9 @@ class Wiring:
         """Snakemake takes any file for done. If one is cut short, all is looked at again."""
         written = [self.config.paths.output(*step) for step in self._steps]
         written += [self.config.folder(name) / INFO for name in self.config.studies]
+        for name in self.config.plans:
+            pattern = self.config.paths.output("propose", name, "*")
+            written += pattern.parent.glob(pattern.name)
         if any(path.suffix == ".json" and _is_damaged(path) for path in written):
             memory.forget()
 
@@ -143,6 +155,31 @@ class Wiring:
             # With this key, even empty, the job runs in the batch step and sees its whole nodes.
             "mpi": "srun" if tasks > 1 else "",
         }
+
+    def to_train(self, name: str, cores: int) -> dict[str, int | str | None]:
+        """Preparing and building run a flags study's program, which may need its ranks."""
+        plan, whole = self.config.plans[name], self.allocation(name)
+        if not (plan.study.tunes_flags and whole["mpi"]):
+            return dict.fromkeys(whole)
+        return {**whole, "cpus_per_task": math.ceil(cores / int(whole["tasks"]))}
+
+
+def _spread(plan: Plan, step: Step, wait: Callable[[Step], object]) -> list[Step]:
+    """What a step waits for, where each round on a budget is a proposal and several jobs."""
+
+    def jobs(rule: str, number: int) -> list[Step]:
+        if number:
+            wait(Step("propose", plan.name, number))
+        count = getattr(jobs_of(plan, number), rule)
+        return [Step(rule, plan.name, number, part) for part in range(count)]
+
+    if step.rule == "confirm":
+        last = next(number for number in itertools.count(1) if not jobs("measure", number))
+        return [Step("propose", plan.name, last)]
+    if step.rule == "propose":
+        return jobs("measure", step.round - 1)
+    first = Step("propose", plan.name, step.round) if step.round else Step("prepare", plan.name)
+    return [first, *(jobs("build", step.round) if step.rule == "measure" else [])]
 
 
 def _is_damaged(path: Path) -> bool:

@@ -67,10 +67,6 @@ def layout_of(parameters: Mapping[str, Value]) -> Layout:
     return layout
 
 
-def names_launcher(command: str) -> bool:
-    return bool(re.search(r"\b(mpirun|mpiexec|srun|aprun)\b", command))
-
-
 def slurm_nodes(machine: Machine) -> int | None:
     """The nodes of the Slurm job, or None outside one."""
     _, count = ask(machine, 'echo "${SLURM_JOB_ID:+${SLURM_JOB_NUM_NODES:-1}}"')
@@ -86,9 +82,10 @@ def find_launcher(machine: Machine, options: CounterOptions, has_ranks: bool) ->
     job = slurm_nodes(machine)
     name = options.launcher.strip()
     if name == "auto":
-        name = "none" if not has_ranks else "srun" if job else "mpirun"
+        mpirun = "mpirun" if machine.host else machine.plan.toolchain.mpirun
+        name = "none" if not has_ranks else "srun" if job else mpirun
     kind, arguments = _identify(machine, name, options)
-    if kind != "none" and names_launcher(machine.plan.program.run):
+    if kind != "none" and machine.plan.program.names_launcher:
         raise UserError(
             "the program's `run` starts a launcher, and `$PROGRAM` holds one already. Write just "
             "`$PROGRAM` there, and choose the launcher with the study's `launcher`."
@@ -99,7 +96,7 @@ def find_launcher(machine: Machine, options: CounterOptions, has_ranks: bool) ->
 def _identify(machine: Machine, name: str, options: CounterOptions) -> tuple[str, tuple[str, ...]]:
     if name == "none":
         return name, ()
-    if name not in ("mpirun", "mpiexec", "srun"):
+    if not re.fullmatch(r"srun|(\S*/)?mpi(run|exec)(\.\w+)?", name):
         return "command", ("sh", "-euc", f'{name} "$@"', "sh", *options.launcher_options)
     if not machine.has(name):
         raise MissingTool(
@@ -117,8 +114,9 @@ def _identify(machine: Machine, name: str, options: CounterOptions) -> tuple[str
         return "openmpi" if is_open_mpi else "hydra", (name, *options.launcher_options)
     # Without a process manager, each rank would start as a whole program of its own.
     _, text = ask(machine, "scontrol show config | grep MpiDefault; srun --mpi=list")
-    needs_pmix = "pmix" in text and not re.search(r"MpiDefault\s*= *(?!none)\w", text)
-    return name, (name, *["--mpi=pmix"] * needs_pmix, *options.launcher_options)
+    protocol = "pmi2" if "mpich" in machine.plan.toolchain.cc.lower() else "pmix"
+    is_needed = protocol in text and not re.search(r"MpiDefault\s*= *(?!none)\w", text)
+    return name, (name, *[f"--mpi={protocol}"] * is_needed, *options.launcher_options)
 
 
 def check_room(launcher: Launcher, layout: Layout, machine: str) -> None:

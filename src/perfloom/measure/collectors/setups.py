@@ -1,12 +1,13 @@
 """Chooses the ways in which a study's points are run."""
 
 from collections.abc import Callable, Sequence
+from dataclasses import replace
 
-from perfloom.config.counters import CounterOptions
+from perfloom.config.counters import CounterOptions, Launching
 from perfloom.config.studies import CountersStudy
 from perfloom.core.errors import MissingTool
 from perfloom.core.events import Event, emit
-from perfloom.core.records import Notes, Point
+from perfloom.core.records import METER_METRICS, Notes, Point
 from perfloom.measure.collectors import frequency, launch
 from perfloom.measure.collectors.choice import Choice, choose
 from perfloom.measure.collectors.energy import energy_instrument
@@ -21,24 +22,54 @@ Instruments = Callable[[Point], Sequence[Instrument]]
 def for_timing(machine: Machine) -> Instruments:
     """A point's first instrument times it. A pool's boards are alike, so one stands for all."""
     plan = machine.plan
-    names = {*plan.program.defaults, *plan.study.choices}
     wanted = {objective.metric for objective in plan.objectives} - set(plan.program.metrics)
     meter = Instrument()
-    if plan.target.sensors or wanted & {"energy", "power"}:
+    if plan.target.sensors or wanted & METER_METRICS:
         meter = energy_instrument(machine)
-    # Away from a cluster, `nodes` without `ranks` may as well be those of a graph.
-    spreads = "ranks" in names or ("nodes" in names and launch.slurm_nodes(machine))
-    if not spreads or launch.names_launcher(plan.program.run):
+    if not (usual := _launcher(machine)):
         return lambda point: [meter]
-    launcher = launch.find_launcher(machine, CounterOptions(oversubscribe=True), has_ranks=True)
 
     def with_ranks(point: Point) -> list[Instrument]:
-        layout = launch.layout_of(plan.parameters(point))
-        launch.check_room(launcher, layout, machine.name)
+        launcher, layout = _placed(machine, usual, point)
         timed = timing(meter, layout, bool(launch.pinning(launcher, layout)))
         return [launch.launched(machine, launcher, layout, timed)]
 
     return with_ranks
+
+
+def in_each_rank(machine: Machine, way: Instrument) -> Instrument:
+    """For a flags study's baseline. Each rank gets a $PERFLOOM_OUT of its own, ending in .out.
+
+    Ranks that added to one file would need locks, which a cluster's file system may not have.
+    """
+    if not (machine.plan.study.tunes_flags and (launcher := _launcher(machine))):
+        return way
+    own = f'export PERFLOOM_OUT="$PERFLOOM_RANK_FILE.out"; mkdir -p "$PERFLOOM_OUT"\n{way.script}'
+    way = replace(way, script="", inner=("sh", "-ec", f'{own}\nexec "$@"', "sh", *way.inner))
+    return launch.launched(machine, *_placed(machine, launcher, {}), way)
+
+
+def _launcher(machine: Machine) -> launch.Launcher | None:
+    """None for a program that is simply started."""
+    plan = machine.plan
+    names = {*plan.program.defaults, *plan.study.choices}
+    # Away from a cluster, `nodes` without `ranks` may as well be those of a graph.
+    spreads = "ranks" in names or ("nodes" in names and launch.slurm_nodes(machine))
+    given = plan.study.model_dump(include={*Launching.model_fields}, exclude_defaults=True)
+    if not (spreads or given or "pin" in plan.tuned) or plan.program.names_launcher:
+        return None
+    return launch.find_launcher(machine, CounterOptions(oversubscribe=True, **given), bool(spreads))
+
+
+def _placed(
+    machine: Machine, launcher: launch.Launcher, point: Point
+) -> tuple[launch.Launcher, launch.Layout]:
+    given = machine.plan.parameters(point)
+    launch.check_room(launcher, layout := launch.layout_of(given), machine.name)
+    if "pin" not in machine.plan.tuned:
+        return launcher, layout
+    options = launcher.options.model_copy(update={"pin": given["pin"]})
+    return replace(launcher, options=options), replace(layout, stated=True)
 
 
 def for_counters(machine: Machine, study: CountersStudy, result: Notes) -> Instruments:

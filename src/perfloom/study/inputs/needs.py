@@ -14,6 +14,7 @@ from perfloom.config.model import Plan
 from perfloom.core.errors import UserError
 from perfloom.core.events import Event, emit
 from perfloom.core.records import Build, Input, Point, digest
+from perfloom.measure.collectors.setups import in_each_rank
 from perfloom.measure.sampler import Sampler
 from perfloom.measure.samples import Instrument
 from perfloom.measure.watching import Watched, watch_run
@@ -104,5 +105,6 @@ def _run(
     sampler: Sampler, point: Point, build: Build, dataset: Input, folder: Path, libraries: list[str]
 ) -> Watched:
     build = build.model_copy(update={"libraries": libraries})
-    subject = sampler.subject(point, build, dataset, Instrument(), "")
-    return watch_run(sampler.machines[0], subject, folder)
+    machine = sampler.machines[0]
+    subject = sampler.subject(point, build, dataset, in_each_rank(machine, Instrument()), "")
+    return watch_run(machine, subject, folder)

@@ -106,6 +106,10 @@ class Kind:
         """Equal for runs that solve one problem, so that their outputs can be compared."""
         return digest(dataset, {name: point[name] for name in self.parameters})
 
+    def built_together(self, proposal: Proposal) -> object:
+        """Equal for the points that one of a cluster's jobs should build."""
+        return proposal.parameters
+
     def instruments(self, machine: Machine, notes: Notes) -> Instruments:
         return for_timing(machine)
 

@@ -23,7 +23,7 @@ class Allocator(Lever):
     has_steps, off, cost = True, "", 0.5
 
     def options(self, tools: Toolchain, study: FlagsStudy, signs: Signs) -> Sequence[Option]:
-        if study.is_for_size or not signs.may_change_heap:
+        if study.is_for_size or not (signs.may_change_heap or signs.has_static_heap):
             return [OFF]
         share = _LITTLE if signs.allocator_share is None else signs.allocator_share
         # A few large blocks count too, which glibc hands back to the kernel and faults in again.
@@ -32,7 +32,8 @@ class Allocator(Lever):
         gain = 0.1 if share >= _MUCH else 0.02
         # Where one input allocates a little, another may do so a lot, and a small gain is enough.
         toll = 0.003 if share >= _LITTLE else 0.01
-        installed = [name for name, each in ALLOCATORS.items() if each.linked(tools.config)]
+        found = {name: each.linked(tools.config) for name, each in ALLOCATORS.items()}
+        installed = [n for n, e in found.items() if e and not (signs.is_static and e.is_shared)]
         options = [Option(name, value=name, gain=gain, toll=toll) for name in installed]
         return [*options, OFF] if share >= _MUCH else [OFF, *options]
 

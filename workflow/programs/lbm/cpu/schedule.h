@@ -8,6 +8,8 @@
 // in use stay in cache. All axes count as rings: the columns are one, and it evens out the wedges.
 #pragma once
 
+#include <climits>
+
 #include "kernel.h"
 
 struct Blocking {
@@ -40,6 +42,12 @@ struct Arc {
             visit(from, std::min(to, extent));
         }
     }
+
+    // The same one by one: where step t is while step 0 is at `lead`, or -1.
+    int place(int lead, int step) const {
+        const int along = lead - step, first = is_whole() ? 0 : step;
+        return along < first || along >= first + extent ? -1 : along % extent;
+    }
 };
 
 // Spreads a tile's next line over the updates of one wavefront.
@@ -59,24 +67,26 @@ inline Lookahead next_line(const Kernel& kernel, const Grid& grid, int line, Arc
     return {start, row, length, length * turns / updates + 1};
 }
 
+// In 3D the steps of a wavefront take turns row by row, each a row behind the one before. A third
+// of what a step touches then comes straight from that one, and is still in the level 2 cache.
 inline void sweep_tile(const Kernel& kernel, const Grid& grid, Shape shape, Arc x, Arc y,
                        int depth) {
+    const int leads = D == 2 ? 1 : y.is_whole() ? y.extent + depth : y.length;
     for (int front = shape.from; front < shape.to + 2 * depth; front++) {
         Lookahead ahead = next_line(kernel, grid, front + 1, x, y, depth);
-        for (int step = 0; step < depth; step++) {
-            int line = front - step;
-            if (line < shape.from + step * shape.narrowing ||
-                line >= shape.to - step * shape.narrowing)
-                continue;
-            if (line < 0) line += grid.size;
-            const auto update = step % 2 ? &Kernel::streaming_step : &Kernel::local_step;
-            y.stretches(step, [&](int first, int end) {
-                for (int row = first; row < end; row++)
-                    x.stretches(step, [&](int from, int to) {
-                        (kernel.*update)(from, to, D == 2 ? line : row, D == 2 ? 0 : line, ahead);
-                    });
-            });
-        }
+        for (int lead = y.start; lead < y.start + leads; lead++)
+            for (int step = 0; step < depth; step++) {
+                int line = front - step;
+                const int row = D == 2 ? 0 : y.place(lead, step);
+                if (row < 0 || line < shape.from + step * shape.narrowing ||
+                    line >= shape.to - step * shape.narrowing)
+                    continue;
+                if (line < 0) line += grid.size;
+                const auto update = step % 2 ? &Kernel::streaming_step : &Kernel::local_step;
+                x.stretches(step, [&](int from, int to) {
+                    (kernel.*update)(from, to, D == 2 ? line : row, D == 2 ? 0 : line, ahead);
+                });
+            }
     }
 }
 
@@ -87,12 +97,13 @@ inline void sweep(const Kernel& kernel, const Grid& grid, Shape shape, Blocking 
             sweep_tile(kernel, grid, shape, x, y, depth);
 }
 
-// Called by every thread of a parallel region.
+// Called by every thread of a parallel region. With fewer `lines` than a slab has, it leaves no
+// valid flow, and serves only to time a blocking.
 inline void pass(const Kernel& kernel, const Grid& grid, Blocking blocking, int thread,
-                 int threads) {
+                 int threads, int lines = INT_MAX) {
     const int from = int64_t(grid.size) * thread / threads,
               to = int64_t(grid.size) * (thread + 1) / threads;
-    sweep(kernel, grid, {from, to, 1}, blocking);
+    sweep(kernel, grid, {from, from + std::min(lines, to - from), 1}, blocking);
 #pragma omp barrier
     sweep(kernel, grid, {from, from, -1}, blocking);
 #pragma omp barrier
