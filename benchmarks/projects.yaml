@@ -12,7 +12,7 @@ inputs:
     printf "# Part %d\n\nSome *words* and `code %d`, with [a link](/page/%d).\n\n- one\n- two %d\n\n",
     i, 99 * rand(), i, s }'
   photo: &photo >-
-    awk -v s=$SEED 'BEGIN { srand(s); print "P6 1200 900 255"; for (i = 0; i < 1080000; i++)
+    awk -v s=$SEED 'BEGIN { srand(s); print "P6\n1200 900\n255"; for (i = 0; i < 1080000; i++)
     printf "%c%c%c", 1 + i % 1200 / 6 + 20 * rand(), 1 + i / 4800, 128 + 100 * sin(i % 1200 / 40 / s) }'
   sound: &sound >-
     awk -v s=$SEED 'BEGIN { srand(s); for (i = 0; i < 1200000; i++)
