@@ -41,17 +41,17 @@ programs:
         command: |
           cat examples/primates.nex
           echo 'begin mrbayes; set autoclose=yes seed=1 swapseed=1; lset nst=6 rates=gamma;
-          mcmc ngen=1000 nchains=2 file=out; end;'
+          mcmc ngen=3000 nchains=2 file=out; end;'
       measure:
         command: |
           cat examples/primates.nex
           echo 'begin mrbayes; set autoclose=yes seed=2 swapseed=2; lset nst=2 rates=invgamma;
-          mcmc ngen=1000 nchains=2 file=out; end;'
+          mcmc ngen=3000 nchains=2 file=out; end;'
       unseen:
         command: |
           sed '/begin mrbayes/I,$d' examples/replicase.nex
           echo 'begin mrbayes; set autoclose=yes seed=3 swapseed=3; lset nst=6 rates=gamma;
-          mcmc ngen=1500 nchains=2 file=out; end;'
+          mcmc ngen=3000 nchains=2 file=out; end;'
 
 studies:
   xfoil: &study

@@ -109,6 +109,19 @@ def test_an_mpi_driver_that_knows_its_compiler_by_its_path_gets_the_flags(projec
     assert not build.error
 
 
+@pytest.mark.needs("mpicc.openmpi")
+def test_a_configure_script_still_finds_mpicc_by_itself(project):
+    script = 'printf "program:\\n\\t${CC-mpicc.openmpi} main.c -o program\\n" >Makefile'
+    program = {"setup": "sh configure --with-mpi", "build": "make"}
+    raw = project({"main.c": RANKS, "configure": script}, program, baseline="as-built")
+    study_of(plan := checked_config(raw).plan("s")).workspace.write_winner(
+        Proposal(parameters={"flags": "as-built -O2"})
+    )
+    assert (plan.folder / "winner/program").exists()
+    words = export(plan.folder, "make", Path("src/perfloom-export/s").absolute())
+    subprocess.run(words, shell=True, cwd="src", check=True)
+
+
 @pytest.mark.needs("gfortran")
 @pytest.mark.parametrize("run", ["$PROGRAM", "$PROGRAM >sum.txt; date +%N"])
 def test_the_answer_has_the_largest_difference_within_the_tolerance(project, run_study, run):

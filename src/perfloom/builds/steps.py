@@ -11,7 +11,7 @@ from pydantic import BaseModel
 from perfloom.builds import compilers
 from perfloom.builds.recipes import AfterLink, Recipe
 from perfloom.builds.scratch import Scratch
-from perfloom.builds.toolchains import NOT_COUNTING, toolchain_of
+from perfloom.builds.toolchains import DRIVERS, NOT_COUNTING, toolchain_of
 from perfloom.builds.wrapper import PROFILE, SCRIPT, Wrapper, assignments, wrapper_for
 from perfloom.config.model import Plan
 from perfloom.config.programs import Language, Program
@@ -145,8 +145,11 @@ def steps_for(
     if recipe.wrapper:
         added = recipe.added_flags if plan.names_flags else ""
         wrapper = wrapper_for(recipe, tools, added, program.exempt)
+        if _looks_for_mpi(plan) and not wrapper.is_mpi:
+            wrapper = wrapper.model_copy(update={"names_compilers": False})
+            common = {name: each for name, each in common.items() if name not in DRIVERS}
         # A cache in front of the wrapper does not see our flags, and would serve another point.
-        common |= wrapper.variables | {"CCACHE_DISABLE": "1"}
+        common |= wrapper.exported | {"CCACHE_DISABLE": "1"}
 
     # A packager maps the project's own folder, which is not where we build. Ours is mapped anyway.
     exported = {name: _PREFIX_MAP.sub("", each).strip() for name, each in exported_flags().items()}
@@ -187,6 +190,14 @@ def steps_for(
         offered=f"{toolchain.flags} {offered}".strip() if offers else None,
         offered_to_setup=toolchain.flags.strip(),
     )
+
+
+def _looks_for_mpi(plan: Plan) -> bool:
+    """A configure script tries mpicc only where $CC is not set."""
+    commands = plan.program.commands
+    is_parallel = "ranks" in plan.parameters({}) or re.search(r"\bmpi\b", commands, re.I)
+    names_one = re.search(r"\$\{?(CC|CXX|FC)\b", commands)
+    return bool(is_parallel and "configure" in commands and not names_one)
 
 
 def readers_of_flags(program: Program, source: Path) -> list[str]:

@@ -51,6 +51,16 @@ class Wrapper(BaseModel, frozen=True):
     settings: dict[str, str] = {}
     # The files of `shell/` that follow its main part.
     parts: list[str] = []
+    # Whether $CC and its like are set. If not, a build still finds the tools by their usual names.
+    names_compilers: bool = True
+
+    @property
+    def exported(self) -> dict[str, str]:
+        return {n: v for n, v in self.variables.items() if self.names_compilers or n not in DRIVERS}
+
+    @property
+    def is_mpi(self) -> bool:
+        return any(compilers.name_of(each.command).startswith("mpi") for each in self.tools)
 
     @property
     def names(self) -> list[str]:
@@ -59,7 +69,7 @@ class Wrapper(BaseModel, frozen=True):
     @property
     def for_mpi(self) -> dict[str, str]:
         """An MPI driver may know its compiler by a full path, which would pass the wrapper by."""
-        if any(compilers.name_of(each.command).startswith("mpi") for each in self.tools):
+        if self.is_mpi:
             return {}
         own = {name: self.variables[name] for name in DRIVERS if name in self.variables}
         return {f"{mpi}_{name}": each for mpi in ("OMPI", "MPICH") for name, each in own.items()}

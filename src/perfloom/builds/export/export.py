@@ -72,7 +72,8 @@ class Export:
         }
         # The export's own part of the script maps the paths and adds the profile.
         settings |= {"profile_flags": "", "maps_paths": "", "maps": settings["maps_paths"]}
-        return Wrapper(tools=tools, variables=variables, settings=settings, parts=whole.parts)
+        own = {"tools": tools, "variables": variables, "settings": settings}
+        return whole.model_copy(update=own)
 
     def command(self, place: str) -> str:
         steps = []

@@ -150,7 +150,7 @@ def _recipe(made: Export) -> str:
 
 def _variables(made: Export) -> str:
     portable, lines = made.portable, [shell("variables")]
-    lines += [f"export {line}" for line in assignments(made.wrapper.variables | portable.variables)]
+    lines += [f"export {line}" for line in assignments(made.wrapper.exported | portable.variables)]
     if any(map(made.source.names, _MPI_DRIVERS)):
         lines += [f"export {line}" for line in assignments(made.wrapper.for_mpi)]
     for name, value in made.recorded.items():
