@@ -24,10 +24,14 @@ studies:
     toolchain: armhf
     target: qemu
     parameters: {megabytes: 1}
-    baseline: -O3
-    candidates: [-O2, -Os, "-Os -Wl,--gc-sections"]
-    minimize: [code_size]
+    baseline: -O2
+    train: true
+    # One recipe, -O3 with a profile, which keeps this run short.
+    space: {exclude: [-O2, -flto, -fprofile-partial-training, allocator, bolt]}
     search: {rounds: 0}
+    turns: false
+    confirm: 8
+    finalists: 1
     optional: true
 
   cavity-cpu:

@@ -69,6 +69,12 @@ def own_machine_lock(tmp_path_factory):
 
 
 @pytest.fixture(scope="session", autouse=True)
+def own_cache_folder(tmp_path_factory):
+    """The solver keeps its measured blocking there."""
+    os.environ["XDG_CACHE_HOME"] = str(tmp_path_factory.mktemp("cache"))
+
+
+@pytest.fixture(scope="session", autouse=True)
 def bundled_programs_read_once():
     load.bundled_programs = load.bundled_programs().copy
 

@@ -11,6 +11,7 @@ from perfloom.builds.data import is_code
 from perfloom.builds.folders import ignored_files, stamp
 from perfloom.builds.toolchains import package_of
 from perfloom.config.model import Plan
+from perfloom.config.studies import FlagsStudy
 from perfloom.core.errors import MissingTool
 from perfloom.core.events import Event, emit
 from perfloom.core.records import digest
@@ -187,6 +188,7 @@ def _find_levers(workspace: Workspace, is_this_architecture: bool) -> list[str]:
     """Returns a warning for each obstacle."""
     plan, prepared, warnings = workspace.plan, workspace.prepared, []
     is_open = getattr(plan.study, "has_recipes", False) and plan.uses_wrapper
+    excluded = plan.study.space.exclude if isinstance(plan.study, FlagsStudy) else []
     for lever in (each for each in workspace.levers if each.has_steps):
         usable = prepared.levers[lever.name] = []
         if not is_open or (lever.trains and plan.training is None):
@@ -194,7 +196,8 @@ def _find_levers(workspace: Workspace, is_this_architecture: bool) -> list[str]:
         for name in prepared.toolchains:
             if why := lever.obstacle(workspace.tools(name), is_this_architecture):
                 whose = f" for {name}" if lever.depends_on_compiler else ""
-                warnings.append(f"No recipes with {lever.words}{whose}: {why}.")
+                is_wanted = lever.name not in map(str.lower, excluded)
+                warnings += [f"No recipes with {lever.words}{whose}: {why}."] * is_wanted
             else:
                 usable.append(name)
     return list(dict.fromkeys(warnings))

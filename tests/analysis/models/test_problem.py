@@ -120,3 +120,12 @@ def test_too_many_columns_are_refused(study):
     )
     with pytest.raises(UserError, match="past the limit"):
         posed("time", study(frame, ["name", "a"]))
+
+
+def test_utilisations_explain_a_power_where_no_events_were_counted(study):
+    busy = np.random.default_rng(1).uniform(size=(3, 30))
+    columns = {"DRAM Utilization": busy[0], "fp32_util": busy[1], "Temperature": 40 + busy[2]}
+    table = pd.DataFrame(columns | {"kernel": [*map(str, range(30))], "power": 60 + busy.sum(0)})
+    table["time"] = 1 + busy[0] ** 2
+    assert posed("power", study(table, ["kernel"])).features == ["DRAM Utilization", "fp32_util"]
+    assert not posed("time", study(table, ["kernel"])).features

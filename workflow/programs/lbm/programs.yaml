@@ -32,6 +32,9 @@ lbm_cpu:
     steps_a_pass: '^steps_a_pass: (\S+)'
     grid_bytes: {pattern: '^grid_bytes: (\S+)', unit: bytes}
     tile_size: {pattern: '^tile_size: (\S+)', unit: bytes, optional: true}
+    depth_used: {pattern: '^depth_used: (\S+)', optional: true}
+    tile_used: {pattern: '^tile_used: (\S+)', optional: true}
+    width_used: {pattern: '^width_used: (\S+)', optional: true}
     threads_used: {pattern: '^threads_used: (\S+)', optional: true}
     in_cache: '^in_cache: (\S+)'
     launch_bound: '^launch_bound: (\S+)'

@@ -1,10 +1,11 @@
-// The processor's caches, and its memory bandwidth as measured now.
+// The processor's name and caches, and its memory bandwidth as measured now.
 #pragma once
 
 #include <omp.h>
 
 #include <algorithm>
 #include <cmath>
+#include <string>
 
 #include "../common/memory.h"
 #include "simd.h"
@@ -43,6 +44,18 @@ inline Caches read_caches() {
         }
     // Many boards do not describe their caches.
     return caches.level2 ? caches : Caches{2 << 20, 512 << 10, 256 << 10};
+}
+
+// ARM's kernels give a part number in place of a name.
+inline std::string processor_name() {
+    std::string name;
+    if (FILE* file = std::fopen("/proc/cpuinfo", "r")) {
+        for (char line[256]; name.empty() && std::fgets(line, sizeof line, file);)
+            if (!std::strncmp(line, "model name", 10) || !std::strncmp(line, "CPU part", 8))
+                name = std::strchr(line, ':') + 2;
+        std::fclose(file);
+    }
+    return name.substr(0, name.find('\n'));
 }
 
 // Reads and rewrites an array in place, as the solver does. A copy would also fetch the lines that

@@ -1,52 +1,21 @@
 // lbm_cpu: the lid-driven cavity with vector instructions, OpenMP and temporal blocking.
 #include "../common/driver.h"
-#include "machine.h"
-#include "schedule.h"
+#include "blocking.h"
 
-// A tile is sized for the level 2 cache. In 3D a small one holds too few rows, and then the level 3
-// does better. config/examples/lbm-3d.yaml is the search behind these numbers.
-constexpr double CACHE_SHARE = D == 2 ? 0.6 : 0.9, ROOMY_LEVEL2 = 1 << 20, LARGEST_TILE = 3.2e6;
-constexpr int FEWEST_ROWS = 8, FEWEST_COLUMNS = 24;
-
-static Blocking choose_blocking(const Arguments& arguments, const Grid& grid, int threads,
-                                const Caches& caches) {
-    const int slab = grid.size / threads;
-    const bool in_level2 = D == 2 || caches.level2 >= ROOMY_LEVEL2;
-    const int usual_depth = D == 2 ? std::min(16, std::max(2, slab / 8 * 2)) : in_level2 ? 4 : 6;
-    const int depth =
-        std::max(2, std::min(arguments.whole("depth", usual_depth, 2, 64, 2), slab / 4 * 2));
-    // A wavefront holds about depth + 2 lines of a tile.
-    const auto columns_in = [&](double bytes) {
-        return int(CACHE_SHARE * bytes / (depth + 2) / (COLUMN * sizeof(Stored)));
-    };
-    const auto columns = [&](const char* name, int usual) {
-        return (arguments.whole(name, usual * LANES, 1, 1 << 20) + LANES - 1) / LANES;
-    };
-    const int room = columns_in(in_level2 ? caches.level2 : std::min(caches.each, LARGEST_TILE));
-    if (D == 2) return {depth, columns("tile", std::max(4, room)), 1};
-    // Whole rows have no edge to fetch twice, so they are cut only if no cache holds a few.
-    const int longest = std::max(FEWEST_COLUMNS, columns_in(caches.each) / FEWEST_ROWS);
-    const int width = columns("width", std::min(longest, grid.columns));
-    const int usual_rows = std::max(FEWEST_ROWS, room / std::min(width, grid.columns));
-    return {depth, width, arguments.whole("tile", usual_rows, 1, 1 << 20)};
-}
-
-static double tile_size(const Grid& grid, Blocking blocking) {
-    const double area = double(std::min(blocking.columns, grid.columns)) *
-                        std::min(blocking.rows, grid.layers());
-    return area * (blocking.depth + 2) * COLUMN * sizeof(Stored);
-}
+// A blocking is timed on about so many cells for each thread, which no cache holds.
+constexpr double TIMED_CELLS = 1.5e6;
 
 class CpuSolver {
   public:
     const Grid grid;
-    const int batch;
+    Blocking blocking;
+    int batch;
 
     CpuSolver(const Grid& grid, int threads, Blocking blocking)
         : grid(grid),
+          blocking(blocking),
           batch(blocking.depth),
           threads(threads),
-          blocking(blocking),
           array(allocate<Stored>(grid.length)) {}
 
     double steps_a_pass(int steps) const {
@@ -73,6 +42,17 @@ class CpuSolver {
         return omp_get_wtime() - start;
     }
 
+    void measure_blocking(const Caches& caches) {
+        const std::vector<Blocking> allowed = candidates(grid, threads, blocking);
+        const Remembered remembered(grid, threads, caches);
+        if (!remembered.read(allowed, blocking)) {
+            reset(Start::rest, BENCHMARK_OMEGA);
+            blocking = fastest(allowed, [&](Blocking each) { return trial_seconds(each); });
+            remembered.write(blocking);
+        }
+        batch = blocking.depth;
+    }
+
     const Stored* populations() const { return array.get(); }
 
     // The two barriers of a pass are a CPU's launches.
@@ -88,8 +68,20 @@ class CpuSolver {
     }
 
   private:
+    // Of one step on a part of each slab.
+    double trial_seconds(Blocking tried) {
+        const Kernel kernel(grid, array.get(), omega);
+        const int lines = std::max(32, int(TIMED_CELLS / grid.size / grid.size));
+        const double start = omp_get_wtime();
+#pragma omp parallel num_threads(threads)
+        {
+            flush_subnormals();
+            pass(kernel, grid, tried, omp_get_thread_num(), omp_get_num_threads(), lines);
+        }
+        return (omp_get_wtime() - start) / tried.depth;
+    }
+
     const int threads;
-    const Blocking blocking;
     const HostArray<Stored> array;
     double omega = 1;
 };
@@ -104,11 +96,18 @@ int main(int count, char** words) {
     const int busy_threads = std::max(1, std::min(threads, options.size / 4));
     const Caches caches = read_caches();
     const Grid grid = cpu_grid(options.size);
-    const Blocking blocking = choose_blocking(arguments, grid, busy_threads, caches);
+    const Blocking rule = by_caches(arguments, grid, busy_threads, caches);
+    const bool is_left_to_us = !arguments.text("depth", nullptr) &&
+                               !arguments.text("tile", nullptr) && !arguments.text("width", nullptr);
 
     const Machine machine{measure_bandwidth(caches, threads), caches.total};
-    CpuSolver solver(grid, busy_threads, blocking);
+    CpuSolver solver(grid, busy_threads, rule);
+    if (D == 3 && is_left_to_us && grid.bytes() > 2 * caches.total) solver.measure_blocking(caches);
     run(solver, options, machine);
+    const Blocking blocking = solver.blocking;
+    print_metric("depth_used", blocking.depth);
+    print_metric("tile_used", D == 2 ? blocking.columns * LANES : blocking.rows);
+    if (D == 3) print_metric("width_used", blocking.columns * LANES);
     print_metric("tile_size", std::min<double>(busy_threads * tile_size(grid, blocking), grid.bytes()));
     print_metric("threads_used", busy_threads);
 }

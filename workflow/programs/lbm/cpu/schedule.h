@@ -15,6 +15,10 @@
 struct Blocking {
     int depth;          // steps a pass: even, and at most half of the thinnest slab
     int columns, rows;  // of a tile
+
+    bool operator==(const Blocking& other) const {
+        return depth == other.depth && columns == other.columns && rows == other.rows;
+    }
 };
 
 // At step t, the lines from `from + t * narrowing` up to `to - t * narrowing`.
