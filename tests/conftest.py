@@ -5,6 +5,7 @@ import subprocess
 import sys
 import time
 from contextlib import ExitStack
+from functools import cache
 from pathlib import Path
 
 import pytest
@@ -207,3 +208,41 @@ def wait_for():
             time.sleep(0.02)
 
     return wait
+
+
+ISOLATED = f"unshare -n{'r' if os.geteuid() else ''} sh -c 'ip link set lo up"
+
+
+@cache
+def can_isolate():
+    return subprocess.run(f"{ISOLATED}'", shell=True, capture_output=True).returncode == 0
+
+
+@pytest.fixture
+def on_path(tmp_path, monkeypatch):
+    """Puts a stand-in for a tool in front of the real one."""
+    folder = tmp_path / "stand-ins"
+    folder.mkdir()
+    monkeypatch.setenv("PATH", f"{folder}:{os.environ['PATH']}")
+
+    def add(name, script):
+        (folder / name).write_text(f"#!/bin/sh\n{script}\n")
+        (folder / name).chmod(0o755)
+
+    return add
+
+
+@pytest.fixture
+def mpi_on_this_machine(monkeypatch, on_path):
+    # mpirun listens on every address, so it gets a network of its own where that is allowed.
+    for name in ("mpirun", "mpirun.mpich"):
+        if (mpirun := shutil.which(name)) and can_isolate():
+            on_path(name, f"""exec {ISOLATED} && exec "$@"' sh {mpirun} "$@" """)
+    monkeypatch.delenv("SLURM_JOB_ID", raising=False)
+    monkeypatch.setenv("OMPI_ALLOW_RUN_AS_ROOT", "1")
+    monkeypatch.setenv("OMPI_ALLOW_RUN_AS_ROOT_CONFIRM", "1")
+    monkeypatch.setenv("OMPI_MCA_pml", "ob1")
+    monkeypatch.setenv("OMPI_MCA_btl", "self,vader")
+    monkeypatch.setenv("OMPI_MCA_oob_tcp_if_include", "lo")
+    monkeypatch.setenv("OMPI_MCA_mpi_yield_when_idle", "1")
+    monkeypatch.setenv("OMP_WAIT_POLICY", "passive")

@@ -49,7 +49,7 @@ end
 
 
 @pytest.fixture
-def project(tmp_path, monkeypatch):
+def project(tmp_path, monkeypatch, mpi_on_this_machine):
     monkeypatch.chdir(tmp_path)
     Path("src").mkdir()
 

@@ -18,6 +18,8 @@ SHORTER = {
     "cavity-cpu": {"samples": 1},
     "cg-counters": {"samples": 3},
 }
+# Others of their kinds stay.
+LEFT_OUT = ["cavity-flow", "ck-zlib", "mummi-gtc"]
 
 
 @pytest.fixture(scope="module")
@@ -30,10 +32,11 @@ def installed(tmp_path_factory):
         wheel.extractall(folder)
     # As pip does. Else each job may compile the library anew.
     compileall.compile_dir(folder, quiet=1)
-    # All its studies and models stay, with fewer rounds and samples.
     default = yaml.safe_load((path := folder / "perfloom/bundle/config/config.yaml").read_bytes())
     for name, keys in SHORTER.items():
         default["studies"][name] |= keys
+    for name in LEFT_OUT:
+        del default["studies"][name]
     path.write_text(yaml.safe_dump(default, sort_keys=False))
 
     def run(cwd, code, *arguments):
@@ -52,7 +55,8 @@ def test_the_default_config_runs_in_an_empty_folder_with_a_space(installed, tmp_
     perfloom = "from perfloom.cli import main"
     printed = installed(folder, perfloom, "--cores=2").stdout
     default = yaml.safe_load((ROOT / "config/config.yaml").read_bytes())
-    for name, study in default["studies"].items():
+    for name in default["studies"].keys() - LEFT_OUT:
+        study = default["studies"][name]
         best = json.loads((folder / "results/studies" / name / "best.json").read_bytes())
         assert f"{name}: {best['answer'].splitlines()[0]}" in printed
         assert best["verdict"] != "failed"

@@ -83,8 +83,8 @@ class Machine:
     ) -> None:
         """`is_last` tells whether no other board is left to take its runs."""
         self.plan, self.store, self.host, self._is_last = plan, store, host, is_last
-        # Held for each sample, as a pool's other threads come here when their board is lost.
-        self.busy = threading.Lock()
+        # A pool's other threads come here too, as when their board is lost.
+        self._busy = threading.RLock()
         # The bytes that its disk had left after the latest run.
         self.free: int | None = None
         self._builds: list[str] = []
@@ -108,11 +108,8 @@ class Machine:
                 # A thread that outlives an interrupted step must not connect again and go on.
                 raise KeyboardInterrupt
             try:
-                if not self._connected:
-                    self._connect()
-                return action()
+                return self._connected_for(action)
             except LinkLost as error:
-                self._disconnect()
                 patience = self.plan.target.retry if self.host else 0
                 patience = patience if self._is_last() else min(patience, _PATIENCE_IN_A_POOL)
                 if since is None:
@@ -126,6 +123,16 @@ class Machine:
                         "Finished samples are kept, and the same command resumes."
                     ) from None
                 time.sleep(1)
+
+    def _connected_for(self, action: Callable[[], T]) -> T:
+        with self._busy:
+            try:
+                if not self._connected:
+                    self._connect()
+                return action()
+            except LinkLost:
+                self._disconnect()
+                raise
 
     def _connect(self) -> None:
         target = self.plan.target

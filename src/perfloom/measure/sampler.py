@@ -109,8 +109,7 @@ class Sampler:
             machine = self.machines[number]
             machine = machine if machine in living else living[number % len(living)]
             try:
-                with machine.busy:
-                    return work(machine)
+                return work(machine)
             except Unreachable as error:
                 self._lose(machine.host, error)
 

@@ -182,6 +182,11 @@ class Study:
         done = [*self._proposed[: len(self.rounds)], *self.rounds]
         return self.plan.budget - self.workspace.prepared.seconds - sum(e.seconds for e in done)
 
+    def _tell_time_left(self) -> None:
+        """A reader's own clock would count a cluster's queue too."""
+        if self.plan.budget:
+            emit(Event("deadline", seconds=max(self._seconds_left, 0.001)))
+
     def _propose(self, last: int) -> list[Proposal]:
         for number in range(len(self._proposed), last + 1):
             decide = partial(self._next_round, number)
@@ -201,6 +206,7 @@ class Study:
 
     def _measure(self, proposals: list[Proposal]) -> Round:
         history, result = rows.rows_of(self.rounds), Round()
+        self._tell_time_left()
 
         def tell(new: list[Row]) -> None:
             best = standings.leaders(history + new, self.plan.objectives, self.kind.per)
@@ -220,6 +226,7 @@ class Study:
         return result
 
     def _confirm(self) -> Round:
+        self._tell_time_left()
         with self.trials(result := Round()) as trials:
 
             def judge(new: list[Row]) -> Answer:

@@ -1,9 +1,6 @@
 import json
-import os
 import shutil
-import subprocess
 from dataclasses import dataclass
-from functools import cache
 from pathlib import Path
 
 import pandas as pd
@@ -12,12 +9,6 @@ import pytest
 from perfloom.store.paths import MUMMI
 
 HERE = Path(__file__).parent
-ISOLATED = f"unshare -n{'r' if os.geteuid() else ''} sh -c 'ip link set lo up"
-
-
-@cache
-def can_isolate():
-    return subprocess.run(f"{ISOLATED}'", shell=True, capture_output=True).returncode == 0
 
 
 @dataclass
@@ -51,21 +42,6 @@ def sysfs(tmp_path, monkeypatch):
     return write
 
 
-@pytest.fixture(autouse=True)
-def mpi_on_this_machine(monkeypatch, on_path):
-    # mpirun listens on every address, so it gets a network of its own where that is allowed.
-    if (mpirun := shutil.which("mpirun")) and can_isolate():
-        on_path("mpirun", f"""exec {ISOLATED} && exec "$@"' sh {mpirun} "$@" """)
-    monkeypatch.delenv("SLURM_JOB_ID", raising=False)
-    monkeypatch.setenv("OMPI_ALLOW_RUN_AS_ROOT", "1")
-    monkeypatch.setenv("OMPI_ALLOW_RUN_AS_ROOT_CONFIRM", "1")
-    monkeypatch.setenv("OMPI_MCA_pml", "ob1")
-    monkeypatch.setenv("OMPI_MCA_btl", "self,vader")
-    monkeypatch.setenv("OMPI_MCA_oob_tcp_if_include", "lo")
-    monkeypatch.setenv("OMPI_MCA_mpi_yield_when_idle", "1")
-    monkeypatch.setenv("OMP_WAIT_POLICY", "passive")
-
-
 @pytest.fixture
 def study(run_study, tmp_path):
     """Runs a counters study of a bundled program, a shell `script`, or a C file of this folder."""
@@ -89,20 +65,11 @@ def study(run_study, tmp_path):
 
 
 @pytest.fixture
-def on_path(tmp_path, monkeypatch):
-    """Puts a stand-in for a tool in front of the real one."""
-    folder = tmp_path / "stand-ins"
-    folder.mkdir()
-    monkeypatch.setenv("PATH", f"{folder}:{os.environ['PATH']}")
-
-    def add(name, script):
-        (folder / name).write_text(f"#!/bin/sh\n{script}\n")
-        (folder / name).chmod(0o755)
-
-    return add
-
-
-@pytest.fixture
 def pmu(on_path):
     """A `perf` for a CPU that has counters, which test machines seldom do."""
     on_path("perf", (HERE / "perf_with_counters.sh").read_text())
+
+
+@pytest.fixture(autouse=True)
+def with_mpi(mpi_on_this_machine):
+    pass

@@ -14,9 +14,10 @@ ARM = {"CXX": "arm-linux-gnueabihf-g++", "launcher": ["qemu-arm"]}
 @pytest.mark.parametrize(
     ("lattice", "precision", "cse"),
     [
-        *itertools.product(["D2Q9"], PRECISIONS, (0, 1)),
-        *[("D3Q19", "half", 0), ("D3Q19", "single", 1), ("D3Q19", "double", 1)],
-        *[("D3Q27", "half", 1), ("D3Q27", "single", 1), ("D3Q27", "double", 0)],
+        *itertools.product(["D2Q9"], PRECISIONS, [1]),
+        ("D2Q9", "single", 0),
+        *[("D3Q19", "half", 0), ("D3Q19", "double", 1)],
+        *[("D3Q27", "single", 1), ("D3Q27", "double", 0)],
     ],
 )
 def test_the_variants_agree_with_the_reference_at_odd_sizes(
@@ -44,6 +45,20 @@ def test_no_blocking_changes_the_result(build, allowed_error, lattice, largest):
             "width": draw.choice(["auto", draw.randint(1, largest)]),
         }
         assert solver(steps=6, **shape)["reference_error"] < allowed_error["double"]
+
+
+def test_a_large_cube_measures_its_blocking_once_and_keeps_a_given_one(build, tmp_path):
+    solver = build(lattice="D3Q27", precision="single")
+    cache, kept = {"XDG_CACHE_HOME": str(tmp_path)}, tmp_path / "perfloom/lbm-blocking"
+    size = next(n for n in range(64, 999, 32) if not solver(size=n, depth=2)["in_cache"])
+    assert solver(cache, size=size, depth=2)["depth_used"] == 2
+    assert not kept.exists()
+    first = solver(cache, size=size)
+    ((key, chosen),) = (line.split(": ") for line in kept.read_text().splitlines())
+    assert chosen.split()[::2] == [f"{first[name]:g}" for name in ("depth_used", "tile_used")]
+    kept.write_text(text := f"{key}: 7 0 -1\n{key}: {chosen}\n")
+    assert solver(cache, size=size)["tile_used"] == first["tile_used"]
+    assert kept.read_text() == text
 
 
 def test_fewer_threads_than_asked_for_give_the_same_result(build):

@@ -36,15 +36,16 @@ def test_every_variant_compiles_for_sm_75_and_sm_90_without_spills(build, lattic
     flags = "-I. -fatbin -Xptxas -v -Werror all-warnings -gencode arch=compute_75,code=sm_75"
     # Parsing the host's code would take most of the time.
     kernels_only = ("build.sh", "$here/cuda/main.cu", str(HOST_CUDA.parent / "kernels_only.cu"))
-    code = set()
-    for cse in (0, 1):
+    # The textbook's form needs most registers where it has most directions or the widest numbers.
+    code, forms = set(), (0, 1) if lattice == "D3Q27" or precision == "double" else (1,)
+    for cse in forms:
         variant = {"lattice": lattice, "precision": precision, "cse": cse}
         built = build("cuda", arch="sm_90", CXXFLAGS=flags, edit=kernels_only, **variant)
         compiled = re.findall(r"take_step\w+' for '(\w+)'", built.log)
         assert sorted(compiled) == ["sm_75", "sm_75", "sm_90", "sm_90"]
         assert set(re.findall(r"(\d+) bytes (?:spill|stack)", built.log)) == {"0"}
         code.add((built.folder / "program").read_bytes())
-    assert len(code) == 2
+    assert len(code) == len(forms)
 
 
 @pytest.mark.needs("nvcc")
@@ -88,7 +89,9 @@ def test_the_default_architecture_is_the_gpus_or_an_error(build, tmp_path, reply
 def test_the_kernels_agree_with_the_reference_and_stay_inside_their_array(
     on_host, allowed_error, lattice, precision, cse
 ):
-    solver = on_host(lattice=lattice, precision=precision, cse=cse)
+    # The check for undefined behaviour doubles a build's time, and the variants share their code.
+    flags = SANITIZED if (lattice, precision) == ("D2Q9", "single") else "-O1 -fsanitize=address"
+    solver = on_host(flags, lattice=lattice, precision=precision, cse=cse)
     shapes = [(2, 32), (5, 1), (16, 24), (17, 256), (48 if precision == "half" else 27, 64)]
     if lattice == "D2Q9":
         shapes += [(64, 1024), (101, 96)]

@@ -109,7 +109,7 @@ def _remarks(made: Export) -> Iterator[str]:
         renew = shlex.quote(f"{made.place}/renew.sh")
         yield f"# Changed functions lose their profile. To record it again: {renew}{inputs}"
         if training.is_foreign:
-            yield "# That runs the program here, so give it an emulator: LAUNCHER='qemu-arm -L …'"
+            yield "# That runs the program here, so name an emulator in $PERFLOOM_LAUNCHER."
         texts += [steps.commands, training.run]
         texts += [training.emulator, *(each.command or "" for each in training.inputs)]
     if paths := sorted({p for text in texts for p in ABSOLUTE.findall(made.local(text))}):

@@ -2,7 +2,7 @@
 # renew.sh [INPUT...]
 # Records the profile again, on today's source and with today's compiler. It builds and trains in
 # a copy of the source, on these inputs or else on those of the study. If anything fails, the old
-# profile stays. $LAUNCHER replaces the words before the program, such as an emulator or mpirun.
+# profile stays. $PERFLOOM_LAUNCHER replaces what starts the program: an emulator, or mpirun.
 set -eu
 here=$(dirname -- "$(readlink -f -- "$0")")
 . "$here/recipe.sh"
@@ -84,7 +84,7 @@ train() {
     libraries=$(echo "$products" | sed 1d | while IFS= read -r each; do
         printf %s: "$(dirname "$copy/$each")"
     done)${LD_LIBRARY_PATH-}
-    printf '#!/bin/sh\nexec %s "$PERFLOOM_PROGRAM" "$@" 9<"$PERFLOOM_OUT"\n' "${LAUNCHER-$launcher}" \
+    printf '#!/bin/sh\nexec %s "$PERFLOOM_PROGRAM" "$@" 9<"$PERFLOOM_OUT"\n' "${PERFLOOM_LAUNCHER-$launcher}" \
         >"$work/bin/perfloom-program"
     chmod +x "$work/bin/perfloom-program"
     for folder in "$work/inputs"/*; do (

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 
 from perfloom.builds.toolchains import Toolchain
-from perfloom.config.counters import reserved_mistake
+from perfloom.config.counters import SPREAD, reserved_mistake
 from perfloom.config.studies import FlagsStudy
 from perfloom.core.errors import UserError
 from perfloom.core.records import setting
@@ -35,8 +35,10 @@ def mistakes(study: FlagsStudy, taken: set[str]) -> Iterator[str]:
     for name in study.tuned:
         if name in taken:
             yield f'parameters: a recipe has a "{name}" of its own. Rename the parameter.'
-        reasons = (reserved_mistake(name, value) for value in study.choices[name])
-        yield from (f"parameters: {each}" for each in reasons if each)
+        # Without a launcher they are the program's own, which may take such a word as `auto`.
+        if name in SPREAD and not study.choices.keys().isdisjoint({"ranks", "pin"}):
+            reasons = (reserved_mistake(name, value) for value in study.choices[name])
+            yield from (f"parameters: {each}" for each in reasons if each)
     if "pin" in study.tuned and not all(isinstance(each, bool) for each in study.choices["pin"]):
         yield "parameters: `pin` is true or false."
     space = Space(study.choices, study.where)
