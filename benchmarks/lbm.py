@@ -2,7 +2,9 @@
 
 PEER is a script that prints lbmpy's MLUPS last. In 2D it takes SIZE PRECISION THREADS --seconds S,
 and in 3D SIZE PRECISION THREADS LATTICE. PYTHON is an interpreter that has lbmpy, and py-cpuinfo,
-without which lbmpy's code has no vector instructions. All get the same binding of threads to cores.
+without which lbmpy's code has no vector instructions, and Cython, without which a cube's walls take
+minutes to set up. The solver measures its blocking afresh, in a run that is not counted.
+All get the same binding of threads to cores.
 """
 
 import argparse
@@ -44,6 +46,7 @@ def row(given: argparse.Namespace, folder: Path, lattice: str, size: int, precis
         output(
             "sh", tree / SOLVER / "build.sh", "cpu", binary, lattice=lattice, precision=precision
         )
+        solve(binary, size, given.threads)
     theirs = []
     for _ in range(given.repeats):
         theirs.append(float(output(*peer).split()[-1]))
@@ -73,6 +76,7 @@ def main() -> None:
     heads += ["`roofline_share`"] + ["Over the other commit"] * bool(given.before)
     print("| " + " | ".join(heads) + " |\n" + "|---" * 3 + "|--:" * (len(heads) - 3) + "|")
     with tempfile.TemporaryDirectory() as folder:
+        os.environ["XDG_CACHE_HOME"] = folder
         for lattice in lattices:
             sizes = given.sizes or ([256, 4096] if lattice == "D2Q9" else [192])
             for size, precision in itertools.product(sizes, PRECISIONS):

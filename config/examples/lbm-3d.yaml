@@ -1,4 +1,4 @@
-# Searches the blocking of the 3D solver. Its defaults were chosen this way.
+# Searches the blocking of the 3D solver. That is a wider space than the one that `auto` measures.
 studies:
   blocking:
     kind: sweep

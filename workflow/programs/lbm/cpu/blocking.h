@@ -47,13 +47,22 @@ inline double tile_size(const Grid& grid, Blocking blocking) {
     return area * (blocking.depth + 2) * COLUMN * sizeof(Stored);
 }
 
-// The rule's choice, and then whole rows and halves of them, from tiles for the level 2 to large ones.
+// The rule's choice, and tiles from a level 2 cache's size to a share of the level 3.
 inline std::vector<Blocking> candidates(const Grid& grid, int threads, Blocking first) {
+    struct Tried {
+        int depth, parts_of_a_row;
+        double megabytes;
+    };
+    constexpr Tried TRIED[] = {{4, 1, 0.9}, {4, 1, 2}, {4, 1, 4},  {6, 1, 1.8}, {6, 1, 3.5}, {6, 1, 7},
+                               {8, 1, 5},   {12, 1, 7}, {4, 2, 0.9}, {6, 2, 1.8}};
     std::vector<Blocking> found{first};
-    const int whole = std::max(first.columns, std::min(grid.columns, 2 * FEWEST_COLUMNS));
-    const int half = (whole + 1) / 2;
-    for (const Blocking each : std::initializer_list<Blocking>{{6, whole, 24}, {4, half, 8}})
-        if (each.depth <= most_depth(grid, threads) && !(each == first)) found.push_back(each);
+    const int row = std::max(first.columns, std::min(grid.columns, 2 * FEWEST_COLUMNS));
+    for (const auto [depth, parts, megabytes] : TRIED) {
+        Blocking each{depth, (row + parts - 1) / parts, 1};
+        each.rows = std::max(3, int(megabytes * 1e6 / tile_size(grid, each)));
+        if (depth <= most_depth(grid, threads) && !std::count(found.begin(), found.end(), each))
+            found.push_back(each);
+    }
     return found;
 }
 

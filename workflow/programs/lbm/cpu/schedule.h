@@ -46,12 +46,6 @@ struct Arc {
             visit(from, std::min(to, extent));
         }
     }
-
-    // The same one by one: where step t is while step 0 is at `lead`, or -1.
-    int place(int lead, int step) const {
-        const int along = lead - step, first = is_whole() ? 0 : step;
-        return along < first || along >= first + extent ? -1 : along % extent;
-    }
 };
 
 // Spreads a tile's next line over the updates of one wavefront.
@@ -71,26 +65,24 @@ inline Lookahead next_line(const Kernel& kernel, const Grid& grid, int line, Arc
     return {start, row, length, length * turns / updates + 1};
 }
 
-// In 3D the steps of a wavefront take turns row by row, each a row behind the one before. A third
-// of what a step touches then comes straight from that one, and is still in the level 2 cache.
 inline void sweep_tile(const Kernel& kernel, const Grid& grid, Shape shape, Arc x, Arc y,
                        int depth) {
-    const int leads = D == 2 ? 1 : y.is_whole() ? y.extent + depth : y.length;
     for (int front = shape.from; front < shape.to + 2 * depth; front++) {
         Lookahead ahead = next_line(kernel, grid, front + 1, x, y, depth);
-        for (int lead = y.start; lead < y.start + leads; lead++)
-            for (int step = 0; step < depth; step++) {
-                int line = front - step;
-                const int row = D == 2 ? 0 : y.place(lead, step);
-                if (row < 0 || line < shape.from + step * shape.narrowing ||
-                    line >= shape.to - step * shape.narrowing)
-                    continue;
-                if (line < 0) line += grid.size;
-                const auto update = step % 2 ? &Kernel::streaming_step : &Kernel::local_step;
-                x.stretches(step, [&](int from, int to) {
-                    (kernel.*update)(from, to, D == 2 ? line : row, D == 2 ? 0 : line, ahead);
-                });
-            }
+        for (int step = 0; step < depth; step++) {
+            int line = front - step;
+            if (line < shape.from + step * shape.narrowing ||
+                line >= shape.to - step * shape.narrowing)
+                continue;
+            if (line < 0) line += grid.size;
+            const auto update = step % 2 ? &Kernel::streaming_step : &Kernel::local_step;
+            y.stretches(step, [&](int first, int end) {
+                for (int row = first; row < end; row++)
+                    x.stretches(step, [&](int from, int to) {
+                        (kernel.*update)(from, to, D == 2 ? line : row, D == 2 ? 0 : line, ahead);
+                    });
+            });
+        }
     }
 }
 
