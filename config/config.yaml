@@ -15,8 +15,8 @@ studies:
     baseline: -O2
     candidates: [-O3, -Os]
     minimize: [time, code_size]
-    search: {rounds: 2, points: 8}
-    confirm: 30  # Keeps this run short. Without it, a noisy machine takes more samples.
+    search: {rounds: 2, points: 6}
+    confirm: 20  # Keeps this run short. Without it, a noisy machine takes more samples.
 
   cipher-arm:
     kind: flags
