@@ -50,7 +50,7 @@ def main() -> None:
     parser.add_argument("--keep", type=Path, required=True)
     parser.add_argument("--studies", nargs="+", help="default: all")
     parser.add_argument("--ssh-config", type=Path, help="a file for ssh's -F")
-    parser.add_argument("--passes", type=int, default=30)
+    parser.add_argument("--passes", type=int, default=60)
     given = parser.parse_args()
     raw = read_file(given.config)
     for target in raw.get("targets", {}).values() if given.ssh_config else ():

@@ -91,7 +91,7 @@ def test_a_point_without_rivals_is_not_called_best():
 
 def test_an_emulated_time_is_not_passed_off_as_a_boards():
     best = summarise(study(TILES, loose({"a": 1}), origin="emulated")).answer.as_json()
-    assert best["answer"].endswith("[emulated]")
+    assert best["answer"].splitlines()[0].endswith("[emulated]")
     assert "emulator" in best["warnings"][0]
 
 

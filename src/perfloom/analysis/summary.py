@@ -45,12 +45,14 @@ def summarise(data: StudyData) -> Summary:
     objective = info.objectives[0].metric if info.objectives else None
     origin = origins.get(objective, info.origin)
     marked = origin in ("emulated", "simulated") and answer.verdict not in ("skipped", "unranked")
+    # Beside the figure that is quoted.
+    first, *rest = answer.answer.split("\n")
     answer = answer.but(
         study=info.name,
         kind=info.kind,
         origin=origin,
         objective=objective,
-        answer=answer.answer + f" [{origin}]" * marked,
+        answer="\n".join([first + f" [{origin}]" * marked, *rest]),
         warnings=list(dict.fromkeys([*info.warnings, *answer.warnings, *_warnings(data, origins)])),
         origins=origins.to_dict(),
     )

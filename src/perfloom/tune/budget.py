@@ -80,7 +80,8 @@ class Budget:
             count = max(
                 prices.jobs, prices.points_in(spare, trains, math.ceil(budget / prices.run))
             )
-            text += f"{duration(budget)} fits about {count} recipes and a confirmation."
+            recipes = f"about {count} recipes" if count > 1 else "one recipe"
+            text += f"{duration(budget)} fits {recipes} and a confirmation."
         else:
             least = "a profile-guided build" if trains else "one more build"
             text += f"{duration(budget)} does not fit {least} and its confirmation. That takes a "
