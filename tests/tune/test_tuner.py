@@ -10,6 +10,7 @@ import pytest
 from perfloom import ROOT
 from perfloom.builds.allocators import Allocator
 from perfloom.core.events import read_by
+from perfloom.core.records import TURN_RATIO
 from perfloom.study.levers import OFF, Lever, Option
 from perfloom.study.signs import Signs
 from perfloom.tune import flag_search
@@ -251,3 +252,19 @@ def test_a_lost_job_costs_no_other_jobs_points():
     answer, _, counts = as_on_a_cluster(World(PLANTED, 1), lost=("measure", 2, 1))
     whole = as_on_a_cluster(World(PLANTED, 1))
     assert (answer.recipe, counts[2:]) == (whole[0].recipe, whole[2][1:])
+
+
+def test_a_lever_is_not_dropped_for_one_slow_pair(installed, monkeypatch):
+    sampler, seen = script["SimulatedSampler"], set()
+    take_turns = sampler.take_turns
+
+    def cold_at_first(self, subject, *rest):
+        sample = take_turns(self, subject, *rest)
+        if "huge_pages" in subject.build.binary and subject.key not in seen:
+            sample.metrics[TURN_RATIO] *= 1.3
+        seen.add(subject.key)
+        return sample
+
+    monkeypatch.setattr(sampler, "take_turns", cold_at_first)
+    world = World({"huge_pages": 1.15, "profile": 1.1}, 1, signs=Signs(may_change_heap=True))
+    assert tune(world).recipe.huge_pages

@@ -1,5 +1,6 @@
 """When a study lets its points take turns on a core, and the rows that come of it."""
 
+import statistics
 from collections.abc import Sequence
 from dataclasses import replace
 
@@ -64,7 +65,7 @@ def _unfit_runs(trials: Trials, own: list[Row]) -> str:
     times, memory = (rows.values(own, name) for name in ("time", "max_rss"))
     if not _keeps_one_core_busy(own):
         return "the program waits, or uses several cores"
-    if any(max(blocks.values()) < SHORTEST_RUN for blocks in times.values()):
+    if any(statistics.median(blocks.values()) < SHORTEST_RUN for blocks in times.values()):
         return f"a run takes under {SHORTEST_RUN * 1000:g} ms"
     most = max(max(blocks.values()) for blocks in memory.values())
     if most > SHARE_OF_MEMORY * turns.memory(trials.sampler.machines[0]):

@@ -78,7 +78,9 @@ def race(
     has_levers = not history and any(each.role == "lever" for each in proposals)
     if in_turns or (has_levers and _takes_turns(trials, study, taken)):
         searched, pairs = history + taken, MOST_PAIRS if len(objectives) == 1 else 2
-        hopeless = against_leader(objectives, searched, True, 1)
+        # A lever is worth a second pair: a first run can be slow, as with huge pages in a guest.
+        fewest = 2 if any(each.role == "lever" for each in proposals) else 1
+        hopeless = against_leader(objectives, searched, True, fewest)
         tell(taken := taken + turn_taking.rank(trials, searched, pairs, hopeless))
     return taken
 
