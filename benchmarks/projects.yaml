@@ -256,9 +256,9 @@ projects:
       awk -v s=$SEED 'BEGIN { print "<all>"; for (i = 1; i < 150000; i++)
       printf "<item id=\"%d\"><name>n &amp; %d</name></item>\n", i, s; print "</all>" }'
   sqlite3:
-    kind: autoconf, generators, a plugin
-    setup: ./configure --disable-tcl --disable-readline
-    build: make sqlite3 && cc -O2 -shared -fPIC -I. ext/misc/rot13.c -o rot.so
+    kind: autoconf, libtool, generators, a plugin
+    setup: ./configure --disable-tcl --disable-readline --disable-static
+    build: make sqlite3 libsqlite3.la && cc -O2 -shared -fPIC -I. ext/misc/rot13.c -o rot.so
     binary: sqlite3
     run: $PROGRAM < $DATASET
     input: |

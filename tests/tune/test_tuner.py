@@ -69,9 +69,10 @@ def test_most_of_the_gain_is_confirmed_within_a_minute(installed):
     assert quick.gain - 1 > 0.8 * (whole.gain - 1)
 
 
-def test_a_short_budget_finds_a_gain_that_other_levers_cancel(installed):
+@pytest.mark.parametrize("seed", range(1, 5))
+def test_a_short_budget_finds_a_gain_that_other_levers_cancel(installed, seed):
     gains = {"huge_pages": 1.1, "profile": 0.95, "-flto": 0.96}
-    answer = tune(World(gains, 1, build_seconds=3, signs=ALLOCATES), budget=60)
+    answer = tune(World(gains, seed, build_seconds=3, signs=ALLOCATES), budget=60)
     assert (answer.verdict, answer.recipe.huge_pages, answer.recipe.profile) == ("better", 1, 0)
 
 

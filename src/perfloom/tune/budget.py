@@ -20,7 +20,14 @@ from perfloom.tune import precision
 from perfloom.tune.allowance import IsLost
 from perfloom.tune.mixes import Mixes
 from perfloom.tune.order import Order
-from perfloom.tune.prices import FEWEST_RUNS_TO_END, MOST_TO_END, RUNS_TO_BEGIN, Prices, prices_of
+from perfloom.tune.prices import (
+    FEWEST_RUNS_TO_END,
+    MOST_TO_END,
+    RUNS_TO_BEGIN,
+    USUAL_RUNS_TO_END,
+    Prices,
+    prices_of,
+)
 
 
 class _Settling(BaseModel):
@@ -108,6 +115,9 @@ class Budget:
         if not any(row.round for row in self.history):
             return order.quick()[: prices.jobs]
         # With nothing to confirm yet, the time that was kept for the ending is free.
+        needed = self._least(trains) + (USUAL_RUNS_TO_END - FEWEST_RUNS_TO_END) * prices.run
+        if needed <= self.seconds and not order.has_gained(self.history):
+            return first
         seconds = self.seconds + self.LEEWAY * self.workspace.plan.budget
         fits = self._least(False) - prices.setup <= seconds
         return order.fallback(self.history)[: prices.jobs] if fits else []

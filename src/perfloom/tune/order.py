@@ -35,6 +35,9 @@ class Order(Mixes):
         first, *others = self.opening(trained=False)
         return untried([first, self._point(self._bare(self._toolchains[0], False)), *others], [])
 
+    def has_gained(self, history: list[Row]) -> bool:
+        return any(cost < 1 for cost, _ in self._ranking(history, "lever"))
+
     def fallback(self, history: list[Row]) -> list[Proposal]:
         """The recipes that can least go wrong, if none has worked yet."""
         if any(self._ranking(history, "lever")):
