@@ -180,7 +180,7 @@ def test_an_arm_core_is_asked_for_with_mcpu_and_never_as_native(config):
         "-mcpu=cortex-a7" in Order(workspace, workspace.plan.study).opening()[0].parameters["flags"]
     )
     raw["studies"]["s"]["cpu"] = "native"
-    with pytest.raises(UserError, match="Name the target's"):
+    with pytest.raises(UserError, match="needs an emulator with"):
         checked_config(raw)
 
 
