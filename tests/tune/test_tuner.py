@@ -224,6 +224,14 @@ def test_ranks_and_threads_are_tuned_with_the_recipe(keys):
     assert not any("ranks=2 threads=2" in each for each in built)
 
 
+@pytest.mark.parametrize(("budget", "is_found"), [(50, True), (25, False)])
+def test_a_short_budget_tries_the_given_runs_or_says_that_it_could_not(budget, is_found):
+    world = World({"-O3": 1.1, "threads=4": 2}, 1, build_seconds=8)
+    answer = tune(world, parameters={"threads": [1, 2, 4]}, budget=budget)
+    assert (answer.recipe.threads == 4, world.now <= budget * 1.1) == (is_found, True)
+    assert any("2 of the combinations" in each for each in answer.warnings) != is_found
+
+
 def as_on_a_cluster(world, lost=None):
     """Each job is a new process, and those of one kind begin at the same moment."""
     keys = {"baseline": "as-built", "toolchain": ["gcc", "clang"], "train": True, "budget": 300}

@@ -23,6 +23,8 @@ from perfloom.tune.order import Order
 from perfloom.tune.prices import (
     FEWEST_RUNS_TO_END,
     MOST_TO_END,
+    RUNS_A_POINT,
+    RUNS_A_ROUND,
     RUNS_TO_BEGIN,
     USUAL_RUNS_TO_END,
     Prices,
@@ -101,6 +103,10 @@ class Budget:
     def for_levers(self, waiting: list[Proposal], order: Order) -> list[Proposal]:
         """One round is tried whatever it costs, but with a profile only if that fits."""
         prices, trained = self.prices, self._trained
+        # The config asks for these by name, and they need no build.
+        room = (self.seconds - self._shortest_ending) / prices.run - RUNS_A_ROUND
+        if runs := order.other_runs(self.history)[: max(0, int(room / RUNS_A_POINT))]:
+            return runs
         known = {_training_of(row, trained) for row in self.history}
         first = waiting[: prices.jobs]
         trains = any(trained & {*e.levers} and _training_of(e, trained) not in known for e in first)
@@ -176,6 +182,11 @@ class Budget:
             return []
         if took > plan.budget * (1 + self.LEEWAY) + self.OVERHEAD:
             found.append(f"It took about {duration(took)}, as the `budget` was too small to keep.")
+        if left_out := Order(self.workspace, self.study).other_runs(self.history):
+            found.append(
+                f"{len(left_out)} of the combinations of `parameters` did not fit. A larger budget "
+                "tries them, and keeps the work done so far."
+            )
         if self._may_train and not self._has_trained:
             least = self._in_minutes(plan.budget - self.seconds + self._least(True))
             found.append(
@@ -197,10 +208,14 @@ class Budget:
 
     def _least(self, trains: bool) -> float:
         """The seconds of one round of recipes, and of the shortest ending."""
-        prices, inputs = self.prices, 2 if self.workspace.plan.checked else 1
+        prices = self.prices
         others = prices.setup * (min(prices.jobs, len(self.workspace.prepared.toolchains)) > 1)
-        ending = prices.tests + inputs * FEWEST_RUNS_TO_END * prices.run
-        return others + prices.of_round(prices.jobs, trains) + ending
+        return others + prices.of_round(prices.jobs, trains) + self._shortest_ending
+
+    @property
+    def _shortest_ending(self) -> float:
+        inputs = 2 if self.workspace.plan.checked else 1
+        return self.prices.tests + inputs * FEWEST_RUNS_TO_END * self.prices.run
 
     @property
     def _may_train(self) -> bool:

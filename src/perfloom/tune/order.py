@@ -35,6 +35,16 @@ class Order(Mixes):
         first, *others = self.opening(trained=False)
         return untried([first, self._point(self._bare(self._toolchains[0], False)), *others], [])
 
+    def other_runs(self, history: list[Row]) -> list[Proposal]:
+        """The leading recipe with each set of the program's parameters that no point has had."""
+        return [
+            self._point(self._but(self._mix_of(leader), place, option))
+            for _, leader in self._ranking(history, "lever")[:1]
+            for place, option in self._changes(self._mix_of(leader))
+            if option.parameters
+            and not any({*option.parameters} <= row.levers.items() for row in history)
+        ]
+
     def has_gained(self, history: list[Row]) -> bool:
         return any(cost < 1 for cost, _ in self._ranking(history, "lever"))
 
