@@ -5,7 +5,6 @@ import re
 import shutil
 from collections import deque
 from collections.abc import Iterable, Iterator, Sequence
-from functools import partial
 from itertools import islice
 from pathlib import Path
 from typing import NamedTuple
@@ -114,17 +113,8 @@ def lay(files: Iterable[SourceFile], folder: Path) -> None:
             copy.mkdir()
         else:
             # Other links are followed, as the copy is built far from what they point to.
-            _copy(path, copy, 0o700 if private else 0o777)
-
-
-def _copy(path: Path, to: Path, most: int) -> None:
-    """With a third of the system calls of `shutil.copy2`, and never readable for a moment."""
-    with path.open("rb", 0) as source, open(to, "xb", opener=partial(os.open, mode=0o600)) as copy:
-        own = os.fstat(source.fileno())
-        shutil.copyfileobj(source, copy)
-        copy.flush()
-        os.fchmod(copy.fileno(), own.st_mode & most | 0o200)
-        os.utime(copy.fileno(), ns=(own.st_atime_ns, own.st_mtime_ns))
+            shutil.copy2(path, copy)
+            copy.chmod(path.stat().st_mode & (0o700 if private else 0o777) | 0o200)
 
 
 def is_private(path: Path, root: Path) -> bool:

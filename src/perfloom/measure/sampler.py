@@ -196,9 +196,8 @@ class Sampler:
             key = digest(subject.key, machine.key, slot)
             fault = self.faults_in_turns.get(subject.group)
             sample = turns.run(machine, subject, partner, goes_first, fault)
-            self.store.put(
-                "samples", key, sample := _labelled(sample, f"{key[:10]}-turns", machine)
-            )
+            sample = _labelled(sample, f"{key[:10]}-turns", machine)
+            self.store.put("samples", key, sample)
             return sample
 
         self._builds_run |= {subject.build.tree, partner.build.tree}
