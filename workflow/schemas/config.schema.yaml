@@ -98,13 +98,17 @@ $defs:
         title: Variants
         type: object
       threshold:
-        default: 5
-        description: In percent. A change counts only if it is certainly larger than
-          this.
-        maximum: 1000
-        minimum: 0
+        anyOf:
+        - maximum: 1000
+          minimum: 0
+          type: number
+        - type: 'null'
+        default: null
+        description: 'In percent. A change counts only if it is certainly larger than
+          this. Default: 5, or 2 for a
+
+          server.'
         title: Threshold
-        type: number
       budget:
         anyOf:
         - type: number
@@ -114,14 +118,26 @@ $defs:
           and `samples` overrules it.
         title: Budget
       turns:
-        default: false
+        anyOf:
+        - type: boolean
+        - type: 'null'
+        default: null
         description: 'Run each variant together with the reference on one core, and
           compare their CPU times. That
 
           is far more precise, but only for programs that can safely run twice at
-          once.'
+          once. Default: only for
+
+          a server, as each has a port and a folder of its own.'
         title: Turns
-        type: boolean
+      functions:
+        anyOf:
+        - type: boolean
+        - type: 'null'
+        default: null
+        description: 'Name the functions whose time changed. Default: for the variants
+          that have a `rev`.'
+        title: Functions
       warm_up:
         default: 1
         description: Runs of each variant that come first, and do not count.
@@ -145,6 +161,151 @@ $defs:
     - kind
     - variants
     title: BenchStudy
+    type: object
+  BisectStudy:
+    additionalProperties: false
+    description: Finds the commits that made a program slower or larger, and the functions
+      that changed.
+    properties:
+      minimize:
+        anyOf:
+        - items:
+            type: string
+          type: array
+        - type: string
+        default: []
+        description: Metrics to minimise. Several objectives give a Pareto front.
+        title: Minimize
+      maximize:
+        anyOf:
+        - items:
+            type: string
+          type: array
+        - type: string
+        default: []
+        description: Metrics to maximise.
+        title: Maximize
+      lead:
+        anyOf:
+        - type: string
+        - type: 'null'
+        default: null
+        description: 'The objective that decides the answer. Default: the first one
+          written.'
+        title: Lead
+      program:
+        description: The program to study.
+        title: Program
+        type: string
+      toolchain:
+        anyOf:
+        - type: string
+        - items:
+            type: string
+          minItems: 1
+          type: array
+        - type: 'null'
+        default: null
+        description: 'What builds it. Default: the program''s. A flags study takes
+          a list, such as `[gcc, clang]`,
+
+          whose first builds the baseline.'
+        title: Toolchain
+      target:
+        default: local
+        description: Where it runs.
+        title: Target
+        type: string
+      datasets:
+        anyOf:
+        - items:
+            type: string
+          type: array
+        - type: string
+        default: []
+        description: 'Which of the program''s datasets to measure. Default: all but
+          `train` and `hold_out`.'
+        title: Datasets
+      samples:
+        anyOf:
+        - maximum: 1000
+          minimum: 1
+          type: integer
+        - type: 'null'
+        default: null
+        description: 'Samples of every point. Default: up to 5 in a sweep and 3 otherwise,
+          and fewer for a point
+
+          that is clearly behind.'
+        title: Samples
+      series:
+        default: ''
+        description: A label for the samples. Change it to measure everything afresh.
+        title: Series
+        type: string
+      optional:
+        default: false
+        description: Skip the study, with the reason, if a tool or a device is missing.
+        title: Optional
+        type: boolean
+      kind:
+        const: bisect
+        title: Kind
+        type: string
+      good:
+        description: 'A commit, tag or branch from before the change, in the local
+          git repository that the
+
+          program''s source is in.'
+        pattern: ^[^-]
+        title: Good
+        type: string
+      bad:
+        default: HEAD
+        description: One from after it.
+        pattern: ^[^-]
+        title: Bad
+        type: string
+      threshold:
+        default: 1.5
+        description: In percent. A commit is named if it adds more than this, and
+          certainly over half of it.
+        maximum: 1000
+        minimum: 0
+        title: Threshold
+        type: number
+      budget:
+        anyOf:
+        - type: number
+        - type: string
+        default: 600
+        description: The most time for builds and samples. If it runs out, the next
+          run goes on from there.
+        title: Budget
+      turns:
+        default: true
+        description: 'Run two commits at once on one core, and compare their CPU times,
+          where that works. Set it to
+
+          false for a program that must never run twice at once.'
+        title: Turns
+        type: boolean
+      parameters:
+        additionalProperties:
+          anyOf:
+          - type: boolean
+          - type: integer
+          - type: number
+          - type: string
+        default: {}
+        description: Fixed values for the program's parameters.
+        title: Parameters
+        type: object
+    required:
+    - program
+    - kind
+    - good
+    title: BisectStudy
     type: object
   Cache:
     additionalProperties: false
@@ -738,6 +899,30 @@ $defs:
         minimum: 0
         title: Max Memory
         type: number
+      at_most:
+        additionalProperties:
+          anyOf:
+          - type: number
+          - pattern: ^\s*\d+(\.\d+)?\s*%\s*$
+            type: string
+        default: {}
+        description: 'Limits that a winner must keep, by metric: a number, or a share
+          of the baseline''s value, as
+
+          in `{p99: 110%}`. They apply to the median on each input.'
+        title: At Most
+        type: object
+      at_least:
+        additionalProperties:
+          anyOf:
+          - type: number
+          - pattern: ^\s*\d+(\.\d+)?\s*%\s*$
+            type: string
+        default: {}
+        description: 'Likewise, for a metric that must not fall, as in `{requests_a_second:
+          50000}`.'
+        title: At Least
+        type: object
       cpu:
         default: as-built
         description: 'The CPUs that the winner must run on. `as-built`: all that the
@@ -1445,10 +1630,40 @@ $defs:
         type: object
       run:
         default: $PROGRAM
-        description: The command that runs it. Only `$PROGRAM` is timed, or the whole
-          command without one.
+        description: 'The command that runs it. Only `$PROGRAM` is timed, or the whole
+          command without one. With
+
+          `serve`, it is the load: a fixed amount of work for the server at `$PORT`.'
         title: Run
         type: string
+      serve:
+        anyOf:
+        - minLength: 1
+          type: string
+        - type: 'null'
+        default: null
+        description: 'For a server: the command that starts it on `$PORT`, before
+          each run. Its `cpu_time` during
+
+          the load is then the default objective, and `time` is the load''s.'
+        title: Serve
+      ready:
+        anyOf:
+        - type: string
+        - type: 'null'
+        default: null
+        description: 'A command that succeeds once the server can take the load. It
+          is tried again and again.
+
+          Default: wait until the server listens on `$PORT`.'
+        title: Ready
+      stop:
+        anyOf:
+        - type: string
+        - type: 'null'
+        default: null
+        description: 'A command that makes the server end. Default: send it SIGTERM.'
+        title: Stop
       test:
         anyOf:
         - type: string
@@ -1496,10 +1711,13 @@ $defs:
         description: 'Default when tuning flags: standard output and the files that
           a run writes equal the
 
-          baseline''s, less what varies between its own runs. `stdout`: standard output
-          alone. `exit`: the
+          baseline''s, less what varies between its own runs. Of a server, the load''s
+          standard
 
-          exit status alone, the default otherwise.'
+          output. `stdout`: standard output alone. `exit`: the exit status alone,
+          the default
+
+          otherwise.'
         title: Check
       exit_codes:
         anyOf:
@@ -2057,6 +2275,15 @@ $defs:
         default: null
         description: 'The command that runs it. Default: the program''s.'
         title: Run
+      serve:
+        anyOf:
+        - minLength: 1
+          type: string
+        - type: 'null'
+        default: null
+        description: 'The command that starts it, if the program is a server. Default:
+          the program''s.'
+        title: Serve
     title: Variant
     type: object
 additionalProperties: false
@@ -2101,6 +2328,7 @@ properties:
       discriminator:
         mapping:
           bench: '#/$defs/BenchStudy'
+          bisect: '#/$defs/BisectStudy'
           counters: '#/$defs/CountersStudy'
           flags: '#/$defs/FlagsStudy'
           import: '#/$defs/ImportStudy'
@@ -2111,10 +2339,13 @@ properties:
       - $ref: '#/$defs/SweepStudy'
       - $ref: '#/$defs/CountersStudy'
       - $ref: '#/$defs/BenchStudy'
+      - $ref: '#/$defs/BisectStudy'
       - $ref: '#/$defs/ImportStudy'
     default: {}
     description: 'Studies by name. Each has a `kind`: `flags`, `sweep`, `counters`,
-      `bench` or `import`.'
+      `bench`, `bisect` or
+
+      `import`.'
     title: Studies
     type: object
   models:

@@ -10,6 +10,15 @@ import pandas as pd
 from perfloom.core.answers import Gain
 from perfloom.core.records import UNITS, StudyInfo
 
+_METRICS = {
+    "cpu_time": "CPU time",
+    "max_rss": "peak memory",
+    "binary_size": "file size",
+    "code_size": "code size",
+    "compile_time": "build time",
+    "edp": "energy-delay product",
+}
+
 
 def records(table: pd.DataFrame) -> list[dict[str, Any]]:
     if table.columns.empty:
@@ -75,3 +84,8 @@ def joined(texts: Sequence[str]) -> str:
 
 def count(n: int, noun: str) -> str:
     return f"{n:,} {noun}{'' if n == 1 else 's'}"
+
+
+def metric(name: str) -> str:
+    """For a sentence. A program's own metric keeps its name."""
+    return _METRICS.get(name, name)

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from perfloom.analysis import gains, phrases, statistics, variants
+from perfloom.analysis import bisection, gains, phrases, statistics, variants
 from perfloom.analysis.costs import costs_of, is_exact, pool_repeats
 from perfloom.analysis.flags import confirmed, flags_answer
 from perfloom.analysis.imported_flags import imported_flags_answer
@@ -126,6 +126,8 @@ def _answer(data: StudyData, table: pd.DataFrame) -> Answer:
         return Answer(verdict="failed", answer=f"no point gave a result{cause}")
     if info.kind == "bench":
         return variants.bench_answer(data, table)
+    if info.kind == "bisect":
+        return bisection.bisect_answer(info)
     if info.kind == "flags" and info.objectives:
         lead = costs_of(data, info.objectives[0])
         if info.origin == "imported" and len(lead.samples):
@@ -149,7 +151,7 @@ def _warnings(data: StudyData, origins: pd.Series) -> list[str]:
         # Each cause that a recipe failed of has its own warning.
         failed = failed[failed["role"] != "lever"]
     # A search is expected to meet some flags that fail, and a bench's answer names them.
-    if len(failed) > {"flags": total / 4, "bench": total}.get(data.info.kind, 0):
+    if len(failed) > {"flags": total / 4, "bench": total, "bisect": total}.get(data.info.kind, 0):
         counts = ", ".join(
             f"{n:,} {status}" for status, n in failed["status"].value_counts().items()
         )

@@ -8,8 +8,9 @@ import numpy as np
 import pandas as pd
 
 from perfloom.analysis import phrases, verdicts
+from perfloom.analysis.bisection import functions_line
 from perfloom.analysis.costs import costs_of
-from perfloom.core.answers import CHANGES, Answer, Comparison
+from perfloom.core.answers import CHANGES, Answer, Comparison, Function
 from perfloom.core.records import TURN_RATIO
 from perfloom.store.tables import KEYS, StudyData
 
@@ -20,12 +21,14 @@ def bench_answer(data: StudyData, table: pd.DataFrame) -> Answer:
     references = {row["dataset"]: row for row in rows if row["point"] == rows[0]["point"]}
     others = [row for row in rows if row["point"] != rows[0]["point"]]
     found = [_compare(data, row, references[row["dataset"]], len(others)) for row in others]
+    profiler = data.info.details.get("profiler")
     sentences = (sentence(data.info.details["threshold"], each) for each in found)
     return Answer(
         verdict=min((each.verdict for each in found), key=CHANGES.index),
         # A line each, even if a variant is named for a command of several.
         answer="\n".join(" ".join(each.splitlines()) for each in sentences),
         comparisons=found,
+        profiler=profiler,
         warnings=list(_advice(data, found)),
     )
 
@@ -56,8 +59,14 @@ def _compare(
         "value": row.get(objective.metric),
         "reference_value": reference.get(objective.metric),
     }
+    details = data.info.details
+    if subject := details["variants"][row["variant"]].get("subject"):
+        known["subject"] = subject
+    if shares := details.get("functions", {}).get(row["variant"]):
+        known["functions"] = [Function(name=name, share=share) for name, share in shares.items()]
     if row["status"] != "ok":
-        return Comparison(**known, verdict="now_fails", reason=row["reason"])
+        reason = "it does not build: " * (row["status"] == "build_failed") + row["reason"]
+        return Comparison(**known, verdict="now_fails", reason=reason)
     logs = pairs(data, row["point"], reference["point"], row["dataset"]).tolist()
     if not logs:
         return Comparison(**known, verdict="unclear")
@@ -95,7 +104,7 @@ def sentence(threshold: float, each: Comparison) -> str:
         return f"{name} fails: {' '.join(each.reason.split())}"
     if each.ratio is None:
         return f"{name}: unclear, as there is no ratio of {each.metric}"
-    what = "CPU time" if each.in_turns else each.metric
+    what = "CPU time" if each.in_turns else phrases.metric(each.metric)
     figures = f"{phrases.ratio(each.ratio, each.low, each.high)} the {what} of {each.reference}"
     if each.unit == "bytes" and each.value and each.reference_value:
         figures += f", {each.value:,.0f} bytes against {each.reference_value:,.0f}"
@@ -104,6 +113,12 @@ def sentence(threshold: float, each: Comparison) -> str:
         return f"{name}: unclear, {figures}{seen * bool(each.detectable)}"
     within = f" within {threshold:g}%" * (each.verdict == "same" and threshold > 0)
     return f"{name}: {each.verdict}{within}, {figures}"
+
+
+def function_lines(found: Answer) -> list[str]:
+    """One for each variant that has any."""
+    named_ones = {each.variant: each.functions for each in found.comparisons if each.functions}
+    return [f"{name}: {functions_line(own, found.profiler)}" for name, own in named_ones.items()]
 
 
 def _advice(data: StudyData, found: list[Comparison]) -> Iterator[str]:

@@ -13,6 +13,7 @@ from perfloom.cli import run, snakemake
 COMMANDS = {
     "tune": "tune",
     "bench": "bench",
+    "bisect": "bisect",
     "init": "init",
     "run": "run",
     "show": "show",
@@ -46,6 +47,7 @@ def perfloom() -> None:
     Examples:
       perfloom tune --build make --binary app --run '$PROGRAM $DATASET' --dataset in.txt
       perfloom bench './old in.txt' './new in.txt'
+      perfloom bisect v1.2 HEAD --build make './app in.txt'
       perfloom init && perfloom run
 
     `perfloom COMMAND --help` says more. Any other arguments go to Snakemake as they are, as in

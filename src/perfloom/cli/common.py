@@ -4,9 +4,9 @@ import json
 import math
 import os
 import subprocess
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from pathlib import Path
-from typing import IO, TYPE_CHECKING, Any
+from typing import IO, TYPE_CHECKING, Any, TypeVar
 
 import click
 
@@ -19,6 +19,7 @@ if TYPE_CHECKING:
 
 CONFIG = Path("perfloom.yaml")
 INTERRUPTED = 130
+Function = TypeVar("Function", bound=Callable[..., Any])
 
 
 class Command(click.Command):
@@ -64,12 +65,20 @@ def checked_command(text: str) -> str:
     return text
 
 
-threshold_option = click.option(
-    "--threshold",
-    type=_percentage,
-    default="5",
-    metavar="PERCENT",
-    help="A change counts only if it is certainly larger than this. Default: 5.",
+def threshold_option(default: str | None, text: str) -> Callable[[Function], Function]:
+    return click.option(
+        "--threshold", type=_percentage, default=default, metavar="PERCENT", help=text
+    )
+
+
+prepare_option = click.option("--prepare", metavar="CMD", help="Runs untimed before each run.")
+exit_codes_option = click.option(
+    "--exit-code",
+    "exit_codes",
+    type=click.IntRange(0, 255),
+    multiple=True,
+    metavar="N",
+    help="An exit status that is no failure, besides 0. May be repeated.",
 )
 json_option = click.option(
     "--json",
@@ -80,6 +89,25 @@ json_option = click.option(
     metavar="[FILE]",
     help="Write the answer as JSON: to this file, or else in place of the text.",
 )
+
+
+def server_options(multiple: bool = False) -> Callable[[Function], Function]:
+    options = {
+        "serve": "Starts a server on $PORT, in single quotes. The other command is then its load, "
+        "and the server's CPU time during the load is what counts.",
+        "ready": "Succeeds once the server is ready. Default: wait until it listens.",
+        "stop": "Makes the server end. Default: SIGTERM.",
+    }
+
+    def add(function: Function) -> Function:
+        for name, text in reversed(options.items()):
+            many = multiple and name == "serve"
+            function = click.option(f"--{name}", metavar="CMD", multiple=many, help=text)(function)
+        return function
+
+    return add
+
+
 markdown_option = click.option("--markdown", is_flag=True, help="Print it for a pull request.")
 
 

@@ -18,7 +18,7 @@ _INSTEAD = "Compare this instead of the studies' objectives. May be repeated."
 @click.command("compare", cls=Command, short_help="Compare two results folders.")
 @click.argument("a", type=click.Path(path_type=Path))
 @click.argument("b", type=click.Path(path_type=Path))
-@threshold_option
+@threshold_option("5", "A change counts only if it is certainly larger than this. Default: 5.")
 @click.option("--minimize", multiple=True, metavar="METRIC", help=_INSTEAD)
 @click.option("--maximize", multiple=True, metavar="METRIC", help=_INSTEAD)
 @click.option("--csv", type=click.Path(path_type=Path), help="Write every row to this file.")

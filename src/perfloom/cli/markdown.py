@@ -4,6 +4,8 @@ import re
 from collections.abc import Iterator, Sequence
 
 from perfloom.analysis import phrases
+from perfloom.analysis.bisection import PROFILERS
+from perfloom.analysis.variants import function_lines
 from perfloom.core.answers import Answer
 from perfloom.engine.outcome import Answers, study_lines
 
@@ -18,6 +20,9 @@ def as_markdown(found: Answers) -> str:
 
 def _study(name: str, answer: Answer) -> Iterator[str]:
     yield f"### {text(name)}"
+    if answer.bisection:
+        yield from (*bisection(answer), *warnings(answer))
+        return
     first, *more = study_lines(answer)
     yield from comparisons(answer) if answer.comparisons else [text(first)]
     if more and not answer.comparisons:
@@ -36,7 +41,7 @@ def comparisons(answer: Answer) -> list[str]:
             return phrases.seconds(value)
         return text(phrases.quantity(value, None, None, first.unit))
 
-    rows = [["", text(first.metric), "Ratio (95% interval)", "Verdict"]]
+    rows = [["", text(phrases.metric(first.metric)), "Ratio (95% interval)", "Verdict"]]
     for dataset in dict.fromkeys(each.dataset for each in answer.comparisons):
         own = [each for each in answer.comparisons if each.dataset == dataset]
         on = f" on {dataset}" * bool(dataset)
@@ -46,8 +51,28 @@ def comparisons(answer: Answer) -> list[str]:
             verdict = (
                 text(each.verdict) if each.verdict in ("same", "unclear") else f"**{each.verdict}**"
             )
-            rows.append([text(each.variant + on), shown(each.value), ratio, verdict])
-    return [table(rows), "\n".join(f"- {text(line)}" for line in answer.answer.splitlines())]
+            name = f"{each.variant}{on} {each.subject}"
+            rows.append([text(name), shown(each.value), ratio, verdict])
+    lines = [*answer.answer.splitlines(), *function_lines(answer)]
+    return [table(rows), "\n".join(f"- {text(line)}" for line in lines)]
+
+
+def bisection(answer: Answer) -> list[str]:
+    """The headline, a row for each culprit, and the remarks."""
+    assert answer.bisection
+    culprits, (first, *more) = answer.bisection.culprits, answer.answer.splitlines()
+    rows = [["Commit", "Subject", "Ratio to its parent (95% interval)", "Functions"]]
+    for each in culprits:
+        # Left as it is, so that a forge links it.
+        commit = f"{each.parent[:10]}.." * bool(each.hidden) + each.commit[:10]
+        subject = f"One of {len(each.hidden) + 1}, up to: " * bool(each.hidden) + each.subject
+        shares = ", ".join(f"{own.name} {own.share:.0%}" for own in each.functions)
+        ratio = phrases.ratio(each.ratio or 0, each.low, each.high)
+        rows.append([commit, text(subject), ratio, text(shares)])
+    remarks = more[sum(1 + bool(each.functions) for each in culprits) :]
+    if any(each.functions for each in culprits):
+        remarks.append(f"The functions' shares are from {PROFILERS[str(answer.profiler)]}.")
+    return [text(first), *[table(rows)] * bool(culprits), *map(text, remarks)]
 
 
 def warnings(answer: Answer) -> list[str]:

@@ -33,11 +33,12 @@ def completed(options: dict[str, Any]) -> dict[str, Any]:
         click.echo(f"It also makes {', '.join(others[:_MOST_LISTED])}.", err=True)
     if not any(found[name] for name in ("run", "train", "dataset", "hold_out")):
         found["run"] = _ask(found)
-    for binary in [found["binary"], *others] if found["run"] else []:
+    key = "serve" if found["serve"] else "run"
+    for binary in [found["binary"], *others] if found[key] else []:
         # The command may start any of them, by its path or by its bare name.
         start = rf"(^|[;|&]\s*)(\./)?({re.escape(binary)}|{re.escape(Path(binary).name)})(?!\S)"
-        if re.search(start, found["run"]):
-            return found | {"binary": binary, "run": re.sub(start, r"\1$PROGRAM", found["run"])}
+        if re.search(start, found[key]):
+            return found | {"binary": binary, key: re.sub(start, r"\1$PROGRAM", found[key])}
     return found
 
 

@@ -18,6 +18,7 @@ from perfloom.cli.common import (
     json_option,
     print_answers,
     seconds,
+    server_options,
 )
 from perfloom.core.errors import UserError
 from perfloom.system.files import begins_with
@@ -58,6 +59,7 @@ def _counts(_context: click.Context, _option: click.Parameter, text: str | None)
     help="How to run it, in single quotes. $PROGRAM is the binary and $DATASET an input. "
     "Default: '$PROGRAM $DATASET'.",
 )
+@server_options()
 @click.option("--train", multiple=True, type=_INPUT, help="An input to make profiles from.")
 @click.option("--dataset", multiple=True, type=_INPUT, help="An input to rank the builds on.")
 @click.option("--hold-out", multiple=True, type=_INPUT, help="An input for the winner alone.")
@@ -122,6 +124,7 @@ def command(json_file: IO[str] | None, **given: Any) -> None:
       perfloom tune --build "make linux" --binary src/lua --train a.lua --dataset b.lua
       perfloom tune --setup "cmake -B out" --build "cmake --build out" --binary out/app \\
           --run '$PROGRAM --level 9 < $DATASET' --dataset in.txt --budget 10m
+      perfloom tune --build make --binary kv --serve '$PROGRAM -p $PORT' --run './load.sh $PORT'
     """
     from perfloom.builds.project_tests import find_tests, offer_of_tests
     from perfloom.cli import proposal
@@ -129,6 +132,8 @@ def command(json_file: IO[str] | None, **given: Any) -> None:
     from perfloom.engine import driver, outcome
     from perfloom.engine.preflight import checked_config
 
+    if given["serve"] and not given["run"]:
+        raise UserError("--serve: give the server's load too, as in --run './client $PORT'.")
     if not (given["build"] and given["binary"]):
         given = proposal.completed(given)
     raw, began = config_of(**given), time.time()
@@ -152,6 +157,9 @@ def config_of(
     build: str,
     binary: str,
     run: str | None,
+    serve: str | None,
+    ready: str | None,
+    stop: str | None,
     train: tuple[str, ...],
     dataset: tuple[str, ...],
     hold_out: tuple[str, ...],
@@ -173,12 +181,19 @@ def config_of(
     short = [Path(path).name for path in inputs]
     names = dict(zip(inputs, short if len({*short}) == len(inputs) else inputs, strict=True))
     run = "$PROGRAM" + " $DATASET" * bool(inputs) if run is None else run
-    files = _files_named(run, binary)
+    files = _files_named("\n".join(filter(None, [serve, ready, stop, run])), binary)
     # A script of the project's may start the program and read the input.
     if not any(begins_with(Path(name), b"#!") or name.endswith((".sh", ".py")) for name in files):
-        _check_run(run, binary, bool(inputs))
+        _check_run(run, serve, binary, bool(inputs))
     program = {"source": ".", "setup": setup, "build": build, "binary": str(Path(binary))}
-    program |= {"run": run, "check": check, "test": test}
+    program |= {
+        "serve": serve,
+        "ready": ready,
+        "stop": stop,
+        "run": run,
+        "check": check,
+        "test": test,
+    }
     if tolerance and check:
         raise UserError("--tolerance compares the output and the files. Leave --check out.")
     if ranks and re.search(r"\b(mpirun|mpiexec|srun)\b", run) and "ranks" not in run:
@@ -203,13 +218,14 @@ def config_of(
     }
 
 
-def _check_run(run: str, binary: str, has_inputs: bool) -> None:
-    if not (re.search(r"\$\{?PROGRAM\b", run) or str(Path(binary)) in run):
+def _check_run(run: str, serve: str | None, binary: str, has_inputs: bool) -> None:
+    option, start = ("--serve", serve) if serve else ("--run", run)
+    if not (re.search(r"\$\{?PROGRAM\b", start) or str(Path(binary)) in start):
         raise UserError(
-            f'--run: "{run}" never starts the program. Write $PROGRAM for it, and put the command '
-            "in single quotes, or your shell replaces that word first."
+            f'{option}: "{start}" never starts the program. Write $PROGRAM for it, and put the '
+            "command in single quotes, or your shell replaces that word first."
         )
-    if has_inputs != bool(re.search(r"\$\{?DATASET\b", run)):
+    if has_inputs != bool(re.search(r"\$\{?DATASET\b", f"{serve} {run}")):
         raise UserError(
             "--run: it never reads the inputs. Write $DATASET where it takes one."
             if has_inputs

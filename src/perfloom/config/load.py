@@ -20,7 +20,7 @@ from perfloom.config.text import MOST_VALUES, Loader, checked_text, explained
 from perfloom.core.errors import UserError, suggest
 
 SECTIONS = ("toolchains", "targets", "programs", "studies", "models")
-KINDS = ("flags", "sweep", "counters", "bench", "import")
+KINDS = ("flags", "sweep", "counters", "bench", "bisect", "import")
 
 
 def bundled_programs() -> dict[str, Program]:

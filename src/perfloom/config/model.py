@@ -8,19 +8,20 @@ from typing import Annotated, Any
 from pydantic import BaseModel, Field
 
 from perfloom.config.base import Section
+from perfloom.config.bisection import BisectStudy
 from perfloom.config.imports import ImportStudy
 from perfloom.config.machines import Compilers, Target
 from perfloom.config.models import Model
 from perfloom.config.names import FolderName
 from perfloom.config.programs import Check, Dataset, Program, Source
-from perfloom.config.studies import CountersStudy, FlagsStudy, SweepStudy
-from perfloom.config.variants import BenchStudy
+from perfloom.config.studies import CountersStudy, FlagsStudy, Ranked, SweepStudy
+from perfloom.config.variants import BenchStudy, Variant
 from perfloom.core.records import Objective, Point, Value
 from perfloom.store.paths import Paths
 
 # The flags string, or the first word of one, that stands for the project's own flags.
 AS_BUILT = "as-built"
-MeasuredStudy = FlagsStudy | SweepStudy | CountersStudy | BenchStudy
+MeasuredStudy = FlagsStudy | SweepStudy | CountersStudy | BenchStudy | BisectStudy
 Study = Annotated[MeasuredStudy | ImportStudy, Field(discriminator="kind")]
 
 
@@ -38,7 +39,8 @@ class Config(Section):
     programs: dict[str, Program] = {}
     """Programs by name, beside the bundled ones."""
     studies: dict[FolderName, Study] = {}
-    """Studies by name. Each has a `kind`: `flags`, `sweep`, `counters`, `bench` or `import`."""
+    """Studies by name. Each has a `kind`: `flags`, `sweep`, `counters`, `bench`, `bisect` or
+    `import`."""
     models: dict[FolderName, Model] = {}
     """Models by name."""
 
@@ -65,7 +67,9 @@ class Config(Section):
         names = [*given] if isinstance(given, list) else [given]
         if isinstance(study, BenchStudy):
             names += [each.toolchain for each in study.variants.values() if each.toolchain]
-            program = program.model_copy(update={"run": study.command(program.run)})
+            program = program.model_copy(update=study.commands(program))
+        if program.serve and isinstance(study, Ranked) and not (study.minimize or study.maximize):
+            study = study.model_copy(update={"minimize": ["cpu_time"]})
         compilers = {each: self.toolchains.get(each) or Compilers(cc=each) for each in names}
         return Plan(
             name=name,
@@ -133,32 +137,37 @@ class Plan(BaseModel, frozen=True):
 
     @cached_property
     def variants(self) -> dict[str, "Plan"]:
-        """For each variant of a bench study that has a source, a sweep of its one build."""
-        study, program, source, plans = self.study, self.program, self.program.source, {}
-        if not (isinstance(study, BenchStudy) and source):
-            return {}
+        """Of a program with a source: a bench study's, or a bisect study's two ends."""
+        given = getattr(self.study, "variants", {})
+        if isinstance(self.study, BisectStudy):
+            given = {"good": Variant(rev=self.study.good), "bad": Variant(rev=self.study.bad)}
+        return {name: self.for_variant(each) for name, each in given.items() if self.program.source}
+
+    def for_variant(self, variant: Variant) -> "Plan":
+        """A sweep of its one build."""
+        study, program, source = self.study, self.program, self.program.source
+        assert isinstance(study, BenchStudy | BisectStudy) and source
         usual = "-O3" if program.passes_flags else AS_BUILT
-        for name, variant in study.variants.items():
-            toolchain = variant.toolchain or next(iter(self.toolchains))
-            sweep = SweepStudy(
-                kind="sweep",
-                program=study.program,
-                toolchain=toolchain,
-                flags=variant.flags or (usual if variant.flags is None else AS_BUILT),
-                minimize=study.minimize,
-                maximize=study.maximize,
-            )
-            at = Source(git=source.git or source.folder, rev=variant.rev) if variant.rev else source
-            plans[name] = Plan(
-                name=self.name,
-                seed=self.seed,
-                results=self.results,
-                study=sweep,
-                program=program.model_copy(update={"source": at, "datasets": {}}),
-                toolchain=self.toolchains[toolchain],
-                target=self.target,
-            )
-        return plans
+        toolchain = variant.toolchain or next(iter(self.toolchains))
+        sweep = SweepStudy(
+            kind="sweep",
+            program=study.program,
+            toolchain=toolchain,
+            flags=variant.flags or (usual if variant.flags is None else AS_BUILT),
+            minimize=study.minimize,
+            maximize=study.maximize,
+        )
+        is_in_git = variant.rev and (source.git or source.folder)
+        at = Source(git=source.git or source.folder, rev=variant.rev) if is_in_git else source
+        return Plan(
+            name=self.name,
+            seed=self.seed,
+            results=self.results,
+            study=sweep,
+            program=program.model_copy(update={"source": at, "datasets": {}}),
+            toolchain=self.toolchains[toolchain],
+            target=self.target,
+        )
 
     @property
     def searches(self) -> bool:
@@ -249,6 +258,14 @@ class Plan(BaseModel, frozen=True):
     def compares_output(self) -> bool:
         check = self.check
         return bool(check.files or check.tolerance) if isinstance(check, Check) else check != "exit"
+
+    @property
+    def output_may_vary(self) -> bool:
+        """Whether what differs between the baseline's own runs is found out, and left out."""
+        is_served = (
+            self.study.kind in ("bench", "bisect") and self.program.serve and self.compares_output
+        )
+        return self.study.tunes_flags or bool(is_served)
 
     @property
     def compares_status(self) -> bool:

@@ -160,7 +160,16 @@ class Program(Section):
     defaults: dict[Variable, Value] = {}
     """Values for the parameters that a study's space leaves out."""
     run: str = "$PROGRAM"
-    """The command that runs it. Only `$PROGRAM` is timed, or the whole command without one."""
+    """The command that runs it. Only `$PROGRAM` is timed, or the whole command without one. With
+    `serve`, it is the load: a fixed amount of work for the server at `$PORT`."""
+    serve: str | None = Field(default=None, min_length=1)
+    """For a server: the command that starts it on `$PORT`, before each run. Its `cpu_time` during
+    the load is then the default objective, and `time` is the load's."""
+    ready: str | None = None
+    """A command that succeeds once the server can take the load. It is tried again and again.
+    Default: wait until the server listens on `$PORT`."""
+    stop: str | None = None
+    """A command that makes the server end. Default: send it SIGTERM."""
     test: str | None = None
     """The project's tests, such as `make check`. They run in the build's folder, and a flags study
     stops if its baseline fails them. A build that fails them cannot win."""
@@ -172,8 +181,9 @@ class Program(Section):
     """Its operations and bytes. A sweep or a counters study then says which limit binds it."""
     check: Literal["stdout", "exit"] | Check | None = None
     """Default when tuning flags: standard output and the files that a run writes equal the
-    baseline's, less what varies between its own runs. `stdout`: standard output alone. `exit`: the
-    exit status alone, the default otherwise."""
+    baseline's, less what varies between its own runs. Of a server, the load's standard
+    output. `stdout`: standard output alone. `exit`: the exit status alone, the default
+    otherwise."""
     exit_codes: OneOrMore[int] = [0]
     """The exit statuses of a run that succeeded. Where outputs are compared, the status is too."""
     keep: OneOrMore[InnerPath] = []
@@ -193,6 +203,10 @@ class Program(Section):
             raise ValueError("`test` needs a `build`, in whose folder it runs.")
         if self.source and (Path(self.binary).is_absolute() or ".." in Path(self.binary).parts):
             raise ValueError("`binary` must be a relative path inside the source's folder.")
+        if (self.ready or self.stop) and not self.serve:
+            raise ValueError("`ready` and `stop` are for a server. Give `serve` too.")
+        if self.serve and "run" not in self.model_fields_set:
+            raise ValueError("a server needs a `run`: the load, such as `./client $PORT`.")
         if self.exempt and self.wrapper is False:
             raise ValueError("`exempt` needs the wrapper. Remove it, or `wrapper: false`.")
         return self
@@ -201,6 +215,13 @@ class Program(Section):
     def commands(self) -> str:
         """`setup` and `build`, as one text to search."""
         return f"{self.setup or ''}\n{self.build or ''}"
+
+    @property
+    def run_commands(self) -> str:
+        """`run` and a server's commands, as one text to search, or for a key."""
+        if not self.serve:
+            return self.run
+        return "\n".join([self.serve, self.ready or "", self.stop or "", self.run])
 
     @property
     def passes_flags(self) -> bool:
@@ -214,7 +235,7 @@ class Program(Section):
     @property
     def starts_by_variable(self) -> bool:
         """If not, `run` names the binary, and nothing can be put in front of it."""
-        return bool(re.search(r"\$\{?PROGRAM\b", self.run))
+        return bool(re.search(r"\$\{?PROGRAM\b", self.serve or self.run))
 
     @property
     def names_launcher(self) -> bool:
@@ -222,4 +243,4 @@ class Program(Section):
 
     @property
     def runs_binary(self) -> bool:
-        return bool(self.build) or bool(re.search(r"\$\{?PROGRAM\b", self.run))
+        return bool(self.build) or bool(re.search(r"\$\{?PROGRAM\b", self.run_commands))

@@ -52,6 +52,10 @@ def _distinct(names: list[str]) -> str | list[str]:
 
 Cpu = Annotated[str, Field(pattern=r"^\w[\w.+-]*$"), AfterValidator(str.lower)]
 Percent = Annotated[float, Field(ge=0, le=1000), BeforeValidator(_without_its_sign)]
+Bound = (
+    Annotated[float, Field(allow_inf_nan=False)]
+    | Annotated[str, Field(pattern=r"^\s*\d+(\.\d+)?\s*%\s*$")]
+)
 Programs = (
     ProgramName
     | Annotated[list[ProgramName], Field(min_length=1, max_length=200), AfterValidator(_distinct)]
@@ -84,7 +88,8 @@ class Measured(Section):
 
 
 class Ranked(Section):
-    """The objectives of flags and sweep studies. With none, `time` is minimised."""
+    """The objectives of flags and sweep studies. With none, `time` is minimised, or a server's
+    `cpu_time`."""
 
     minimize: OneOrMore[str] = []
     """Metrics to minimise. Several objectives give a Pareto front."""
@@ -151,6 +156,11 @@ class FlagsStudy(Measured, Ranked, Launching):
     max_memory: Percent = 25
     """A build whose peak memory is larger than the baseline's by more than this, in percent, and by
     more than 32 MB, cannot win."""
+    at_most: dict[str, Bound] = {}
+    """Limits that a winner must keep, by metric: a number, or a share of the baseline's value, as
+    in `{p99: 110%}`. They apply to the median on each input."""
+    at_least: dict[str, Bound] = {}
+    """Likewise, for a metric that must not fall, as in `{requests_a_second: 50000}`."""
     cpu: Cpu = "as-built"
     """The CPUs that the winner must run on. `as-built`: all that the baseline runs on. `native`:
     those like the target's. Or a compiler's name for one, such as `x86-64-v3` or `cortex-a72`."""

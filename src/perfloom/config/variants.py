@@ -6,7 +6,7 @@ from pydantic import BeforeValidator, Field, field_validator
 
 from perfloom.config.base import Section
 from perfloom.config.names import ToolchainName, Variable
-from perfloom.config.programs import Revision
+from perfloom.config.programs import Program, Revision
 from perfloom.config.studies import Duration, Flags, Measured, Percent, Ranked
 from perfloom.core.records import Point, Value
 
@@ -26,6 +26,8 @@ class Variant(Section):
     `$CFLAGS`."""
     run: str | None = Field(default=None, min_length=1)
     """The command that runs it. Default: the program's."""
+    serve: str | None = Field(default=None, min_length=1)
+    """The command that starts it, if the program is a server. Default: the program's."""
 
 
 class BenchStudy(Measured, Ranked):
@@ -36,13 +38,17 @@ class BenchStudy(Measured, Ranked):
         min_length=2, max_length=100
     )
     """The variants by name. The first is the reference."""
-    threshold: Percent = 5
-    """In percent. A change counts only if it is certainly larger than this."""
+    threshold: Percent | None = None
+    """In percent. A change counts only if it is certainly larger than this. Default: 5, or 2 for a
+    server."""
     budget: Duration = 30
     """The most time to take samples for. The builds are not counted, and `samples` overrules it."""
-    turns: bool = False
+    turns: bool | None = None
     """Run each variant together with the reference on one core, and compare their CPU times. That
-    is far more precise, but only for programs that can safely run twice at once."""
+    is far more precise, but only for programs that can safely run twice at once. Default: only for
+    a server, as each has a port and a folder of its own."""
+    functions: bool | None = None
+    """Name the functions whose time changed. Default: for the variants that have a `rev`."""
     warm_up: int = Field(default=1, ge=0, le=1000)
     """Runs of each variant that come first, and do not count."""
     parameters: dict[Variable, Value] = {}
@@ -64,12 +70,18 @@ class BenchStudy(Measured, Ranked):
 
     @property
     def _has_commands(self) -> bool:
-        return any(variant.run for variant in self.variants.values())
+        return any(variant.run or variant.serve for variant in self.variants.values())
 
-    def command(self, usual: str) -> str:
-        """One command that runs any variant, so that the sampler need not know of them."""
-        cases = (f"{n})\n{v.run or usual}\n;;\n" for n, v in enumerate(self.variants.values()))
-        return f"case ${_CHOICE} in\n{''.join(cases)}esac" if self._has_commands else usual
+    def commands(self, program: Program) -> dict[str, str]:
+        """A `run` and a `serve` for all variants, so that the sampler need not know of them."""
+
+        def one_for_all(key: str) -> str:
+            own = (getattr(each, key) or getattr(program, key) for each in self.variants.values())
+            cases = "".join(f"{number})\n{command}\n;;\n" for number, command in enumerate(own))
+            return f"case ${_CHOICE} in\n{cases}esac"
+
+        keys = ["run", *["serve"] * bool(program.serve)]
+        return {key: one_for_all(key) for key in keys if self._has_commands}
 
     def split(self, point: Point) -> tuple[str, Point]:
         """A variant's flags are in its own plan."""

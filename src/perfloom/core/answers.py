@@ -144,6 +144,55 @@ class Group(_Part):
     is_headline: bool = False
 
 
+class Function(_Part):
+    """`share` is its part of the whole change. It is negative if it changed the other way."""
+
+    name: str
+    share: float
+
+
+class Commit(_Part):
+    """`ratio` is its value ÷ that of another commit. It is None if it does not build or run."""
+
+    commit: str
+    subject: str
+    ratio: float | None = None
+    low: float | None = None
+    high: float | None = None
+
+
+class Level(Commit):
+    """Against the good commit. `position` counts from that, or is None on a merged branch."""
+
+    position: int | None
+
+
+class Culprit(Commit):
+    """Against `parent`: the nearest earlier commit that works."""
+
+    parent: str
+    pairs: int
+    # The commits between the two, which do not build or run. The culprit may be any of them.
+    hidden: list[str] = []
+    functions: list[Function] = []
+
+
+class Bisection(_Part):
+    good: str
+    commits: int
+    # The bad commit against the good one.
+    ends: Commit
+    ends_verdict: Change
+    in_turns: bool
+    levels: list[Level]
+    # The largest first.
+    culprits: list[Culprit] = []
+    # The ratio that no commit accounts for, if it is above the threshold.
+    creep: float | None = None
+    # The two commits between which it was looking when the budget ran out.
+    unfinished: list[str] = []
+
+
 class Comparison(_Part):
     """A variant against the reference, on one dataset. `ratio` is its value ÷ the reference's."""
 
@@ -164,6 +213,9 @@ class Comparison(_Part):
     detectable: float | None = None
     in_turns: bool = False
     reason: str = ""
+    # Of its commit, and the functions whose time changed.
+    subject: str = ""
+    functions: list[Function] = []
 
 
 class Answer(Gain):
@@ -209,6 +261,9 @@ class Answer(Gain):
 
     groups: list[Group] = []
     comparisons: list[Comparison] = []
+    bisection: Bisection | None = None
+    # `perf` or `valgrind`: what the functions' shares are from.
+    profiler: str | None = None
 
     def but(self, **changes: object) -> "Answer":
         return Answer.model_validate({**self.as_json(), **changes})

@@ -69,6 +69,11 @@ class Details(TypedDict, total=False):
     # By dataset, the median CPU time of the reference while it took turns.
     seconds_in_turns: dict[str, float]
     variants: dict[str, dict[str, Value]]
+    # By variant, each function's share of the change, and the tool that those are from.
+    functions: dict[str, dict[str, float]]
+    profiler: str
+    # A bisect study's findings, as its answer has them.
+    bisection: dict[str, object]
 
     # A flags study: its first toolchain, the project's own flags, and a fleet's programs.
     toolchain: str

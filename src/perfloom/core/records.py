@@ -42,6 +42,8 @@ BUILD_METRICS = ("binary_size", "code_size", "compile_time")
 # and the winner in the `effect` phase. It stands in for the ratio of these metrics.
 TURN_RATIO = "turn_ratio"
 TURN_METRICS = frozenset({"time", "cpu_time"})
+# As Valgrind counts them, for a bench or a bisect study.
+INSTRUCTIONS = "instructions"
 # What a meter gives. The last is the product of energy and time.
 METER_METRICS = frozenset({"energy", "power", "edp"})
 # In a build's tree: the system's libraries that a lever linked in, and that a board may lack.
@@ -124,7 +126,7 @@ class StudyInfo(BaseModel):
 
     name: str
     # How it is analysed; an import takes the kind that its content has.
-    kind: Literal["flags", "sweep", "counters", "bench"]
+    kind: Literal["flags", "sweep", "counters", "bench", "bisect"]
     origin: Origin
     program: str = ""
     parameters: list[str] = []

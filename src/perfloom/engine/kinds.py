@@ -1,10 +1,11 @@
 """Which kind of study a plan is, and that study put together."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 from perfloom.config.model import Plan
 from perfloom.measure.machines import Seen
 from perfloom.roofline.kinds import CountersOnRoofline, SweepOnRoofline
+from perfloom.study.kinds.bisection import Bisecting
 from perfloom.study.kinds.kind import Kind
 from perfloom.study.kinds.variants import Variants
 from perfloom.study.loop import Study
@@ -18,6 +19,7 @@ _KINDS: dict[str, type[Kind]] = {
     "sweep": SweepOnRoofline,
     "counters": CountersOnRoofline,
     "bench": Variants,
+    "bisect": Bisecting,
 }
 # By a lever's key in a point, what a recipe that has it on is made with.
 LEVER_WORDS = {each.name: each.words for each in _KINDS["flags"].levers if each.has_steps}
@@ -36,7 +38,7 @@ def study_of(
     plan: Plan,
     prepared: Prepared | None = None,
     jobs: int = 1,
-    workspace: type[Workspace] = Workspace,
+    workspace: Callable[..., Workspace] = Workspace,
 ) -> Study:
     kind = kind_of(plan)
     return Study(workspace(plan, prepared or prepared_for(plan), jobs, kind.levers), kind)

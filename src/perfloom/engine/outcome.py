@@ -110,7 +110,12 @@ def study_lines(found: Answer) -> list[str]:
     others = (each for each in found.groups if each.answer and not each.is_headline)
     groups = [each.answer for each in others if found.origin != "imported"]
     lines = [*found.answer.splitlines(), *groups]
-    return lines if found.kind == "flags" else _at_most(lines, "groups")
+    if any(each.functions for each in found.comparisons):
+        # Loads pandas, which no other answer needs for its lines.
+        from perfloom.analysis.variants import function_lines
+
+        return lines + function_lines(found)
+    return lines if found.kind in ("flags", "bisect") else _at_most(lines, "groups")
 
 
 def leader(best: dict[str, Value]) -> str:

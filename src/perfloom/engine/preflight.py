@@ -15,7 +15,7 @@ from perfloom.config.model import Config, Plan
 from perfloom.config.names import missing
 from perfloom.config.studies import Spaced
 from perfloom.core.errors import ConfigMistakes, UserError, suggest
-from perfloom.core.records import UNITS
+from perfloom.core.records import INSTRUCTIONS, UNITS
 from perfloom.engine.kinds import kind_of
 from perfloom.roofline import workload
 from perfloom.search.space import Space
@@ -116,9 +116,13 @@ def _against_program(plan: Plan) -> Iterator[str]:
         yield f'{key}: "{clashes[0]}" is also the name of a metric. Rename one.'
     yield from kind.mistakes()
     metrics = {*_ALWAYS_MEASURED, *program.metrics, *plan.target.sensor_units}
+    metrics |= {INSTRUCTIONS} if study.kind in ("bench", "bisect") else set()
     if program.roofline and study.kind in ("sweep", "counters"):
         usable = {*metrics, *given, *program.defaults} if study.kind == "sweep" else None
         yield from (f"program: {each}" for each in workload.mistakes(program.roofline, usable))
+    for key in ("at_most", "at_least"):
+        for metric in sorted(getattr(study, key, {}).keys() - metrics):
+            yield f'{key}: no metric named "{metric}". {suggest(metric, metrics, "metrics")}'
     names = [objective.metric for objective in plan.objectives]
     if (lead := getattr(study, "lead", None)) and lead not in names:
         yield f'lead: "{lead}" is not under `minimize` or `maximize`.'

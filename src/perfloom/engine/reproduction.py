@@ -44,6 +44,8 @@ def reproduce(folder: Path, point: str, samples: int) -> list[Finding]:
     if not (folder / paths.PLAN).exists():
         raise UserError(f"{folder} is not the folder of a study that perfloom measured.")
     plan, prepared = migration.recorded(folder)
+    if plan.study.kind == "bisect":
+        raise UserError("To measure a culprit again, compare it with its parent in a bench study.")
     table = pd.read_parquet(folder / paths.POINTS)
     stored = table[
         (table["point"] == point) & table["dataset"].isin(plan.fleet or plan.datasets or [""])

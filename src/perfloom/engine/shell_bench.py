@@ -1,27 +1,21 @@
 """Compares shell commands or git revisions, as a bench study that leaves nothing behind."""
 
-import os
-import shlex
-import shutil
 from collections.abc import Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 
-from perfloom.builds import sources
-from perfloom.config.programs import Program, Source
+from perfloom.builds.commits import Commits
 from perfloom.core.answers import Answer
 from perfloom.core.errors import UserError
-from perfloom.core.events import Event, Reader, emit, read_by
+from perfloom.core.events import Reader, read_by
 from perfloom.measure.tools import RUNNER, compiled
 from perfloom.store.entries import Store
 from perfloom.store.paths import Paths
-from perfloom.system.commands import environment, run_command
 from perfloom.system.temporary import remove_abandoned, temporary_folder
 
-WORKING_TREE = "."
-_LONGEST = 24 * 3600
+MOST_REVISIONS = 100
 
 
 @dataclass(frozen=True)
@@ -30,120 +24,96 @@ class Request:
 
     commands: Sequence[str]
     revs: Sequence[str]
+    serve: Sequence[str]
     build: str | None
-    threshold: float
+    ready: str | None
+    stop: str | None
+    threshold: float | None
     budget: float
-    turns: bool
+    turns: bool | None
     warmup: int
     prepare: str | None
     exit_codes: Sequence[int]
     same_output: bool
 
+    @property
+    def labels(self) -> Sequence[str]:
+        """What tells the variants apart."""
+        return self.revs or (self.serve if self.serve[1:] else self.commands)
 
-def bench(request: Request, reader: Reader) -> Answer:
+
+def spelled_out(revs: Sequence[str]) -> Iterator[str]:
+    """`A..B` stands for A and each commit from there to B."""
+    commits = Commits(Path())
+    for rev in revs:
+        first, is_range, last = rev.partition("..")
+        if not is_range:
+            yield rev
+            continue
+        if last.startswith("."):
+            raise UserError(f"{rev}: write a range with two dots, as in main..HEAD.")
+        path = commits.path(*(commits.resolve(each or "HEAD") for each in (first, last)))
+        if len(path) > MOST_REVISIONS:
+            raise UserError(
+                f"{rev} has {len(path):,} commits, and {MOST_REVISIONS} can be compared. "
+                "`perfloom bisect` finds a slowdown among any number."
+            )
+        yield from (each[:10] for each in path)
+
+
+def bench(request: Request, reader: Reader) -> tuple[Answer, dict[str, str]]:
+    """Also gives the subject of each revision."""
     remove_abandoned()
     with temporary_folder() as scratch, read_by(reader):
         # Each takes some tenths of a second. A failure to compile recurs, and is told, below.
         with ThreadPoolExecutor(1) as pool:
             pool.submit(compiled, "cc", Store(Paths(scratch).store), [RUNNER])
             from perfloom.analysis.summary import summarise
+            from perfloom.engine import typed
             from perfloom.engine.kinds import study_of
             from perfloom.engine.preflight import checked_config
             from perfloom.study.folder import fit_to_pass_on
             from perfloom.study.study_data import study_data
-        places = _copies(request, scratch) or [Path.cwd()] * len(request.commands)
-        commands = [*request.commands] * max(1, len(request.revs))
-        names = _told_apart(request.revs or commands)
-        variants = {
-            name: {"run": _run(command, place, request.prepare, scratch)}
-            for name, command, place in zip(names, commands, places, strict=True)
-        }
-        program = {
-            "binary": "/bin/sh",
+        names, commits = _told_apart(request.labels, bool(request.revs)), Commits(Path())
+        revs = dict(zip(names, request.revs, strict=False))
+        known = {n: commits.resolve(r) for n, r in revs.items() if r != typed.WORKING_TREE}
+        subjects = {name: commits.subject(commit) for name, commit in known.items()}
+        shell = typed.Shell(scratch, bool(revs), request.prepare)
+        runs, serves = ([*each] * len(names) for each in (request.commands, request.serve or [""]))
+        own = (shell.commands(*pair) for pair in zip(runs, serves, strict=False))
+        program = shell.program(runs[0], serves[0], request.ready, request.stop) | {
             "check": "stdout" if request.same_output else "exit",
             "exit_codes": [0, *request.exit_codes],
-            "timeout": _LONGEST,
         }
-        keys = {key: getattr(request, key) for key in ("threshold", "budget", "turns")}
-        study = {"kind": "bench", "program": "sh", "variants": variants, "warm_up": request.warmup}
-        raw = {"programs": {"sh": program}, "studies": {"bench": study | keys}}
-        plan = checked_config(raw | {"results": str(scratch)}).plans["bench"]
-        with _in_our_words(names[0], request):
-            running = study_of(plan)
+        study = {
+            "kind": "bench",
+            "program": "sh",
+            "variants": dict(zip(names, own, strict=False)),
+            "warm_up": request.warmup,
+            "functions": bool(revs),
+            "threshold": request.threshold,
+            "budget": request.budget,
+            # Without copies, two servers would share this folder.
+            "turns": request.turns if revs else bool(request.turns),
+        }
+        raw = {"programs": {"sh": program}, "studies": {"bench": study}, "results": str(scratch)}
+        plan = checked_config(raw).plans["bench"]
+        copies = partial(typed.Copies, shell=shell, command=request.build, revs=revs | known)
+        with typed.in_our_words(names[0], bool(revs)):
+            running = study_of(plan, workspace=copies) if revs else study_of(plan)
+            # First, as the budget is for the samples.
+            running.build(0)
             data = study_data(running.kind, running.workspace.prepared, running.confirm())
+    for name, subject in subjects.items():
+        data.info.details["variants"][name]["subject"] = subject
     found = summarise(fit_to_pass_on(data)).answer
-    warnings = [_reworded(each, names[0]) for each in found.warnings]
-    return found.but(answer=_reworded(found.answer, names[0]), warnings=warnings)
+    if (data.points["status"].iloc[1:] == "build_failed").all():
+        raise UserError(f"{names[1]} does not build:\n{data.points['reason'].iloc[1]}")
+    warnings = [typed.reworded(each, names[0]) for each in found.warnings]
+    return found.but(answer=typed.reworded(found.answer, names[0]), warnings=warnings), subjects
 
 
-def _told_apart(names: Sequence[str]) -> list[str]:
+def _told_apart(names: Sequence[str], are_revisions: bool) -> list[str]:
     shown = [" ".join(name.split()) for name in names]
-    shown = ["the working tree" if name == WORKING_TREE else name for name in shown]
+    shown = ["the working tree" if are_revisions and name == "." else name for name in shown]
     return [name + f" (#{n})" * (shown.count(name) > 1) for n, name in enumerate(shown, 1)]
-
-
-def _copies(request: Request, scratch: Path) -> list[Path]:
-    """A built copy of each revision. Their paths are of one length, which can change a time."""
-    store, places = Store(Paths(scratch).store), []
-    for number, rev in enumerate(request.revs):
-        source = Source(folder=".") if rev == WORKING_TREE else Source(git=".", rev=rev)
-        tree = store.path(sources.fetch(Program(source=source), store, with_history=True).tree)
-        places.append(shutil.copytree(tree, scratch / f"rev-{number:03}", symlinks=True))
-    for rev, place in zip(request.revs, places, strict=True):
-        if request.build:
-            emit(Event("began", f"building {rev}"))
-            done = run_command(_as_typed(request.build, scratch), place, {}, _LONGEST)
-            if done.status:
-                raise UserError(f"{rev} does not build:\n{done.message}")
-    return places
-
-
-def _run(command: str, place: Path, prepare: str | None, scratch: Path) -> str:
-    """Only $PROGRAM, the shell of the command itself, is timed."""
-    lines = [f"cd {shlex.quote(str(place))}", 'set -- "$PROGRAM"', _own_variables(scratch)]
-    if prepare:
-        failed = "{ echo '--prepare failed.' >&2; exit 127; }"
-        lines.append(f"sh -c {shlex.quote(prepare)} >/dev/null || {failed}")
-    return "\n".join([*lines, f'"$1" -c {shlex.quote(command)} sh'])
-
-
-def _as_typed(command: str, scratch: Path) -> str:
-    return f"{_own_variables(scratch)}\nsh -c {shlex.quote(command)}"
-
-
-def _own_variables(scratch: Path) -> str:
-    """A study's runs get a fixed environment. A command that was typed gets the user's."""
-    fixed = environment()
-    changed = {name: value for name, value in os.environ.items() if fixed.get(name) != value}
-    # The command may itself be perfloom, which would wait for its own timing to end.
-    changed |= {"PERFLOOM_LOCK": str(scratch / "lock")}
-    changed |= {name: os.environ[name] for name in ("LC_ALL", "PROGRAM") if name in os.environ}
-    return "unset LC_ALL PROGRAM; export " + shlex.join(f"{k}={v}" for k, v in changed.items())
-
-
-@contextmanager
-def _in_our_words(first: str, request: Request) -> Iterator[None]:
-    """An error's way out is an option here, and no key of a config."""
-    from perfloom.study.trials import DoesNotRun, UnsteadyOutput
-
-    try:
-        yield
-    except UnsteadyOutput as error:
-        text = f"the output of {error.name} differs between runs. Leave out --same-output."
-    except DoesNotRun as error:
-        text = str(error)
-        if request.revs:
-            text += "\nIt runs in a copy of the revision."
-            text += " Give a file that git lacks by its full path."
-        elif error.exit_status:
-            text += "\nIf that status is no failure, give it with --exit-code."
-    except UserError as error:
-        text = str(error)
-    else:
-        return
-    raise UserError(_reworded(text, first))
-
-
-def _reworded(text: str, first: str) -> str:
-    """The command line has no baseline or `series`."""
-    return text.replace(", and change the study's `series`", "").replace("the baseline", first)

@@ -23,7 +23,8 @@ def compares_written(plan: Plan) -> bool:
     """By default, and under a bare `tolerance`. Any other `check` means just what it says."""
     check = plan.program.check
     is_bare = isinstance(check, Check) and not (check.files or check.command)
-    return plan.study.tunes_flags and (check is None or is_bare)
+    # A server's logs and data files are its own affair.
+    return plan.study.tunes_flags and not plan.program.serve and (check is None or is_bare)
 
 
 def tolerance_of(plan: Plan) -> float | None:

@@ -117,7 +117,7 @@ static void lay(char **words) {
     if (recall_layout() && !strcmp(laid.how, "reuse") && !changes(laid.name, laid.dataset, 0))
         rename(laid.name, spare_of(laid.dataset));
     /* Removed rather than emptied, as ext4 writes a truncated file to the disk when it is closed. */
-    const char *files[] = {"laid", "times", "whole", "stdout", "stderr", NULL};
+    const char *files[] = {"laid", "times", "served", "whole", "stdout", "stderr", NULL};
     for (const char **name = files; *name;) unlink(*name++);
     remove_tree(AT_FDCWD, "run");
     copy_tree(AT_FDCWD, words[0], AT_FDCWD, "run");
@@ -171,6 +171,7 @@ static void trace(char **compared) {
     puts("trace");
     print_lines("whole", 0);
     print_lines("times", 0);
+    print_lines("served", 0);
     sketches_left = 0;
     for (; *compared; compared++) {
         if (**compared != '+') print_sum(*compared);

@@ -64,6 +64,7 @@ class Content:
         self.store, self.name, self.files, self.span = store, name, files, span
         self.tolerance = checks.tolerance_of(plan)
         self.metrics = plan.program.metrics if name == "stdout" else {}
+        self.is_load = bool(plan.program.serve) and name == "stdout"
         self.is_steady = all(map(self._is_the_first, files))
 
     def _is_the_first(self, file: File) -> bool:
@@ -83,7 +84,7 @@ class Content:
             return None
         if any(b"\0" in each or _is_mostly_noise(each) for each in versions):
             return Binary(versions)
-        return Text(versions, self.span, self.tolerance)
+        return Text(versions, self.span, self.tolerance, self.is_load)
 
     @cached_property
     def coverage(self) -> Coverage:

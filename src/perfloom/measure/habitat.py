@@ -40,7 +40,8 @@ def neutral_name(dataset: Input) -> str:
 def own_name(plan: Plan, dataset: Input, tree: Path) -> str:
     """Its path in the project, or else its name. Empty where a run cannot have it by that."""
     program = plan.program
-    if not dataset.path or re.search(r"\bdataset\b", f"{program.run} {plan.check} {program.keep}"):
+    commands = f"{program.run_commands} {plan.check} {program.keep}"
+    if not dataset.path or re.search(r"\bdataset\b", commands):
         return ""
     # The dataset itself may be a link, whose own name is the one that the user gave.
     path = dataset.path.parent.resolve() / dataset.path.name

@@ -22,6 +22,8 @@ class Layout(NamedTuple):
     exports: str
     # What `runner lay` takes.
     words: str
+    # The script of the run itself.
+    command: str
 
 
 def layout_of(machine: Machine, subject: Subject) -> Layout:
@@ -63,7 +65,18 @@ def layout_of(machine: Machine, subject: Subject) -> Layout:
         # Otherwise the command's other tools keep the system's libraries.
         exports = libraries + exports
     exports += f' PATH="$PWD/bin":{shlex.quote(tools)}:"$PATH"'
-    return Layout("\n".join(script), exports, shlex.join(laid))
+    return Layout("\n".join(script), exports, shlex.join(laid), _command(machine, subject))
+
+
+def _command(machine: Machine, subject: Subject) -> str:
+    program = machine.plan.program
+    if not program.serve:
+        return program.run
+    # The runner's own limit comes first. This one serves if the runner is killed.
+    seconds = 2 * subject.limit * subject.instrument.slowdown + 60
+    words = [machine.server_tool, f"{machine.scratch}/served", machine.home, str(seconds)]
+    words += [program.serve, program.ready or "", program.stop or "", program.run]
+    return f"exec {shlex.join(words)}"
 
 
 def dataset_name(machine: Machine, subject: Subject) -> str:

@@ -22,7 +22,7 @@ from perfloom.measure.inspection import OLD_DRIVER, describe, machine_key
 from perfloom.measure.session import LinkLost, Session
 from perfloom.measure.tools import RUNNER, compiled
 from perfloom.store.entries import Store, tree_digest
-from perfloom.system import temporary
+from perfloom.system import serving, temporary
 from perfloom.system.commands import local_cpu
 from perfloom.system.files import states_in
 
@@ -77,6 +77,7 @@ class Machine:
     # This job's scratch folder on the machine.
     scratch: str
     runner: str
+    server_tool: str
 
     def __init__(
         self, plan: Plan, store: Store, host: str | None, is_last: Callable[[], bool] = lambda: True
@@ -155,13 +156,16 @@ class Machine:
         # A board keeps a study's files from job to job. Elsewhere copies are cheap.
         study = digest(str(self.store.root), self.plan.name, self.host)
         name = f"perfloom-{study[:16]}" if self.host else temporary.prefix() + uuid.uuid4().hex[:8]
-        self._home = self.session.require(
+        self.home = self.session.require(
             f"mkdir -p {base}; cd {base}; mkdir -p -m 700 {name}; chmod 700 {name}; cd {name}; pwd"
         )
-        self.scratch = f"{self._home}/job-{uuid.uuid4().hex[:8]}"
-        self.session.remove_at_exit(self.scratch if self.host else self._home)
+        self.scratch = f"{self.home}/job-{uuid.uuid4().hex[:8]}"
+        self.session.remove_at_exit(self.scratch if self.host else self.home)
         self.session.require(f"mkdir -p {shlex.quote(self.scratch)}/bin")
         self.runner = self._install_runner()
+        if self.plan.program.serve:
+            tool = self.compile([serving.SOURCE], static=bool(self.host))
+            self.server_tool = f"{self.put({'perfloom-serve': tool})}/perfloom-serve"
 
     def _install_runner(self) -> str:
         binary = self.compile([RUNNER], static=bool(self.host))
@@ -169,7 +173,7 @@ class Machine:
         status, text = self.session.shell(shlex.quote(runner))
         if status and "Permission denied" in text:
             raise UserError(
-                f"{self.facts['name']} does not let programs run from {self._home}. "
+                f"{self.facts['name']} does not let programs run from {self.home}. "
                 "Set the target's `workdir` to a folder that is not mounted noexec."
             )
         if status:
@@ -196,7 +200,7 @@ class Machine:
     ) -> str:
         """The machine's folder with these files, which are copied once for each content."""
         content = content or digest({name: tree_digest(path) for name, path in files.items()})
-        folder = f"{self._home}/{content[:32]}"
+        folder = f"{self.home}/{content[:32]}"
         if folder not in self._copied:
             if self.session.shell(f"test -d {shlex.quote(folder)}")[0]:
                 self.session.put(files, folder, follow)
@@ -222,10 +226,10 @@ class Machine:
 
     def remove(self, contents: Collection[str] | None) -> None:
         """Removes what `put` copied of these contents, or with None all of the study's files."""
-        folders = [f"{self._home}/{content[:32]}" for content in contents or ()]
+        folders = [f"{self.home}/{content[:32]}" for content in contents or ()]
         self._copied.difference_update(folders)
         self._builds[:] = [each for each in self._builds if each not in (contents or ())]
-        doomed = shlex.join([self._home] if contents is None else folders)
+        doomed = shlex.join([self.home] if contents is None else folders)
         self.retrying(lambda: self.session.shell(f"rm -rf {doomed}"))
 
     def close(self) -> None:

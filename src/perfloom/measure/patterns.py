@@ -23,6 +23,9 @@ _AMOUNT = re.compile(rb"(\d+(?:\.(\d+))?)(%b)?" % b"|".join(_UNITS))
 _STOPWATCH = {b"took", b"elapsed", b"wall", b"cpu", b"runtime"}
 _LABELS = {*_STOPWATCH, b"time", b"seconds"}
 _TIMED = re.compile(rb"\d ?(?:%b)\b|%b" % (b"|".join(_UNITS), b"|".join(_LABELS)), re.I)
+_LATENCY = re.compile(rb"p\d[\d.]*(_?[mu]?s)?|\w*latency\w*", re.I)
+# So many numbers side by side, of which one varies, are a row of a table of timings.
+_TABLE_ROW = 4
 _MONTH = rb"\b(?:Jan|Feb|Mar|Apr|May|Jun|Jul|Aug|Sep|Oct|Nov|Dec)[a-z]*"
 # What stays the same all day around a time that varies: a date, a year or a zone.
 _DATE = re.compile(
@@ -70,10 +73,28 @@ def _durations(tokens: Sequence[bytes], span: Span) -> set[int]:
     return found
 
 
+def _latencies(tokens: Sequence[bytes], varying: set[int]) -> set[int]:
+    """The places of a load generator's timings, which may be too coarse to be seen to vary."""
+    numbers = [at for at, each in enumerate(tokens) if _AMOUNT.fullmatch(each.lower())]
+    # As in "99% 3".
+    if numbers[:1] == [0] and tokens[1:2] == [b"%"]:
+        return set(numbers)
+    found, row = set[int](), list[int]()
+    for at in numbers:
+        label = next((each for each in reversed(tokens[:at]) if each[:1].isalnum()), b"")
+        unit = _AMOUNT.sub(rb"\3", tokens[at].lower()) or b"".join(tokens[at + 1 : at + 2]).lower()
+        if unit in _UNITS or _LATENCY.fullmatch(label):
+            found.add(at)
+        row = [*row, at] if _AMOUNT.fullmatch(label.lower()) else [at]
+        if len(row) >= _TABLE_ROW and varying & set(numbers):
+            found.update(row)
+    return found
+
+
 class Line:
     """A line of which some words vary, or tell how long the run took."""
 
-    def __init__(self, versions: Sequence[bytes], span: Span) -> None:
+    def __init__(self, versions: Sequence[bytes], span: Span, is_load: bool = False) -> None:
         split = [_TOKEN.findall(each) for each in versions]
         self.tokens: list[bytes | None] = [*split[0]]
         self.is_ragged = len(set(map(len, split))) > 1
@@ -88,6 +109,9 @@ class Line:
             is_unit = at and self.tokens[at - 1] is None and column[0] in _UNITS
             if is_unit or len(set(column)) > 1:
                 self.tokens[at] = None
+        varying = {at for at, each in enumerate(self.tokens) if each is None}
+        for at in _latencies(split[0], varying) if is_load else ():
+            self.tokens[at] = None
         self.timed = {at for at in self.timed if self.tokens[at] is not None}
 
     @property
@@ -128,7 +152,10 @@ def _shape(line: bytes) -> bytes:
 
 
 class Text:
-    def __init__(self, versions: Sequence[bytes], span: Span, tolerance: float | None) -> None:
+    def __init__(
+        self, versions: Sequence[bytes], span: Span, tolerance: float | None, is_load: bool = False
+    ) -> None:
+        """`is_load` says that it is what a server's client printed."""
         self.tolerance = tolerance
         split = [each.split(b"\n") for each in versions]
         # The kinds of line that come equally often in all, if the others do not.
@@ -145,12 +172,12 @@ class Text:
             numbered = [self._numbered(each) for each in split]
         self.lines = numbered[0]
         self.loose: dict[int, Line] = {}
-        may_vary = len(versions) > 1 or _TIMED.search(versions[0])
+        may_vary = len(versions) > 1 or is_load or _TIMED.search(versions[0])
         for at, column in enumerate(zip(*numbered, strict=True) if may_vary else ()):
             texts = list(dict.fromkeys(line for _, line in column))
             varies = not all(outputs.alike(each, texts[0], tolerance) for each in texts)
-            if varies or _TIMED.search(texts[0]):
-                line = Line(texts if varies else texts[:1], span)
+            if varies or is_load or _TIMED.search(texts[0]):
+                line = Line(texts if varies else texts[:1], span, is_load)
                 if varies or not line.is_steady:
                     self.loose[at] = line
         self.middle = next((n for n, line in self.lines if line.startswith(MIDDLE)), None)

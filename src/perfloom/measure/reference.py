@@ -192,6 +192,8 @@ def watch_for(
     earlier = sampler.stored(subject, "reference 0")
     is_plain = (
         len(samples) == 2
+        # Two runs of a load may well print the same coarse timings.
+        and not plan.program.serve
         and names <= set(checks.compared(plan))
         and _agree(sampler, samples, runs, name, habitat.neutral_name(subject.dataset))
         and (not earlier or earlier.output.checksum == samples[1].output.checksum)

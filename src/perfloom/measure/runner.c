@@ -1,7 +1,7 @@
 /* Runs and times programs on the target. It needs only libc, so that a board needs no Python.
  *
  *   runner time FILE COMMAND...
- *       Runs the command and appends "start end cpu max_rss status" to FILE.
+ *       Runs the command and appends "start end cpu max_rss status" to FILE. It passes signals on.
  *   runner supervise LOCK SECONDS CORES FILE COMMAND...
  *       Does the same with the machine to itself, pinned to CORES ("0,1", or "" for any), and
  *       leaves no process behind. It gives up when descriptor 3, the link to perfloom, closes.
@@ -88,12 +88,29 @@ static void execute(char **command) {
 static int time_command(const char *path, char **command) {
     struct rusage use;
     int status;
+    sigset_t all, original, passed;
+    sigfillset(&all);
+    sigemptyset(&passed);
+    sigprocmask(SIG_BLOCK, &all, &original);
+    /* The tool that stops a server knows us by it. */
+    prctl(PR_SET_NAME, "perfloom-timer");
     double start = now();
     pid_t child = fork();
     if (child < 0) fail("fork");
-    if (child == 0) execute(command);
-    if (wait4(child, &status, 0, &use) < 0) fail("wait");
-    record(path, start, now(), &use, status, NULL);
+    if (child == 0) {
+        /* The one signal that ends us, and that we cannot pass on. */
+        prctl(PR_SET_PDEATHSIG, SIGKILL);
+        sigprocmask(SIG_SETMASK, &original, NULL);
+        execute(command);
+    }
+    for (pid_t ended = 0; !ended;) {
+        int number = sigwaitinfo(&all, NULL);
+        if (number > 0 && number != SIGCHLD) kill(child, number), sigaddset(&passed, number);
+        else if ((ended = wait4(child, &status, WNOHANG, &use)) < 0) fail("wait");
+    }
+    /* A program that ends on the signal which its script sent has not crashed. */
+    int was_told = WIFSIGNALED(status) && sigismember(&passed, WTERMSIG(status));
+    record(path, start, now(), &use, was_told ? 0 : status, NULL);
     return WIFSIGNALED(status) ? 128 + WTERMSIG(status) : WEXITSTATUS(status);
 }
 

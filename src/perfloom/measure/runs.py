@@ -73,7 +73,7 @@ def _run(
     """
     plan, layout, began = machine.plan, layout_of(machine, subject), time.monotonic()
     limit, cores = subject.limit * subject.instrument.slowdown, plan.target.cores
-    words = shlex.join([str(limit), ",".join(map(str, cores)), plan.program.run])
+    words = shlex.join([str(limit), ",".join(map(str, cores)), layout.command])
     words += f" {checks.words(plan, subject.watch)}"
     how = f"{'watch' if watch_disk else 'slow' if subject.is_slowed else 'run'} {count}"
     command = f"{shlex.quote(machine.runner)} {how} {layout.words} {LOCK} {words}"
@@ -91,6 +91,8 @@ def _run(
     # For a budget: laying out many files, summing a large output or ending a child takes time too.
     inside = sum(each.whole.end - each.whole.start for each in traces if each.whole)
     state_then["around"] = round(max(0, time.monotonic() - began - inside) / len(traces), 3)
+    if plan.program.serve:
+        state_then["server"] = True
     samples: list[Sample] = []
     for trace in traces:
         sample = last
@@ -133,6 +135,7 @@ def _failure(machine: Machine, subject: Subject, command: Timing, trace: Trace) 
         reason = f"it ran for more than the `timeout` of {program.timeout:g} s."
         if subject.limit < program.timeout:
             reason = f"it was ended after {subject.limit:g} s, many times the baseline's time."
+        reason += f" {stderr}" * bool(program.serve)
         return Sample(status="timeout", reason=reason, timeout=subject.limit)
     if command.status == "flood":
         return _wrong("it printed more than 8 GiB.")
@@ -210,7 +213,7 @@ def _collect(
     metrics = (
         usage_of(timings) | reading.metrics | reported if instrument.timed else reading.metrics
     )
-    return Sample(metrics=metrics, output=output, kept=kept, notes=reading.notes)
+    return Sample(metrics=metrics, output=output, kept=kept, notes=[*reading.notes, *trace.notes])
 
 
 def _get_folder(machine: Machine, folder: str, names: list[str], into: Path) -> Path:

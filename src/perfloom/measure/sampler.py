@@ -32,6 +32,8 @@ class Sampler:
         self.plan, self.store = plan, store
         # Their failure stops the study and is not stored, so that the next run tries again.
         self.baselines: set[Subject] = set()
+        # Others whose failure is not stored.
+        self.may_mend: set[Subject] = set()
         # In a flags study, by dataset and by group.
         self.watches: dict[str, Watch] = {}
         self.faults_in_turns: dict[str, Callable[[Sample], str]] = {}
@@ -123,7 +125,7 @@ class Sampler:
             self._replaced[build.tree] = system_libraries.replaced_for(build, plan, self.store)
         key = digest(
             PROTOCOL,
-            [build.binary, dataset.content, program.run, values],
+            [build.binary, dataset.content, program.run_commands, values],
             check.model_dump() if isinstance(check, Check) else check,
             {name: [metric.pattern, metric.optional] for name, metric in program.metrics.items()},
             [
@@ -168,7 +170,7 @@ class Sampler:
     def take(self, subject: Subject, slot: str, number: int, block: str, repeats: int) -> Sample:
         def work(machine: Machine) -> Sample:
             sample = _labelled(median_sample(runs.run(machine, subject, repeats)), block, machine)
-            may_mend = subject in self.baselines or sample.lacks_command
+            may_mend = subject in self.baselines | self.may_mend or sample.lacks_command
             if sample.status == "ok" or not may_mend:
                 self.store.put("samples", digest(subject.key, machine.key, slot), sample)
             return sample

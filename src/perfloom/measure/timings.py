@@ -5,6 +5,8 @@ from collections import defaultdict
 from dataclasses import dataclass
 from itertools import pairwise
 
+_FAULTS = {str(-signal.Signals[f"SIG{name}"]) for name in ("SEGV", "BUS", "ILL", "FPE", "ABRT")}
+
 
 @dataclass(frozen=True)
 class Timing:
@@ -35,6 +37,7 @@ class Trace:
     stderr: str
     # A line for each file that was sketched or written.
     files: str = ""
+    notes: tuple[str, ...] = ()
 
     @property
     def outcome(self) -> tuple[object, ...]:
@@ -55,15 +58,22 @@ def read_traces(text: str) -> list[Trace]:
     return [
         Trace(
             next(iter(read_timings(each["whole"])), None),
-            read_timings(each["times"]),
+            _counted(read_timings(each["times"]), each["served"].partition("#")[0]),
             each["sum"].strip(),
             each["missing"].strip(),
             int(each["free"]) if each["free"] else None,
             each["stderr"].strip(),
             each["file"],
+            tuple(each["served"].split("\n# ")[1:]),
         )
         for each in texts
     ]
+
+
+def _counted(starts: list[Timing], served: str) -> list[Timing]:
+    """Of a server that came through its load, only the load counts, and a crash as it ends."""
+    crashes = [each for each in starts if each.status in _FAULTS]
+    return [*read_timings(served), *crashes] if served else starts
 
 
 def usage_of(timings: list[Timing]) -> dict[str, float]:

@@ -7,7 +7,7 @@ every few milliseconds, so both meet the same changes, and the ratio is nearly f
 import copy
 import re
 import shlex
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from functools import lru_cache
 
 from perfloom.core.records import TURN_RATIO
@@ -72,7 +72,7 @@ def _run(machine: Machine, pair: list[Subject]) -> list[Sample]:
     script = [
         f"{here}; : >whole; [ -d run ] && [ -d seat-0 ] || mkdir -p {folders}",
         *(f"{each.script}; {runner} lay {each.words}" for each in layouts),
-        f"{here}; ({supervised(machine, both, limit, 'stdout', [_core(machine)])})",
+        f"{here}; ({supervised(machine, both, limit, 'stdout', _cores(machine))})",
         'read -r line <whole; echo "$line"',
         *(f"cd {shlex.quote(seat.scratch)}; {traced}" for seat in seats),
     ]
@@ -94,19 +94,23 @@ def _seat(machine: Machine, number: int) -> Machine:
     return seat
 
 
-def _core(machine: Machine) -> int:
-    """The last that we may use, as the first tends to serve the interrupts."""
-    cores = machine.plan.target.cores
-    return cores[-1] if cores else _last_core(machine.session)
+def _cores(machine: Machine) -> Sequence[int]:
+    """The last that we may use, as the first tends to serve the interrupts.
+
+    Two servers share it, and their clients the one before.
+    """
+    cores = machine.plan.target.cores or _allowed_cores(machine.session)
+    return cores[-2 if machine.plan.program.serve else -1 :]
 
 
 @lru_cache(maxsize=64)
-def _last_core(session: Session) -> int:
-    return int(re.findall(r"\d+", session.require("grep Cpus_allowed_list /proc/self/status"))[-1])
+def _allowed_cores(session: Session) -> list[int]:
+    spans = re.findall(r"(\d+)-?(\d*)", session.require("grep Cpus_allowed_list /proc/self/status"))
+    return [core for first, last in spans for core in range(int(first), int(last or first) + 1)]
 
 
 def _start(seat: Machine, layout: Layout) -> str:
-    timed = [seat.runner, "time", f"{seat.scratch}/whole", "sh", "-euc", seat.plan.program.run]
+    timed = [seat.runner, "time", f"{seat.scratch}/whole", "sh", "-euc", layout.command]
     return (
         f"cd {shlex.quote(seat.scratch)}; {layout.exports}; cd run; ulimit -f {_MOST_OUTPUT} || :\n"
         f"exec {shlex.join(timed)} >../stdout 2>../stderr"

@@ -53,7 +53,7 @@ def watch_run(machine: Machine, subject: Subject, folder: Path) -> Watched:
         # The layout finds it there, and so does not look in the store.
         machine.put({".": folder}, name)
         layout, there = layout_of(machine, subject), f"{machine.put({'watch': tool})}/watch"
-        command = _watching(there, Path(machine.scratch), program.timeout, program.run)
+        command = _watching(there, Path(machine.scratch), program.timeout, layout.command)
         running = supervised(machine, command, program.timeout + _GRACE, "stdout")
         message = machine.session.require(
             f"{layout.script}\n: >report; {shlex.quote(machine.runner)} lay {layout.words}\n"

@@ -7,6 +7,7 @@ import yaml
 
 from perfloom.analysis.summary import Summary, read_summary
 from perfloom.core.records import StudyInfo
+from perfloom.report.bisection import bisect_body
 from perfloom.report.counters import counters_body
 from perfloom.report.flags import flags_body
 from perfloom.report.flow import flow_charts
@@ -16,7 +17,13 @@ from perfloom.report.sweeps import sweep_body
 from perfloom.report.variants import variants_body
 from perfloom.store.tables import read_info
 
-KINDS = {"flags": "Compiler flags", "sweep": "Sweep", "counters": "Counters", "bench": "Bench"}
+KINDS = {
+    "flags": "Compiler flags",
+    "sweep": "Sweep",
+    "counters": "Counters",
+    "bench": "Bench",
+    "bisect": "Bisect",
+}
 # Details that are for perfloom's own use.
 UNSHOWN = {
     "reproduce",
@@ -41,6 +48,8 @@ UNSHOWN = {
     "seconds_in_turns",
     "settled_by",
     "only_input",
+    "bisection",
+    "functions",
 }
 
 
@@ -77,6 +86,8 @@ def _body(folder: Path, info: StudyInfo, summary: Summary) -> Body:
     if best.verdict == "failed":
         action = "Read the reasons under Failed points, mend the cause, and run the config again."
         return Body(Opening(action), folded=plain_points(info, summary))
+    if best.bisection:
+        return bisect_body(info, best)
     if best.comparisons:
         return variants_body(folder, summary)
     if best.baseline:

@@ -11,6 +11,7 @@ from perfloom.analysis.variants import as_rows, named, pairs
 from perfloom.core.answers import CHANGES, Answer, Comparison
 from perfloom.core.records import StudyInfo
 from perfloom.report import charts
+from perfloom.report.bisection import function_tables
 from perfloom.report.charts import Chart
 from perfloom.report.points import MARK, all_points, listed, measured_inputs, where_measured
 from perfloom.report.sections import Body, Opening, Table, tables
@@ -31,10 +32,11 @@ def variants_body(folder: Path, summary: Summary) -> Body:
     gravest_first = sorted(best.comparisons, key=lambda each: CHANGES.index(each.verdict))
     drawn = [each for each in gravest_first if each.ratio][:MOST_DRAWN]
     scope = f"The program on {measured_inputs(data)}, {where_measured(info)}."
+    shares = {each.variant: each.functions for each in best.comparisons}
     return Body(
         Opening(_action(info, best), _certainty(info, best), f"{scope} Other inputs may differ."),
         [*_ratios(info, best, drawn), *_pairs(data, best, drawn)],
-        _comparisons(info, best, gravest_first),
+        [*_comparisons(info, best, gravest_first), *function_tables(best, shares, "variant")],
         [*_definitions(info), *_points(info, summary)],
     )
 

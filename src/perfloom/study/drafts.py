@@ -17,7 +17,8 @@ def enable_reproduction(workspace: Workspace) -> None:
     info = StudyInfo.model_validate_json((folder / paths.INFO).read_bytes())
     if info.skipped:
         return
-    info.details["reproduce"] = f"perfloom reproduce {home} {{point}}"
+    if info.kind != "bisect":
+        info.details["reproduce"] = f"perfloom reproduce {home} {{point}}"
     if (procedure := folder / paths.WINNER / PROCEDURE).exists():
         system = system_of(BuildSteps.model_validate_json(procedure.read_bytes()))
         info.details["export"] = f"perfloom export {home} --to {system}"

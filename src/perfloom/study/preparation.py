@@ -62,22 +62,36 @@ def _of_fleet(members: dict[str, Prepared]) -> Prepared:
     return next(iter(members.values())).model_copy(update=whole)
 
 
+def add_variant(workspace: Workspace, name: str, plan: Plan) -> None:
+    """For a study that learns only as it goes which revisions it needs."""
+    if name not in workspace.variants:
+        prepared = _prepare(Workspace(plan, Prepared()), ())
+        workspace.variants[name] = Workspace(plan, prepared, workspace.jobs)
+        _find_own_data(workspace, name, may_run=True)
+        workspace.variants[name] = Workspace(plan, prepared, workspace.jobs)
+
+
 def _find_data(plan: Plan, prepared: Prepared, may_run: bool) -> None:
-    """A private or ignored file that a run reads becomes a part of the source."""
     workspace, found = Workspace(plan, prepared), {}
     for name, own in (workspace.variants or {"": workspace}).items():
-        ignored = ignored_files(own.plan.program, Path(plan.results))
-        if not is_called_for(own.builder, ignored):
-            continue
-        needs = workspace.needs(name, ignored, may_run)
-        own.prepared.data, sifted = needs.data, own.prepared.sifted
-        if needs.unstored:
-            own.prepared.sifted = Sifted(read=[*sifted.read, *needs.unstored], stale=sifted.stale)
-            _fix_source(own)
-        if needs.data:
-            found[name] = [own.prepared.source, needs.data]
+        if data := _find_own_data(workspace, name, may_run):
+            found[name] = [own.prepared.source, data]
     if found:
         prepared.surroundings = digest(prepared.surroundings, found)
+
+
+def _find_own_data(workspace: Workspace, variant: str, may_run: bool) -> list[str]:
+    """A private or ignored file that a run reads becomes a part of the source."""
+    own = workspace.variants.get(variant, workspace)
+    ignored = ignored_files(own.plan.program, Path(workspace.plan.results))
+    if not is_called_for(own.builder, ignored):
+        return []
+    needs = workspace.needs(variant, ignored, may_run)
+    own.prepared.data, sifted = needs.data, own.prepared.sifted
+    if needs.unstored:
+        own.prepared.sifted = Sifted(read=[*sifted.read, *needs.unstored], stale=sifted.stale)
+        _fix_source(own)
+    return needs.data
 
 
 def _fix_source(workspace: Workspace) -> None:
@@ -158,6 +172,9 @@ def _surroundings(workspace: Workspace, machines: list[str]) -> str:
     if code := [each for each in workspace.withheld if is_code(each.name)]:
         ways.append(stamp(code))
     variants = [[own.source, own.surroundings] for own in prepared.variants.values()]
+    if plan.study.kind == "bisect":
+        # The same two ends may have another history between them.
+        variants += [[own.source_version] for own in prepared.variants.values()]
     return digest(tools, ways, machines, learned, *variants)
 
 

@@ -100,7 +100,7 @@ def take(builder: Builder, build: Build, inputs: Sequence[Input], sampler: Sampl
 
 def _key(builder: Builder, build: Build, inputs: Sequence[Input]) -> str:
     plan, contents = builder.plan, [each.content for each in inputs[:_MOST_INPUTS]]
-    run = [bool(plan.budget), plan.target.model_dump(), plan.program.run]
+    run = [bool(plan.budget), plan.target.model_dump(), plan.program.run_commands]
     return digest(
         build.tree, plan.program.binary, contents, run, run_variables(plan.parameters({}))
     )

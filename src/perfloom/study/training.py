@@ -86,7 +86,7 @@ class Trainer:
 
     def _key(self, name: str) -> str:
         plan, data = self.builder.plan, [each.content for each in self.inputs()]
-        run = [plan.program.run, self.builder.tree.key_for_runs]
+        run = [plan.program.run_commands, self.builder.tree.key_for_runs]
         given = plan.parameters({})
         # Stored counts without this word are from one rank, whatever was asked for.
         run += ["in each rank"] * ("ranks" in given)
@@ -122,7 +122,8 @@ class Trainer:
                     folders.append(shutil.copytree(each, Path(scratch, str(len(folders)))))
                 return Reading()
 
-            way = replace(way, name="train", read=keep, slowdown=_SLOWDOWN)
+            told = {**way.variables, "PERFLOOM_TRAINING": "1"}
+            way = replace(way, name="train", variables=told, read=keep, slowdown=_SLOWDOWN)
             for dataset in self.inputs():
                 if (sample := run_once(sampler, build, dataset, way)).status != "ok":
                     error = f'the training run on "{dataset.name}" failed: {sample.reason}'

@@ -96,6 +96,12 @@ class Trials:
                 reference = (None, _name(row), row.samples[0].output)
                 self._references.setdefault(self.group(row.parameters, row.dataset), reference)
 
+    def expect(self, rows: Sequence[Row]) -> None:
+        """From now on a run that takes many times as long as these is ended."""
+        for row in rows:
+            seconds = (each.seconds for each in row.samples)
+            self._seconds[row.dataset] = max([self._seconds.get(row.dataset, 0), *seconds])
+
     def judge(self, subject: Subject, sample: Sample) -> Sample:
         is_baseline = subject in self.sampler.baselines
         where = f' on the dataset "{subject.dataset.name}"' if subject.dataset.name else ""
@@ -179,9 +185,9 @@ class Trials:
         return subjects
 
     def establish(self, baseline: Proposal) -> list[Subject]:
-        """Shows that the baseline runs, and what its output is. Only a flags study's may vary."""
+        """Shows that the baseline runs, and what its output is."""
         subjects, plan = self.must_run(baseline), self.workspace.plan
-        if plan.study.tunes_flags:
+        if plan.output_may_vary:
             for subject in subjects:
                 if subject.dataset.name not in self.sampler.watches:
                     watch = watch_for(self.sampler, subject, self.judge)

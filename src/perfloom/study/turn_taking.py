@@ -26,44 +26,49 @@ def obstacle(trials: Trials, searched: Sequence[Row]) -> str:
     baseline = rows.baseline_of(searched)
     if why := obstacle_for_all(trials, baseline):
         return why
-    times = rows.values(baseline, "time").values()
-    if all(max(each.values()) <= STEADY * min(each.values()) for each in times):
+    times = rows.values(baseline, "cpu_time" if trials.workspace.plan.program.serve else "time")
+    if all(max(each.values()) <= STEADY * min(each.values()) for each in times.values()):
         return "whole runs are steady enough"
     return _clash(trials, baseline[0])
 
 
-def obstacle_for_all(trials: Trials, measured: Sequence[Row]) -> str:
+def obstacle_for_all(trials: Trials, measured: Sequence[Row], least_busy: float = 1) -> str:
     """Why turns would mislead about any of these points that work, or nothing."""
     plan, working = trials.workspace.plan, [row for row in measured if row.status == "ok"]
     timed = {objective.metric for objective in plan.objectives} - set(BUILD_METRICS)
     printed = {name for each in (plan.program, *plan.fleet.values()) for name in each.metrics}
     if not timed or timed - TURN_METRICS or TURN_METRICS & printed:
         return "they stand only for `time` and `cpu_time`, as perfloom takes them"
+    if plan.program.serve and timed != {"cpu_time"}:
+        return "they stand only for a server's `cpu_time`"
     if plan.tuned:
         return "the points run in different ways"
     if plan.needs_gpu or list(trials.instruments(working[0].parameters)) != [Instrument()]:
         return "the program runs with a GPU, a launcher or a meter"
-    reasons = (_unfit_runs(trials, own) for own in rows.by_point(working).values())
+    reasons = (_unfit_runs(trials, own, least_busy) for own in rows.by_point(working).values())
     return next(filter(None, reasons), "")
 
 
-def _keeps_one_core_busy(own: Sequence[Row]) -> bool:
+def _keeps_one_core_busy(own: Sequence[Row], least: float = 1) -> bool:
     cpu = rows.values(own, "cpu_time")
     # The largest, as other programs on the machine can only lower it.
     busy = (
         max(cpu[dataset][block] / time for block, time in blocks.items())
         for dataset, blocks in rows.values(own, "time").items()
     )
-    return all(ONE_BUSY_CORE[0] <= each <= ONE_BUSY_CORE[1] for each in busy)
+    # A server waits for its client, and only its CPU time is compared.
+    is_server = any("server" in sample.state for row in own for sample in row.samples)
+    least = 0 if is_server else min(least, ONE_BUSY_CORE[0])
+    return all(least <= each <= ONE_BUSY_CORE[1] for each in busy)
 
 
 def fit_for_turns(measured: list[Row]) -> set[str]:
     return {point for point, own in rows.by_point(measured).items() if _keeps_one_core_busy(own)}
 
 
-def _unfit_runs(trials: Trials, own: list[Row]) -> str:
+def _unfit_runs(trials: Trials, own: list[Row], least_busy: float) -> str:
     times, memory = (rows.values(own, name) for name in ("time", "max_rss"))
-    if not _keeps_one_core_busy(own):
+    if not _keeps_one_core_busy(own, least_busy):
         return "the program waits, or uses several cores"
     if any(statistics.median(blocks.values()) < SHORTEST_RUN for blocks in times.values()):
         return f"a run takes under {SHORTEST_RUN * 1000:g} ms"

@@ -19,7 +19,7 @@ def unused_parameters(workspace: Workspace, measured: list[Row]) -> list[str]:
     A name in capitals, such as OMP_SCHEDULE, may be read by a library that we cannot see.
     """
     plan, built = workspace.plan, [row for row in measured if not row.build.error]
-    commands = f"{plan.program.run} {plan.check} {getattr(plan.study, 'launcher', '')}"
+    commands = f"{plan.program.run_commands} {plan.check} {getattr(plan.study, 'launcher', '')}"
     names = [
         name
         for name, values in plan.study.choices.items()

@@ -9,7 +9,7 @@ from perfloom.builds import protections
 from perfloom.builds.protections import Protections, lost
 from perfloom.config.model import AS_BUILT
 from perfloom.config.studies import FlagsStudy
-from perfloom.core.records import EXACT_METRICS, Build, is_noisy
+from perfloom.core.records import BUILD_METRICS, EXACT_METRICS, Build, is_noisy
 from perfloom.study import rows, standings
 from perfloom.study.rows import Proposal, Row, flag_set
 from perfloom.study.workspace import Workspace
@@ -23,6 +23,8 @@ MAX_LOSS = 2
 IMPLAUSIBLE_GAIN, IMPLAUSIBLE_IF_EMPTY = 25, 3
 # Seconds in which a process starts and ends.
 EMPTY_RUN = 0.003
+# With fewer samples than this, a limit is broken only if each is past it by this share.
+FEWEST_FOR_A_LIMIT, FAR = 4, 0.5
 _UNSAFE = "`space: {unsafe: true}` allows that."
 
 
@@ -83,6 +85,8 @@ class Guard:
                     f"it takes {new / 1e6:,.0f} MB of memory{_on(dataset)}, and the baseline "
                     f"{old / 1e6:,.0f} MB. `max_memory` allows {self.study.max_memory:g}% more."
                 )
+        if reason := next(self._broken_limits(own, baseline), ""):
+            return reason
         times = _medians(own, baseline, "time") if is_noisy(self.study.objectives) else []
         for dataset, new, _ in times:
             # Its quickest run, as a few stalls can triple the median of a short one.
@@ -95,6 +99,22 @@ class Guard:
                     "is real, give it a larger input or an optimised `baseline`."
                 )
         return ""
+
+    def _broken_limits(self, own: list[Row], baseline: list[Row]) -> Iterator[str]:
+        for key, sign in (("at_most", 1), ("at_least", -1)):
+            for metric, bound in getattr(self.study, key).items():
+                for dataset, new, old in _medians(own, baseline, metric):
+                    is_share = isinstance(bound, str)
+                    limit = old * float(bound.strip()[:-1]) / 100 if is_share else bound
+                    values = rows.values(own, metric)[dataset].values()
+                    # A search's few runs are noisy. The confirmation has the last word.
+                    is_sure = len(values) >= FEWEST_FOR_A_LIMIT or metric in BUILD_METRICS
+                    is_far = all(sign * (each - limit) > FAR * abs(limit) for each in values)
+                    if sign * new > sign * limit and (is_sure or is_far):
+                        yield (
+                            f"its {metric}{_on(dataset)} is {new:.4g}, and `{key}` asks for "
+                            f"{limit:.4g}. The baseline's is {old:.4g}."
+                        )
 
     def of_losses(self, point: Proposal, measured: Sequence[Row], looks: int = 1) -> str:
         """Of a point that gains on the whole, or of a held-out input. Any other just loses."""

@@ -27,6 +27,11 @@ class Profiling(BaseModel, frozen=True):
 
 class Training(BaseModel, frozen=True):
     run: str
+    # A server's commands, and the seconds that a run of it may take.
+    serve: str = ""
+    ready: str = ""
+    stop: str = ""
+    timeout: float = 0
     inputs: list[Dataset]
     variables: dict[str, str]
     exit_codes: list[int]
@@ -80,6 +85,10 @@ def portable_for(builder: Builder, recipe: Recipe, build: Build) -> Portable:
         profiling=profiling,
         training=Training(
             run=program.run,
+            serve=program.serve or "",
+            ready=program.ready or "",
+            stop=program.stop or "",
+            timeout=program.timeout,
             inputs=[program.datasets[name] for name in plan.training or []],
             variables=run_variables(plan.parameters({})),
             exit_codes=program.exit_codes,

@@ -19,11 +19,12 @@ from perfloom.builds.export.portable import Portable
 from perfloom.builds.export.source import source_of
 from perfloom.builds.export.systems import cmake_cache, meson_file
 from perfloom.builds.steps import LAYOUT, BuildSteps
-from perfloom.builds.toolchains import COUNTING_SOURCE
+from perfloom.builds.toolchains import counting_source
 from perfloom.builds.winner import PORTABLE, PROCEDURE
 from perfloom.builds.wrapper import PROFILE, assignments, shell, write_script
 from perfloom.core.errors import UserError
 from perfloom.store.paths import WINNER
+from perfloom.system import serving
 from perfloom.system.commands import FLAG_VARIABLES, run_tool
 from perfloom.system.temporary import temporary_folder
 
@@ -32,6 +33,8 @@ _CONFIGURES = {
     "cmake": r"(?<![\w./-])cmake\s++(?!--build|--install|-E\b|-P\b|[&|;])",
     "meson": r"(?<![\w./-])meson\s++(?!compile|install|test|configure|subprojects|[&|;])",
 }
+# How much longer a run may take while it counts.
+_SLOWDOWN = 20
 _MPI_DRIVERS = ("mpicc", "mpicxx", "mpic++", "mpif77", "mpif90", "mpifort", "MPI")
 
 
@@ -81,8 +84,11 @@ def _write(made: Export, into: Path, system: System, winner: Path) -> None:
     if made.is_trained:
         write_script(into / "renew.sh", shell("renew"))
         texts["training.sh"] = _training(made)
-    if made.portable.profiling:
-        texts["counting.c"] = COUNTING_SOURCE.read_text()
+    is_served = made.is_trained and bool(made.portable.training.serve)
+    if made.portable.profiling or is_served:
+        texts["counting.c"] = counting_source(is_served).read_text()
+    if is_served:
+        texts |= {path.name: path.read_text() for path in serving.FILES}
     if made.steps.after_link:
         texts["layout.sh"] = made.steps.after_link.script
     for name in made.steps.stored_folders:
@@ -110,7 +116,7 @@ def _remarks(made: Export) -> Iterator[str]:
         yield f"# Changed functions lose their profile. To record it again: {renew}{inputs}"
         if training.is_foreign:
             yield "# That runs the program here, so name an emulator in $PERFLOOM_LAUNCHER."
-        texts += [steps.commands, training.run]
+        texts += [steps.commands, training.run, training.serve, training.ready, training.stop]
         texts += [training.emulator, *(each.command or "" for each in training.inputs)]
     if paths := sorted({p for text in texts for p in ABSOLUTE.findall(made.local(text))}):
         yield f"# It keeps these paths from the study's commands or flags: {', '.join(paths)}"
@@ -179,6 +185,10 @@ def _training(made: Export) -> str:
         "setup_command": made.local(made.steps.setup.command),
         "build_command": made.local(made.steps.build.command),
         "run_command": made.local(training.run),
+        "serve_command": made.local(training.serve),
+        "ready_command": made.local(training.ready),
+        "stop_command": made.local(training.stop),
+        "serve_seconds": f"{_SLOWDOWN * training.timeout:.0f}",
         "exit_codes": " ".join(map(str, training.exit_codes)),
         "launcher": f"{training.launcher} {training.emulator}".strip(),
         "takes_ignored": "1" * training.takes_ignored,

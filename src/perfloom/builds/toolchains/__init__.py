@@ -13,11 +13,11 @@ from perfloom.config.programs import Language
 
 __all__ = [
     "COUNTING",
-    "COUNTING_SOURCE",
     "DRIVERS",
     "NOT_COUNTING",
     "QUIETING",
     "Toolchain",
+    "counting_source",
     "package_of",
     "toolchain_of",
 ]
@@ -30,8 +30,6 @@ DRIVERS = {
 }
 # Where a training run leaves its counts: a line for its shell.
 COUNTING = 'export GCOV_PREFIX="$PERFLOOM_OUT" LLVM_PROFILE_FILE="$PERFLOOM_OUT/%m.profraw"'
-# What each program that counts is linked with.
-COUNTING_SOURCE = Path(__file__).with_name("counting.c")
 # For the programs that a build runs of its own, whose counts are not wanted.
 NOT_COUNTING = {"GCOV_PREFIX": ".perfloom-counts", "LLVM_PROFILE_FILE": "/dev/null"}
 
@@ -41,6 +39,11 @@ def toolchain_of(config: Compilers, language: Language, native: str = "native") 
         return Nvcc(config, language)
     family = Clang if _is_clang(compilers.compiler_for(config, language)) else Gcc
     return family(config, language, native)
+
+
+def counting_source(is_server: bool) -> Path:
+    """What each program that counts is linked with."""
+    return Path(__file__).with_name("counting_server.c" if is_server else "counting.c")
 
 
 def package_of(command: str) -> str:

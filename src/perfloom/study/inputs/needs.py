@@ -63,7 +63,7 @@ def needs_of(
     store, spare = builder.store, [*builder.withheld, *ignored]
     key = digest(
         [[builder.key(recipe), plan.parameters(point)] for point, recipe in points],
-        [plan.program.run, builder.source.name],
+        [plan.program.run_commands, builder.source.name],
         [[each.content for each in inputs], [str(each.name) for each in spare]],
     )
 

@@ -45,9 +45,11 @@ def is_called_for(builder: Builder, ignored: Sequence[SourceFile]) -> bool:
     given = list(map(Path, program.files))
     names = [n for n in data.leaves(builder.source) if not any(map(n.is_relative_to, given))]
     names += [each.name for each in (*builder.withheld, *ignored) if each.path.is_file()]
-    words = data.words_of(program.run)
+    words = data.words_of(program.run_commands)
     patterns = [
-        word for word in re.findall(r"[\w.*?-]+", program.run) if re.search(r"\*.*\w", word)
+        word
+        for word in re.findall(r"[\w.*?-]+", program.run_commands)
+        if re.search(r"\*.*\w", word)
     ]
     return data.may_be_data(names, program) or any(
         not words.isdisjoint(name.parts) or any(map(name.match, patterns)) for name in names
@@ -81,7 +83,7 @@ class Rehearsal:
     def _words(self) -> set[str]:
         program, build = self.builder.plan.program, self.workshop.build
         made = (self.workshop.scratch.folder / n for n in (program.binary, *build.libraries))
-        return data.words_of(program.run).union(*map(data.words_in, made))
+        return data.words_of(program.run_commands).union(*map(data.words_in, made))
 
     @cached_property
     def _given(self) -> set[Path]:

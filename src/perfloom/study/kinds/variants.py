@@ -6,14 +6,20 @@ import time
 from collections import defaultdict
 from collections.abc import Iterator, Mapping
 from dataclasses import replace
+from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from perfloom.analysis import verdicts
+from perfloom.builds.commits import Commits
+from perfloom.builds.sources import is_local
 from perfloom.config.model import Plan
 from perfloom.config.variants import BenchStudy
 from perfloom.core.events import Event, emit
-from perfloom.core.records import TURN_RATIO, Point
-from perfloom.study import rows, turn_taking
+from perfloom.core.records import INSTRUCTIONS, TURN_RATIO, Notes, Point
+from perfloom.measure import profiles
+from perfloom.measure.collectors.setups import Instruments
+from perfloom.measure.machines import Machine
+from perfloom.study import functions, rows, standings, turn_taking
 from perfloom.study.kinds.kind import Kind, Tell
 from perfloom.study.rows import Proposal, Row
 from perfloom.study.trials import DoesNotRun, Race, Trials
@@ -24,21 +30,54 @@ if TYPE_CHECKING:
 
 # Fewer give no useful interval, so these are taken whatever the budget.
 FEWEST_PASSES = 3
+# In percent. Servers take turns, which are precise enough for a smaller one.
+THRESHOLD, THRESHOLD_FOR_A_SERVER = 5, 2
+# The variants whose functions are looked at: those that changed most.
+MOST_PROFILED = 3
 
 
-class Variants(Kind):
-    study: BenchStudy
+class OfVariants(Kind):
+    """A kind whose points each have a source and a build of their own."""
+
     choices_key = "parameters"
     relative = "ratio"
 
     def __init__(self, plan: Plan) -> None:
         super().__init__(plan)
         self.parameters = ["variant"]
-        variants = {
-            n: each.model_dump(exclude_none=True) for n, each in self.study.variants.items()
-        }
-        self.details = {"threshold": self.study.threshold, "variants": variants}
-        first, *others = (Proposal(parameters={"variant": name}) for name in self.study.variants)
+
+    def mistakes(self) -> Iterator[str]:
+        if len(self.plan.objectives) > 1:
+            yield (
+                f"minimize: a {self.study.kind} study has one objective. Give each a study of its "
+                "own."
+            )
+        if self.plan.objectives[0].metric == "compile_time":
+            yield "minimize: each variant is built only once. To time a build, make it the `run`."
+
+    def group(self, point: Point, dataset: str) -> str:
+        return dataset
+
+    def instruments(self, machine: Machine, notes: Notes) -> Instruments:
+        metric = self.plan.objectives[0].metric
+        if metric != INSTRUCTIONS or metric in self.plan.program.metrics:
+            return super().instruments(machine, notes)
+        counter = profiles.instruction_counter(machine)
+        return lambda point: [counter]
+
+
+class Variants(OfVariants):
+    study: BenchStudy
+
+    def __init__(self, plan: Plan) -> None:
+        super().__init__(plan)
+        study, is_server = self.study, bool(plan.program.serve)
+        usual = THRESHOLD_FOR_A_SERVER if is_server else THRESHOLD
+        self.threshold = usual if study.threshold is None else study.threshold
+        self.takes_turns = is_server if study.turns is None else study.turns
+        variants = {n: each.model_dump(exclude_none=True) for n, each in study.variants.items()}
+        self.details = {"threshold": self.threshold, "variants": variants}
+        first, *others = (Proposal(parameters={"variant": name}) for name in study.variants)
         self.points = [first.model_copy(update={"role": "baseline"}), *others]
 
     @property
@@ -52,10 +91,9 @@ class Variants(Kind):
                 yield f"variants.{name}.rev: the program's `source` must be in a git repository."
             if (variant.flags is not None or variant.toolchain) and not program.build:
                 yield f"variants.{name}: `flags` and `toolchain` need a program with a `build`."
-        if len(self.plan.objectives) > 1:
-            yield "minimize: a bench study has one objective. Give each a study of its own."
-        if self.plan.objectives[0].metric == "compile_time":
-            yield "minimize: each variant is built only once. To time a build, make it the `run`."
+            if variant.serve and not program.serve:
+                yield f"variants.{name}.serve: the program is no server. Give it a `serve` too."
+        yield from super().mistakes()
 
     def listed(self) -> list[Proposal]:
         return self.points
@@ -63,27 +101,40 @@ class Variants(Kind):
     def proposal_of(self, row: Mapping[str, Any]) -> Proposal:
         return next(each for each in self.points if each.point == row["point"])
 
-    def group(self, point: Point, dataset: str) -> str:
-        return dataset
-
     def measure(
         self, trials: Trials, proposals: list[Proposal], history: list[Row], tell: Tell
     ) -> list[Row]:
         study = self.study
-        trials.must_run(self.reference)
+        (trials.establish if self.plan.output_may_vary else trials.must_run)(self.reference)
         race, passes = self._race(trials), study.samples or verdicts.MOST_PASSES
         if study.warm_up > 1 and trials.is_noisy:
             trials.run_afresh(proposals, "warming up", study.warm_up - 1, warm_up=False)
-        measured = self._in_turns(trials, passes, race) if study.turns and trials.is_noisy else []
+        may_take_turns = self.takes_turns and trials.is_noisy
+        measured = self._in_turns(trials, passes, race) if may_take_turns else []
         measured = measured or trials.run_afresh(
             proposals, "comparing", passes, race=race, warm_up=study.warm_up > 0
         )
         for row in measured:
             if row.lacks_command:
                 raise DoesNotRun(str(row.parameters["variant"]), row.reason)
-        if not study.turns and not turn_taking.obstacle_for_all(trials, measured):
+        if not self.takes_turns and not turn_taking.obstacle_for_all(trials, measured):
             trials.notes.details["could_take_turns"] = True
+        self._name_functions(trials, measured)
         return measured
+
+    def _name_functions(self, trials: Trials, measured: list[Row]) -> None:
+        by_point, changes, objective = rows.by_point(measured), {}, self.plan.objectives[0]
+        reference, in_turns = by_point[self.reference.point], standings.took_turns(measured)
+        for point, (name, variant) in zip(self.points, self.study.variants.items(), strict=True):
+            is_wanted = variant.rev if self.study.functions is None else self.study.functions
+            ratio = standings.ratio(by_point[point.point], reference, objective, in_turns)
+            margin = ratio.margin() if ratio and ratio.n > 1 else 0
+            if is_wanted and ratio and abs(ratio.centre) > max(margin, self.threshold / 200):
+                changes[name] = point, ratio.centre
+        for name in sorted(changes, key=lambda name: -abs(changes[name][1]))[:MOST_PROFILED]:
+            point, centre = changes[name]
+            shares = functions.changed(trials, self.reference, point, math.exp(centre))
+            trials.notes.details.setdefault("functions", {})[name] = shares
 
     def _in_turns(self, trials: Trials, passes: int, race: Race) -> list[Row]:
         """None, with a warning, where CPU time on one core does not stand for the objective."""
@@ -98,7 +149,8 @@ class Variants(Kind):
                 trials.notes.details["seconds_in_turns"] = _partners_seconds(taken)
                 return [*alone, *taken]
             why = f"two do not run at once: {clashes[0]}"
-        trials.notes.warnings.append(f"Whole runs were compared in place of turns, as {why}.")
+        if self.study.turns:
+            trials.notes.warnings.append(f"Whole runs were compared in place of turns, as {why}.")
         return []
 
     def _race(self, trials: Trials) -> Race:
@@ -129,7 +181,7 @@ class Variants(Kind):
             if passes >= FEWEST_PASSES and end > began + study.budget:
                 return everyone
             since = range(passes - len(trials.sampler.machines) + 1, passes + 1)
-            reference, threshold = rows.baseline_of(taken), study.threshold / 100
+            reference, threshold = rows.baseline_of(taken), self.threshold / 100
             if not any(look in since for look in verdicts.LOOKS):
                 return {row.point for row in taken if row.status != "ok"}
             return everyone - {
@@ -145,6 +197,9 @@ class Variants(Kind):
     def finish(self, workspace: Workspace, measured: list[Row], data: "StudyData") -> "StudyData":
         for name, prepared in workspace.prepared.variants.items():
             built = {"source": prepared.source_version, "compiler": prepared.compiler_version}
+            source = self.plan.variants[name].program.source
+            if source and is_local(source) and prepared.source_version:
+                built["subject"] = Commits(Path(str(source.git))).subject(prepared.source_version)
             data.info.details["variants"][name] |= {k: v for k, v in built.items() if v}
         return data
 

@@ -10,12 +10,13 @@ from functools import cache, partial
 from pathlib import Path
 
 from perfloom.builds.recipes import AfterLink, Recipe
-from perfloom.builds.toolchains import Toolchain, toolchain_of
+from perfloom.builds.toolchains import Toolchain, counting_source, toolchain_of
 from perfloom.builds.wrapper import assignments
 from perfloom.config.programs import Language
 from perfloom.config.studies import FlagsStudy
 from perfloom.core.records import Build, Value, digest
 from perfloom.measure.samples import Instrument
+from perfloom.measure.tools import compiled
 from perfloom.study.levers import OFF, Lever, Option
 from perfloom.study.signs import Signs
 from perfloom.study.stripping import after_strip
@@ -107,12 +108,19 @@ def _train(name: str, linked: Build, trainer: Trainer) -> Counts:
         skipped.append(f"{re.escape(found[1])}.*")
     if counting.error:
         counting = Build(error=_failure(counting))
-    way = (
-        _COUNTING
-        if trainer.builder.plan.program.starts_by_variable
-        else Instrument(script='exec 9<"$PERFLOOM_OUT"')
-    )
-    return trainer.train(name, counting, way, partial(_merge, ",".join(skipped)))
+    return trainer.train(name, counting, _way(trainer), partial(_merge, ",".join(skipped)))
+
+
+def _way(trainer: Trainer) -> Instrument:
+    program, way = trainer.builder.plan.program, _COUNTING
+    if not program.starts_by_variable:
+        return Instrument(script='exec 9<"$PERFLOOM_OUT"')
+    if not program.serve:
+        return way
+    words = ("-DPRELOADED", "-shared", "-fPIC")
+    library = compiled("cc", trainer.builder.store, [counting_source(True)], *words)
+    inner = ("sh", "-c", f'export LD_PRELOAD="$PERFLOOM_TOOLS/counting.so"; {way.inner[2]}', "sh")
+    return Instrument(inner=inner, tools={"counting.so": library})
 
 
 def _step(files: list[str], counts: str = "", skipped: str = "") -> AfterLink:

@@ -6,7 +6,7 @@ from fnmatch import fnmatchcase
 
 from perfloom.builds.binaries import has_threads
 from perfloom.builds.recipes import Linked, Recipe
-from perfloom.builds.toolchains import COUNTING, COUNTING_SOURCE, Toolchain, toolchain_of
+from perfloom.builds.toolchains import COUNTING, Toolchain, counting_source, toolchain_of
 from perfloom.config.studies import FlagsStudy
 from perfloom.core.records import EXACT_METRICS, Value
 from perfloom.measure.samples import Instrument
@@ -51,7 +51,8 @@ class Profile(Lever):
     ) -> Sequence[Recipe]:
         builder = trainer.builder
         threads = has_threads(builder.store.path(trainer.baseline().tree).absolute())
-        counting = [_counting(recipe, threads) for recipe in recipes]
+        source = counting_source(bool(builder.plan.program.serve)).read_text()
+        counting = [_counting(recipe, threads, source) for recipe in recipes]
         trainer.build([each for each in counting if not trainer.stored(builder.key(each))])
         return [_trained(*pair, trainer) for pair in zip(recipes, counting, strict=True)]
 
@@ -62,10 +63,10 @@ def shaping(flags: str) -> str:
     return " ".join(word for word in words if not any(fnmatchcase(word, late) for late in _LATE))
 
 
-def _counting(recipe: Recipe, threads: bool) -> Recipe:
+def _counting(recipe: Recipe, threads: bool, source: str) -> Recipe:
     # Atomic counters can make a training run ten times slower, so only threads get them.
     counts = "atomic" if threads or "openmp" in recipe.flags else "plain"
-    linked = Linked(source=COUNTING_SOURCE.read_text(), source_flags="-O1 -fPIC")
+    linked = Linked(source=source, source_flags="-O1 -fPIC")
     recipe = replace(recipe, flags=shaping(recipe.flags), counts=counts, linked=linked)
     return recipe if recipe.chooses_cpu else replace(recipe, machine_flags=None)
 
