@@ -21,6 +21,7 @@ from perfloom.store.answers import read_answer
 from perfloom.store.locks import lock
 from perfloom.store.paths import Paths
 from perfloom.system.commands import exported_flags, identity
+from perfloom.system.files import file_digest
 from perfloom.system.temporary import remove_abandoned
 
 NAME = "bisect"
@@ -71,7 +72,9 @@ def bisect(request: Request, reader: Reader) -> tuple[Answer, Path]:
     # The checks of a config would ask for a source, which the copies stand in for.
     config, mistakes = load(raw | {"results": str(results.root)})
     if mistakes:
-        raise ConfigMistakes([re.sub(r"^programs.*pattern:", "--printed:", m) for m in mistakes])
+        raise ConfigMistakes(
+            [re.sub(r"^programs.*printed value:", "--printed:", m) for m in mistakes]
+        )
     copies = partial(typed.Copies, shell=shell, command=request.build, revs={}, size=request.size)
     remove_abandoned()
     with lock(results), read_by(reader), typed.in_our_words(good[:10], True):
@@ -110,8 +113,7 @@ def _inputs(request: Request) -> list[object]:
 
 
 def _files_named(command: str) -> list[object]:
-    """The state of the files that it names by their full paths, which are in no revision."""
-    words = re.findall(r"(?<![\w./])[/~][^\s'\";|&<>]*", os.path.expandvars(command))
-    written = {*re.findall(r"(?:>|-o)\s*(\S+)", command)}
-    paths = (Path(word).expanduser() for word in words if word not in written and len(word) < 255)
-    return [[str(p), p.stat().st_size, p.stat().st_mtime_ns] for p in paths if p.is_file()]
+    """The content of the files that it names by their full paths, which are in no revision."""
+    found = re.findall(r"(>|-o|)\s*(?<![\w./])([/~][^\s'\";|&<>]*)", os.path.expandvars(command))
+    paths = (Path(word).expanduser() for writes, word in found if not writes and len(word) < 255)
+    return [[str(path), file_digest(path)] for path in paths if path.is_file()]

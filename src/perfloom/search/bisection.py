@@ -7,7 +7,7 @@ stretches, so the same step recovers from it and finds any further culprit.
 """
 
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
 from itertools import combinations, pairwise
@@ -83,10 +83,7 @@ class Search:
         good, bad = self.path[0], self.path[-1]
         self.looking = good, bad
         with suppress(_Fails):
-            for ratio in self._looks(good, bad, "levels", most):
-                self.levels[bad] = ratio
-                if (verdict := self._verdict(ratio, ratio.n >= most)) != "unclear":
-                    break
+            _, verdict = self._judge(good, bad, "levels", most)
             self.looking = self.looking if verdict == "worse" else ()
             return verdict
         return "now_fails"
@@ -124,11 +121,13 @@ class Search:
         while known[1:]:
             found = {(a, b): self._between(path[a], path[b]) for a, b in combinations(known, 2)}
             (a, b), (rise, error) = max(found.items(), key=lambda each: each[1][0] - each[1][1])
-            if rise > self.threshold and rise > SURE * error:
+            self.looking = path[a], path[b]
+            if rise > max(self.threshold + error, SURE * error):
                 return a, b
-            if rise + 2 * error <= self.threshold:
+            # To prove that nothing lies just above the threshold would take most of the time.
+            if rise <= min(self.threshold, 2 * (self.threshold - error)):
                 return None
-            if not self._refine(path[a], path[b]):
+            if error < self.threshold / 3 or not self._refine(path[a], path[b]):
                 return (a, b) if rise > max(self.threshold, error) else None
         return None
 
@@ -168,9 +167,7 @@ class Search:
         parent, *hidden, commit = path
         if not self.broken.issuperset(hidden):
             return
-        for ratio in self._looks(parent, commit, "confirming"):
-            if (verdict := self._verdict(ratio, ratio.n >= PAIRS[-1])) != "unclear":
-                break
+        ratio, verdict = self._judge(parent, commit, "confirming")
         if verdict != "worse":
             # One of the two levels has misled the search.
             for each in (parent, commit) * 2:
@@ -185,22 +182,24 @@ class Search:
         if self.steps[count:]:
             self.steps.remove(merge)
 
-    def _looks(
+    def _judge(
         self, reference: str, commit: str, series: str, most: int = PAIRS[-1]
-    ) -> Iterator[Ratio]:
+    ) -> tuple[Ratio, Change]:
+        """A rise near the threshold gets more pairs, until its interval is narrow."""
+        limit = self.threshold
         for pairs in [1] if self.gauge.is_exact else [n for n in PAIRS[1:] if n <= most]:
-            yield self._compare(reference, commit, pairs, series)
-
-    def _verdict(self, ratio: Ratio, is_last: bool) -> Change:
-        """Until the last look, a rise near the threshold gets more samples."""
-        low, high = ratio.centre - margin_of(ratio), ratio.centre + margin_of(ratio)
-        is_clear = is_last or ratio.centre - ratio.error > self.threshold
-        if ratio.centre > self.threshold and low > self.threshold / 2 and is_clear:
-            return "worse"
-        if high < -self.threshold:
-            return "better"
-        is_below = ratio.centre + SURE * ratio.error <= self.threshold
-        return "same" if is_below and (ratio.n > PAIRS[1] or high <= self.threshold) else "unclear"
+            ratio = self._compare(reference, commit, pairs, series)
+            if series == "levels":
+                self.levels[commit] = ratio
+            centre, margin = ratio.centre, margin_of(ratio)
+            is_narrow = margin <= limit / 2
+            if centre - margin > limit / 2 and centre - ratio.error * (not is_narrow) > limit:
+                return ratio, "worse"
+            if centre + margin < -limit:
+                return ratio, "better"
+            if is_narrow or centre + margin <= limit:
+                return ratio, "same"
+        return ratio, "worse" if centre - margin > limit / 2 and centre > limit else "unclear"
 
     def _compare(self, reference: str, commit: str, pairs: int, series: str) -> Ratio:
         if ratio := self.gauge.compare(reference, commit, pairs, series):
