@@ -35,7 +35,11 @@ def judged(plan: Plan, passes: int) -> list[str]:
         trials.datasets = study.workspace.inputs(plan.checked)
         trials.establish(rivals[0])
         taken = rows.by_point(trials.run_afresh([*rivals, winner], "judging", passes))
-    cells = [plan.name, answer["as_built"], answer["answer"].split("\n")[0].partition("; use ")[2]]
+    cells = [
+        plan.name,
+        answer["as_built"],
+        answer["answer"].partition("The recipe: ")[2].split("\n")[0],
+    ]
     for rival in rivals:
         ratio = standings.ratio(taken[winner.point], taken[rival.point], plan.objectives[0])
         assert ratio, taken[rival.point][0].reason

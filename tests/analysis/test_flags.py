@@ -152,7 +152,7 @@ def test_a_gain_that_only_turns_can_show_is_likely_and_no_more(rng, whole, turns
     )
     if verdict == "likely":
         assert answer.gain_low < 1 < answer.in_turns.gain_low
-        assert "too noisy to confirm" in answer.answer
+        assert "but that is not confirmed" in answer.answer
 
 
 def test_a_size_is_given_in_bytes_beside_its_ratio(rng):
@@ -162,14 +162,16 @@ def test_a_size_is_given_in_bytes_beside_its_ratio(rng):
         return summarise(data).answer.answer.splitlines()
 
     assert answer({"base": 5000, "a": 4000}) == [
-        "gain of 1.250× in code_size over -O3: 4,000 against 5,000 bytes; use -Os"
+        "The best build is 20% smaller than the -O3 build in code size: 4,000 against 5,000 bytes.",
+        "The recipe: -Os",
     ]
     assert answer({"base": 4000, "a": 5000}) == [
-        "no gain in code_size over -O3; the closest was 0.800×: 5,000 against 4,000 bytes"
+        "No build is better in code size than the -O3 build. The closest has 5,000 against 4,000 "
+        "bytes."
     ]
     times = confirmation(rng, {"base": 1, "a": 0.8})
-    assert answer({"base": 4000, "a": 5000}, times, objectives=[TIME, SIZE])[1:] == [
-        "code_size is 1.250× the baseline's: 5,000 against 4,000 bytes"
+    assert answer({"base": 4000, "a": 5000}, times, objectives=[TIME, SIZE])[2:] == [
+        "Its code size is 1.250× the baseline's: 5,000 against 4,000 bytes."
     ]
 
 
@@ -186,7 +188,7 @@ def test_an_interval_above_one_that_is_no_gain_says_why(rng):
     samples.loc[samples["point"] == "copy", ["point", "phase"]] = ["base", "noise"]
     answer = summarise(flags_study({"a": "-O2"}, samples)).answer
     assert answer.verdict == "unclear" and answer.finalists[0].gain_low > 1
-    assert "too near the noise between two copies of one binary\n" in answer.answer
+    assert "too near the noise between two copies of one binary.\n" in answer.answer
 
 
 def test_a_wide_interval_is_unclear_and_says_what_would_settle_it(rng):

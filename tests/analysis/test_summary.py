@@ -70,7 +70,7 @@ def test_a_point_in_cache_does_not_make_the_headline():
     goal = Objective(metric="mlups", maximize=True)
     data = study(TILES, rates, *marks, parameters=["tile"], per=["tile"], objectives=[goal])
     best = summarise(data).answer.as_json()
-    assert "tile=16 (one of 2 groups): 500 MLUPS, 70%" in best["answer"]
+    assert "tile=16 (the one group that outgrows the caches): 500 MLUPS, 70%" in best["answer"]
     assert (best["groups"][0]["roofline_share"], best["groups"][0]["in_cache"]) == (None, 1)
 
 

@@ -52,12 +52,15 @@ def recipes(rng):
         confirmation(rng, {"base": 1.331, "all": 1}, dataset="text", **QUIET),
         passes(rng, truth, 12, "effect", dataset="text", noise=0.001, drift=0, outliers=0),
         passes(rng, {"base": 1, "all": 1.2}, 10, "hold_out", dataset="photos", **QUIET),
+        loose({"base": 10e6, "all": 12e6}, "max_rss", dataset="text"),
     ]
     details = {
         "toolchain": "gcc",
         "ladder": [["", "base"], ["LTO", "lto"], ["the profile", "all"]],
         "without": {"a profile": "lto"},
         "hold_out": ["photos"],
+        "tested": True,
+        "needs": ["lld"],
         "export": "perfloom export results/studies/recipes --to cmake",
     }
     shape = {"parameters": ["toolchain", "flags", "profile", "bolt"], "details": details}
@@ -116,6 +119,38 @@ def benched(rng):
     details = {"threshold": 5, "variants": variants, "reproduce": "again {point}"}
     shape = {"kind": "bench", "parameters": ["variant"], "details": details}
     return study(points, samples, name="benched", **shape)
+
+
+def bisected(rng):
+    """Commit 50 of 200 costs 5%, and commit 100 does not build."""
+    ratios = {0: 1, 49: 1.001, 50: 1.05, 100: None, 200: 1.052}
+    levels = {
+        at: {"commit": f"{at:02}" * 20, "subject": HOSTILE, "position": at}
+        | ({"ratio": ratio, "low": ratio - 0.01, "high": ratio + 0.01} if ratio else {})
+        for at, ratio in ratios.items()
+    }
+    culprit = {"parent": "49" * 20, "pairs": 9, "functions": [{"name": TAG, "share": 0.96}]}
+    found = {"good": "0" * 40, "commits": 200, "ends": levels[200], "ends_verdict": "worse"}
+    found |= {"in_turns": True, "levels": [*levels.values()], "culprits": [levels[50] | culprit]}
+    details = {"threshold": 1.5, "bisection": found, "profiler": "perf"}
+    shape = {"kind": "bisect", "parameters": ["variant"], "details": details}
+    shape["warnings"] = [f"error: no such file\n{HOSTILE}"]
+    return study({"a": {"variant": "a"}}, passes(rng, {"a": 1}, 3), name="bisected", **shape)
+
+
+def bounded(rng):
+    """One point under the memory's ceiling, and one under that of arithmetic."""
+    most = {"memory": 20, "memory_in_place": 30, "level3": 60, "level2": 160, "level1": 400}
+    rates = ["operations_per_second", "bytes_per_second", "roofline_limit", "limit_share"]
+    points = {
+        "a": {"precision": "double", "limit_ceiling": 20}
+        | dict(zip(rates, [9, 15, "memory", 0.75], strict=True)),
+        "b": {"precision": "single", "limit_ceiling": 200}
+        | dict(zip(rates, [80, 4, "single", 0.4], strict=True)),
+    }
+    details = {"ceilings": {"2": most | {"single": 200, "double": 100}}}
+    shape = {"parameters": ["precision"], "details": details}
+    return study(points, passes(rng, {"a": 2, "b": 1}, 5), name="bounded", **shape)
 
 
 def p100():

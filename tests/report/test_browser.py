@@ -2,6 +2,7 @@
 
 import csv
 import json
+import re
 from xml.etree import ElementTree
 
 import numpy as np
@@ -28,7 +29,7 @@ def page(browser, report, tmp_path_factory):
     spec = Model(study="modelled", predict="time", features=["misses", "loads"], families="ridge")
     train("fitted", spec, studies[-1:], results / "models" / "fitted", seed=1)
     studies += [examples.p100(), study({"a": {}}, name="gpu", skipped=HOSTILE)]
-    studies.append(examples.benched(rng))
+    studies += [examples.benched(rng), examples.bisected(rng), examples.bounded(rng)]
     examples.write_flow(results / "studies" / "swept" / "files" / "p0")
     return Reader(browser, report(results, studies, ["fitted"], {"studies": HOSTILE}))
 
@@ -42,7 +43,7 @@ def test_every_chart_is_drawn_without_an_error_or_a_request(page):
     titles = " | ".join(page.texts("figure h3"))
     for title in [
         *("Finalists against", "time against code_size", "Effect of each flag", "by round"),
-        *("lever's share", "mlups by size measured", "mlups by size and tile", "Flow at"),
+        *("step's share", "mlups by size measured", "mlups by size and tile", "Flow at"),
         *("Profiles at", "time by size", "predicted against", "what matters most", "what if"),
     ]:
         assert title in titles
@@ -54,8 +55,8 @@ def test_every_chart_is_drawn_without_an_error_or_a_request(page):
 
 
 def test_a_study_opens_with_what_to_do_and_keeps_its_details_folded(page):
-    for section in ["tuned", "recipes", "swept", "counted", "p100", "benched"]:
-        assert list(opening(page, f"study-{section}")) == [
+    for section in ["tuned", "recipes", "swept", "counted", "p100", "benched", "bisected"]:
+        assert list(opening(page, f"study-{section}"))[-3:] == [
             "What to do",
             "How sure",
             "For which inputs",
@@ -77,7 +78,10 @@ def test_the_winner_is_marked_and_first_also_when_sorted_by_gain(page):
     page.sort(table, "gain (×)")
     winner, *others = page.rows(table)
     assert (winner["result"], winner["point"]) == ("winner", "a")
-    assert f"gain of {winner['gain (×)']}×" in page.texts("#study-tuned .headline")[0]
+    assert (
+        f"{float(winner['gain (×)']):.2f}× as fast as the -O3 build"
+        in page.texts("#study-tuned .headline")[0]
+    )
     lucky = next(row for row in others if row["point"] == "lucky")
     assert (lucky["gain (×)"], float(lucky["estimate (×)"])) == ("", pytest.approx(1.54, abs=0.02))
 
@@ -119,19 +123,82 @@ def test_failed_points_have_their_reasons_and_no_figures(page):
 
 
 def test_a_recipe_has_each_levers_share_and_its_export_command(page):
-    chart = page.chart("study-recipes", "Each lever")
+    chart = page.chart("study-recipes", "Each step")
     assert page.texts(f"{chart} .ytick text") == ["LTO ≈33%", "the profile ≈67%"]
     assert page.traces(chart)[0]["x"] == pytest.approx([33.3, 66.7], abs=0.5)
     winner = page.texts(f"{page.chart('study-recipes', 'Finalists')} .ytick tspan")
-    assert winner == ["winner: gcc -O3 -flto", "+ profile"]
-    assert page.texts("#study-recipes .snippet code")[0] == "gcc -O3 -flto, with a profile"
-    assert page.texts("#study-recipes > .answer")[2:] == [
-        "It runs on every CPU that the baseline does.",
-        "estimated shares: LTO 33%, the profile 67%",
-        "easier to ship: about 1.10× without a profile",
-    ]
+    assert winner == ["winner: gcc, -O3 -flto", "+ profile"]
+    _, recipe, _, easier = page.texts("#study-recipes > .answer")
+    assert recipe == "The recipe: gcc, -O3 -flto, with a profile"
+    assert easier == "Easier to ship: about 1.10× without a profile."
+    assert len(page.texts("#study-recipes .snippet")) == 1
     command = page.copied("#study-recipes .snippet:last-child button")
     assert command == "perfloom export results/studies/recipes --to cmake"
+
+
+def test_a_winner_opens_with_what_a_maintainer_must_know(page):
+    said = opening(page, "study-recipes")
+    assert re.fullmatch(
+        r"1\.3.* on text; 0\.8.* on photos, never seen by the search\.", said["Gain on each input"]
+    )
+    assert said["Tests"] == "It passes the project's tests."
+    assert said["CPUs"] == "It runs on every CPU that the baseline does."
+    assert said["Memory and size"].startswith("Peak memory 12.0 MB, against 10.0 MB (+20%).")
+    assert said["To install"] == "It needs lld."
+    assert said["Where the gain is from"].endswith("LTO 33%, the profile 67%.")
+    assert next(iter(said)) == "Gain on each input"
+
+
+def test_a_bisection_shows_the_commits_its_culprit_and_the_functions(page):
+    measured, culprit, fails = page.traces(page.chart("study-bisected", "Along the commits"))
+    assert (measured["x"], culprit["x"], fails["x"]) == ([0, 49, 50, 200], [50], [100])
+    assert measured["error_y"]["visible"]
+    assert page.rows(page.table("study-bisected", "Culprits"))[0]["subject"] == HOSTILE
+    (row,) = page.rows(page.table("study-bisected", "Functions"))
+    assert (row["function"], row["share of the change (%)"]) == (TAG, "96")
+    assert page.copied("#study-bisected .snippet button") == "git log -p 4949494949..5050505050"
+
+
+def test_each_ceiling_is_named_and_has_the_colour_of_its_points(page, tmp_path):
+    chart = page.chart("study-bounded", "Roofline")
+    traces = page.traces(chart)
+    lines = {each["legendgroup"]: each for each in traces if each["name"]}
+    assert len({each["line"]["color"] for each in lines.values()}) == len(lines) == 7
+    marks = [each for each in traces if each["mode"] == "markers"]
+    assert [(each["legendgroup"], each["marker"]["symbol"]) for each in marks] == [
+        ("memory", ["diamond"]),
+        ("single", ["circle"]),
+    ]
+    assert all(e["marker"]["color"] == lines[e["legendgroup"]]["line"]["color"] for e in marks)
+    ticks = [float(each) for each in page.texts(f"{chart} .ytick text")]
+    assert ticks == sorted(ticks)
+    assert "L2 cache 160 GB/s" in page.saved(f"{chart} button", tmp_path).read_text()
+
+
+def test_a_log_is_folded_beneath_its_error(page):
+    assert page.find("#study-bisected .warning").text == "Warning. error: no such file\nMore"
+    assert page.texts("#study-bisected .warning pre") == [HOSTILE]
+
+
+def test_the_first_click_on_a_maximised_column_puts_the_best_first(page):
+    table = page.table("study-swept", "All points")
+    page.sort(table, "MLUPS")
+    rates = [float(row["MLUPS"].replace(",", "")) for row in page.rows(table)]
+    assert rates == sorted(rates, reverse=True)
+
+
+def test_a_setting_as_the_headline_writes_it_finds_its_rows(page):
+    table = page.table("study-swept", "All points")
+    page.filter(table, "size=512, tile=32")
+    assert [(row["size"], row["tile"]) for row in page.rows(table)] == [("512", "32")] * 2
+    page.filter(table, "")
+    assert "the highest of the 4 groups that outgrow" in page.texts("#study-swept .headline")[0]
+
+
+def test_a_models_scores_are_in_words(page):
+    rows = {row["family"]: row for row in page.rows(page.table("model-fitted", "Scores"))}
+    assert (rows["auto"]["use"], rows["auto"]["verdict"]) == ("the model", "better than the mean")
+    assert "no_skill" not in str(rows)
 
 
 def test_a_bench_says_what_to_do_about_each_variant_the_gravest_first(page):
@@ -159,6 +226,8 @@ def test_a_benchs_tables_and_charts_have_the_same_ratios(page):
     assert page.traces(chart)[0]["x"] == pytest.approx(ratios, rel=1e-3)
     assert page.texts(f"{chart} .ytick text")[:2] == ["slow(worse)", f"{TAG}(better)"]
     _, *each = page.traces(page.chart("study-benched", "Each pair"))
+    for key in ("color", "symbol"):
+        assert [trace["marker"][key] for trace in each] == page.traces(chart)[0]["marker"][key]
     assert [np.median(trace["y"]) for trace in each] == truth
     points = {row["variant"]: row for row in page.rows(page.table("study-benched", "All"))}
     assert points["old"]["result"] == "reference"
@@ -258,7 +327,7 @@ def test_hostile_text_stays_text_in_the_page_and_the_charts(page):
 
 def test_answers_reasons_and_origins_are_shown(page):
     answers = page.texts("#answers .summary")
-    assert len(answers) == 9
+    assert len(answers) == 11
     assert f"skipped: {HOSTILE}" in answers[6]
     assert f"{TAG} (count) [simulated]" in page.texts("#study-counted th")
 
@@ -321,3 +390,18 @@ class TestOnADarkPhone:
         top = "return arguments[0].getBoundingClientRect().top"
         assert phone.run(top, phone.find("nav")) == 0
         assert 0 < phone.run(top, phone.find("#study-p100 h2")) < 100
+
+    def test_the_menu_stays_on_the_last_section_once_that_is_chosen(self, phone):
+        Select(phone.find("nav select")).select_by_value("provenance")
+        phone.run("onscroll()")
+        assert phone.find("nav select").get_property("value") == "provenance"
+
+    def test_every_control_is_easy_to_tap(self, phone):
+        script = """return [...document.querySelectorAll("button, input, select, summary")]
+            .map(each => each.getBoundingClientRect().height).filter(Boolean)"""
+        assert min(phone.run(script)) >= 44
+
+    def test_the_new_pages_fit_and_can_be_read(self, phone):
+        for section in ("recipes", "bisected", "bounded"):
+            assert phone.find(f"#study-{section} .opening").rect["width"] <= 375
+            assert phone.find(f"#study-{section} .main-svg").rect["width"] <= 375

@@ -120,8 +120,8 @@ def test_a_counters_chart_names_a_parameter_that_changes_along_with_its_axis(sec
 @pytest.mark.parametrize(
     ("flags", "recipe", "copied"),
     [
-        ("as-built -flto", {}, "-flto"),
-        ("as-built", {"toolchain": "gcc", "profile": False, "bolt": True}, "gcc, with BOLT"),
+        ("as-built -flto", {}, ["-flto"]),
+        ("as-built", {"toolchain": "gcc", "profile": False, "bolt": True}, []),
     ],
 )
 def test_what_is_copied_leaves_out_the_word_for_the_projects_own_flags(
@@ -131,8 +131,10 @@ def test_what_is_copied_leaves_out_the_word_for_the_projects_own_flags(
     points = {"base": base, "a": {"flags": flags, "bolt": False} | recipe}
     shape = {"parameters": ["flags", *recipe], "details": {"as_built": "-O2", "toolchain": "gcc"}}
     sizes = loose({"base": 9, "a": 8}, "code_size")
-    opening = section(flags_study(points, sizes, objectives=[SIZE], **shape)).body.opening
-    assert list(opening.snippets.values()) == [copied] and "project's own" in opening.action
+    shown = section(flags_study(points, sizes, objectives=[SIZE], **shape))
+    opening = shown.body.opening
+    assert list(opening.snippets.values()) == copied
+    assert "as-built" not in str(shown)
 
 
 @pytest.mark.parametrize(
@@ -149,9 +151,9 @@ def test_a_new_lever_shows_in_the_answer_and_the_report(section, tmp_path, lever
     shape = {"parameters": [*plain], "details": {"toolchain": "gcc", "lever_words": words}}
     sizes = loose({"base": 9, "a": 8}, "code_size")
     shown = section(flags_study(points, sizes, objectives=[SIZE], **shape))
-    assert shown.answers[0].endswith(f"use gcc -Os, with {said}")
-    assert shown.body.opening.snippets == {"Recipe": f"gcc -Os, with {said}"}
-    assert list(shown.body.charts[0].traces[0]["hovertext"]) == [f"gcc -Os\n+ {said}"]
+    assert shown.answers[1] == f"The recipe: gcc, `-Os`, with {said}"
+    assert shown.body.opening.snippets == {}
+    assert list(shown.body.charts[0].traces[0]["hovertext"]) == [f"gcc, -Os\n+ {said}"]
     assert "lever words" not in shown.facts
     recipe = read_answer(tmp_path / "studies" / "demo").as_json()["recipe"]
     usual = {"profile": False, "bolt": False, "allocator": None, "cpu": "as-built", "needs": []}

@@ -321,7 +321,7 @@ def test_the_answer_names_one_level_and_the_projects_own_flags(run_study, toy):
     assert answer["effects"][0]["gain"] == pytest.approx(answer["gain"])
     own = toy | {"build": "gcc -O1 -g -fno-inline toy.c -o program"}
     answer = best(run_study(flags(own, "-DLEAN", baseline="as-built", minimize="code_size")))
-    assert re.search(r"over as-built \(-O1 -fno-inline\): .* bytes; use -DLEAN", answer["answer"])
+    assert re.search(r"than your build .* bytes.\nThe recipe: .*`-DLEAN`", answer["answer"])
 
 
 @pytest.mark.slow

@@ -70,10 +70,10 @@ $defs:
           type: integer
         - type: 'null'
         default: null
-        description: 'Samples of every point. Default: up to 5 in a sweep and 3 otherwise,
-          and fewer for a point
+        description: 'Samples of every variant. Default: as many as a sure verdict
+          takes, within the `budget`, from
 
-          that is clearly behind.'
+          3 to 1,600.'
         title: Samples
       series:
         default: ''
@@ -227,17 +227,10 @@ $defs:
           `train` and `hold_out`.'
         title: Datasets
       samples:
-        anyOf:
-        - maximum: 1000
-          minimum: 1
-          type: integer
-        - type: 'null'
         default: null
-        description: 'Samples of every point. Default: up to 5 in a sweep and 3 otherwise,
-          and fewer for a point
-
-          that is clearly behind.'
+        description: Not for this kind, which takes as many as each step needs.
         title: Samples
+        type: 'null'
       series:
         default: ''
         description: A label for the samples. Change it to measure everything afresh.

@@ -7,9 +7,9 @@ import pandas as pd
 from perfloom.analysis import fleet, gains, pareto, phrases, recipes, shipping
 from perfloom.analysis.costs import Costs, costs_of
 from perfloom.analysis.gains import GAIN
+from perfloom.analysis.headline import describe_gain, other_size
 from perfloom.analysis.versus import relative_costs
 from perfloom.core.answers import Answer, Checks, DatasetGain, Finalist, FlagSet, Gain
-from perfloom.core.records import EXACT_METRICS, StudyInfo
 from perfloom.store.tables import StudyData
 
 NO_GAIN: dict[str, Any] = dict.fromkeys(GAIN, 1.0)
@@ -49,7 +49,7 @@ def flags_answer(data: StudyData, lead: Costs, baseline: str) -> Answer:
     is_fleet = "programs" in details
     lines = [
         describe_gain(data.info, lead, best),
-        *(fleet.each_program(best) if is_fleet else _other_size(data, best, baseline)),
+        *(fleet.each_program(best) if is_fleet else other_size(data, best, baseline)),
         *recipes.on_other_inputs(best),
         *shipping.describe(data, best),
         *recipes.describe(best),
@@ -210,62 +210,6 @@ def _front(data: StudyData, sets: pd.DataFrame, baseline: str) -> list[str]:
     sets = sets[sets.index.isin(costs[0].index)].sort_values("length", kind="stable")
     distinct = sets.index[(sets["binary"] == "") | ~sets["binary"].duplicated()]
     return pareto.front([cost.reindex(distinct) for cost in costs])
-
-
-def describe_gain(info: StudyInfo, lead: Costs, best: Answer) -> str:
-    assert best.baseline
-    metric, baseline = lead.objective.metric, best.baseline.flags or "the baseline"
-    if best.as_built is not None:
-        baseline += f" ({best.as_built or 'no optimisation flags'})"
-    if best.verdict in ("better", "likely"):
-        gain, count = phrases.gain(best), len(best.datasets)
-        parts = "programs" if "programs" in info.details else "datasets"
-        mean = f", as the geometric mean of {count} {parts}" if count > 1 else ""
-        is_narrow = best.recipe and not (best.hold_out or lead.exact)
-        scope = ", for the measured inputs only" if is_narrow else ""
-        has_recipes, recipe = "toolchain" in info.parameters, best.recipe
-        use = recipes.spelled(info, recipe, has_recipes) if recipe else best.flags or best.point
-        if best.in_turns:
-            return (
-                f"likely gain in {metric} over {baseline}{scope}: {phrases.gain(best.in_turns)} in "
-                f"turns, but whole runs were too noisy to confirm it, at {gain}; use {use}"
-            )
-        more = _in_bytes(lead, str(best.point), best.baseline.point) or mean + scope
-        return f"gain of {gain} in {metric} over {baseline}{more}; use {use}"
-    closest = "".join(
-        f"; the closest was {phrases.gain(each)}{_in_bytes(lead, each.point, best.baseline.point)}"
-        # An interval above 1 would read as a gain, if nothing said why it is none.
-        + ", too near the noise between two copies of one binary" * ((each.gain_low or 0) > 1)
-        for each in best.finalists[:1]
-    )
-    found = "unclear whether there is a gain" if best.verdict == "unclear" else "no gain"
-    return f"{found} in {metric} over {baseline}{closest}"
-
-
-def _sizes(costs: Costs, *points: str) -> list[float]:
-    """In bytes. It is empty unless the objective is a size, and each of the points has one."""
-    each = costs.samples[costs.samples["point"] == points[0]]
-    # The programs of a fleet have a size each.
-    if costs.objective.metric not in EXACT_METRICS or each["value"].nunique() > 1:
-        return []
-    sizes = costs.in_units(costs.samples.groupby("point")["value"].median()).reindex(points)
-    return sizes.tolist() if (sizes > 0).all() else []
-
-
-def _in_bytes(costs: Costs, point: str, baseline: str) -> str:
-    sizes = _sizes(costs, point, baseline)
-    return f": {sizes[0]:,.0f} against {sizes[1]:,.0f} bytes" if sizes else ""
-
-
-def _other_size(data: StudyData, best: Answer, baseline: str) -> list[str]:
-    """What the winner costs or saves in a size that is a further objective."""
-    for goal in data.info.objectives[1:] if best.point != baseline else []:
-        costs = costs_of(data, goal)
-        if sizes := _sizes(costs, str(best.point), baseline):
-            share = phrases.ratio(sizes[0] / sizes[1])
-            both = _in_bytes(costs, str(best.point), baseline)
-            return [f"{goal.metric} is {share} the baseline's{both}"]
-    return []
 
 
 def regression_warnings(datasets: list[DatasetGain]) -> list[str]:

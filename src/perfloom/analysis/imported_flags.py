@@ -6,13 +6,13 @@ from perfloom.analysis import gains, phrases
 from perfloom.analysis.costs import Costs, costs_of, pool_repeats
 from perfloom.analysis.flags import (
     dataset_gains,
-    describe_gain,
     flag_sets,
     rank_finalists,
     regression_warnings,
     won_by,
 )
 from perfloom.analysis.gains import GAIN
+from perfloom.analysis.headline import describe_gain
 from perfloom.analysis.ranking import ENOUGH_SAMPLES, best_by_group
 from perfloom.analysis.sweeps import describe_groups
 from perfloom.core.answers import Answer, Group, Verdict

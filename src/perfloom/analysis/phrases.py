@@ -8,7 +8,9 @@ from typing import Any
 import pandas as pd
 
 from perfloom.core.answers import Gain
-from perfloom.core.records import UNITS, StudyInfo
+from perfloom.core.records import UNITS, StudyInfo, flags_in_words
+
+flags = flags_in_words
 
 _METRICS = {
     "cpu_time": "CPU time",

@@ -10,7 +10,7 @@ import pandas as pd
 from perfloom.analysis import gains, phrases, statistics
 from perfloom.analysis.costs import Costs
 from perfloom.config.model import AS_BUILT
-from perfloom.core.answers import LEVER_WORDS, WITHOUT_BOTH, Alternative, Answer, Lever, Recipe
+from perfloom.core.answers import LEVER_WORDS, Alternative, Answer, Lever, Recipe
 from perfloom.core.records import StudyInfo, setting
 from perfloom.store.tables import StudyData
 
@@ -72,35 +72,54 @@ def shares(data: StudyData, lead: Costs, best: Answer) -> dict[str, Any]:
     return {"levers": levers, "alternatives": alternatives}
 
 
-def spelled(info: StudyInfo, recipe: Recipe, with_toolchain: bool = True) -> str:
-    extras = used_levers(info, dict(recipe))
-    text = f"{recipe.toolchain} {recipe.flags}".strip() if with_toolchain else recipe.flags
-    return f"{text}, with {phrases.joined(extras)}" if extras else text
+def spelled(info: StudyInfo, recipe: Recipe, own_flags: str | None = None) -> str:
+    """As in "clang, your flags (-O2), then `-O3 -flto`, with a profile"."""
+    words, extras = recipe.flags.split(), used_levers(info, dict(recipe))
+    added = " ".join(word for word in words if word != AS_BUILT)
+    parts = [recipe.toolchain] * ("toolchain" in info.parameters)
+    if AS_BUILT in words:
+        parts.append("your flags" + f" ({own_flags})" * bool(own_flags))
+    parts += [f"{'then ' * (AS_BUILT in words)}`{added}`"] * bool(added)
+    return ", ".join([*parts, *[f"with {phrases.joined(extras)}"] * bool(extras)])
 
 
 def on_other_inputs(best: Answer) -> Iterator[str]:
-    for what, inputs in (("held-out", best.hold_out), ("training input", best.trained_on)):
-        each = [f"{e.dataset}: {phrases.gain(e)}" for e in inputs if e.gain]
+    kinds = {"the search never saw": best.hold_out, "the profile is from": best.trained_on}
+    for what, inputs in kinds.items():
+        each = [f"{phrases.gain(e)} on {e.dataset}" for e in inputs if e.gain]
         more = f"; and {len(each) - MOST_HELD_OUT} more" if len(each) > MOST_HELD_OUT else ""
         if each:
-            yield f"on the {what} {'; '.join(each[:MOST_HELD_OUT])}{more}"
+            yield f"On input that {what}: {'; '.join(each[:MOST_HELD_OUT])}{more}."
+
+
+def shares_in_words(best: Answer) -> str:
+    levers = [each for each in best.levers if each.share is not None]
+    if len(levers) < 2:
+        return ""
+    if are_parts(levers):
+        parts = ", ".join(f"{each.lever} {each.share:.0%}" for each in levers)
+        return f"Estimated shares of the gain: {parts}."
+    return f"Estimated steps: {', '.join(f'{e.lever} {e.gain:.3f}×' for e in levers)}."
+
+
+def left_out(best: Answer, other: Alternative) -> str:
+    """What the winner has and this recipe lacks, of the things that make it harder to ship."""
+    assert best.recipe
+    own, theirs = dict(best.recipe), dict(other.recipe)
+    lacking = [words for name, words in LEVER_WORDS.items() if own[name] and not theirs[name]]
+    return phrases.joined(["the CPU's flag"] * (own["cpu"] != theirs["cpu"]) + lacking)
+
+
+def easier_to_ship(best: Answer) -> list[Alternative]:
+    others = {each.point: each for each in reversed(best.alternatives) if each.gain}
+    return [each for each in reversed(others.values()) if left_out(best, each)]
 
 
 def describe(best: Answer) -> Iterator[str]:
-    levers = [each for each in best.levers if each.share is not None]
-    if len(levers) > 1 and are_parts(levers):
-        yield "estimated shares: " + ", ".join(f"{e.lever} {e.share:.0%}" for e in levers)
-    elif len(levers) > 1:
-        yield "estimated steps: " + ", ".join(f"{e.lever} {e.gain:.3f}×" for e in levers)
-    shown, parts = {best.point}, []
-    for other in best.alternatives:
-        if other.point not in shown and other.gain:
-            shown.add(other.point)
-            # The part before it may be missing, and "both" would then refer to nothing.
-            what = "the CPU's flag or a profile" if other.without == WITHOUT_BOTH else other.without
-            parts.append(f"about {other.gain:.2f}× without {what}")
+    yield from filter(None, [shares_in_words(best)])
+    parts = [f"about {e.gain:.2f}× without {left_out(best, e)}" for e in easier_to_ship(best)]
     if parts:
-        yield f"easier to ship: {', '.join(parts)}"
+        yield f"Easier to ship: {', '.join(parts)}."
 
 
 def are_parts(levers: list[Lever]) -> bool:

@@ -26,10 +26,7 @@ def describe(data: StudyData, best: Answer) -> Iterator[str]:
         yield rightness(best.checks)
     if has_winner and best.recipe and best.recipe.profile and data.info.details.get("only_input"):
         yield "Its profile is from the one input that it was measured on, which flatters it."
-    if cpus := " ".join(filter(None, [_cpus(best) * has_winner, _native(best)])):
-        yield cpus
-    if best.recipe and best.recipe.needs:
-        yield f"It needs {phrases.joined(best.recipe.needs)}."
+    yield from filter(None, [cpus(best), needs(best)])
     if best.stopped:
         yield _STOPS[best.stopped]
 
@@ -63,9 +60,24 @@ def rightness(checks: Checks) -> str:
     return text
 
 
+def needs(best: Answer) -> str:
+    return (
+        f"It needs {phrases.joined(best.recipe.needs)}."
+        if best.recipe and best.recipe.needs
+        else ""
+    )
+
+
+def cpus(best: Answer) -> str:
+    has_winner = best.baseline is not None and best.point != best.baseline.point
+    return " ".join(filter(None, [_cpus(best) * has_winner, _native(best)]))
+
+
 def _cpus(best: Answer) -> str:
     if not best.recipe or best.recipe.cpu == AS_BUILT:
-        return "It runs on every CPU that the baseline does." * bool(best.native or best.levers)
+        return "It runs on every CPU that the baseline does." * (
+            best.as_built is not None or bool(best.native or best.levers)
+        )
     cpu = "the one that built it" if best.recipe.cpu == "native" else best.recipe.cpu
     return f"It runs only on CPUs that have all the instructions of {cpu}."
 
@@ -87,7 +99,9 @@ def ruled_out(data: StudyData) -> list[str]:
     if fallen.empty:
         return []
     (first,) = phrases.records(fallen.head(1))
-    recipe = ", ".join([first["flags"] or "no flags", *recipes.used_levers(data.info, first)])
+    recipe = ", ".join(
+        [phrases.flags(first["flags"] or "no flags"), *recipes.used_levers(data.info, first)]
+    )
     return [
         f"{phrases.count(len(fallen), 'build')} cannot win, such as {recipe}: {first['reason']}"
     ]

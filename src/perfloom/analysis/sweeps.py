@@ -80,7 +80,14 @@ def describe_groups(data: StudyData, groups: list[Group]) -> str:
     best = end if data.info.origin == "imported" else "best"
     text = objective.metric if top.verdict == "alone" else f"{best} {objective.metric}"
     if len(groups) > 1:
-        text += f" for {phrases.settings(top.per)} (one of {len(groups):,} groups)"
+        uncached = sum(group.roofline_share is not None for group in groups)
+        among = (
+            f"the {uncached:,} groups that outgrow the caches"
+            if 0 < uncached < len(groups)
+            else f"{len(groups):,} groups"
+        )
+        why = "the one group that outgrows the caches" if uncached == 1 else f"the {end} of {among}"
+        text += f" for {phrases.settings(top.per)} ({why})"
     text += f": {phrases.quantity(top.value, top.low, top.high, unit)}"
     varied = [name for name in top.parameters if data.points[name].nunique() > 1]
     if chosen := {name: top.parameters[name] for name in varied if name not in data.info.unused}:

@@ -60,7 +60,7 @@ def _compare(
         "reference_value": reference.get(objective.metric),
     }
     details = data.info.details
-    if subject := details["variants"][row["variant"]].get("subject"):
+    if subject := details.get("variants", {}).get(row["variant"], {}).get("subject"):
         known["subject"] = subject
     if shares := details.get("functions", {}).get(row["variant"]):
         known["functions"] = [Function(name=name, share=share) for name, share in shares.items()]

@@ -21,6 +21,8 @@ class BisectStudy(Measured, Ranked):
     """In percent. A commit is named if it adds more than this, and certainly over half of it."""
     budget: Duration = 600
     """The most time for builds and samples. If it runs out, the next run goes on from there."""
+    samples: None = None
+    """Not for this kind, which takes as many as each step needs."""
     turns: bool = True
     """Run two commits at once on one core, and compare their CPU times, where that works. Set it to
     false for a program that must never run twice at once."""

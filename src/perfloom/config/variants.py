@@ -38,6 +38,9 @@ class BenchStudy(Measured, Ranked):
         min_length=2, max_length=100
     )
     """The variants by name. The first is the reference."""
+    samples: int | None = Field(default=None, ge=1, le=1000)
+    """Samples of every variant. Default: as many as a sure verdict takes, within the `budget`, from
+    3 to 1,600."""
     threshold: Percent | None = None
     """In percent. A change counts only if it is certainly larger than this. Default: 5, or 2 for a
     server."""

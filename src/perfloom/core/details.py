@@ -81,6 +81,8 @@ class Details(TypedDict, total=False):
     programs: list[str]
     # By its column, what each lever is called.
     lever_words: dict[str, str]
+    # What a server's load prints.
+    load_metrics: list[str]
     # The program's parameters that were tuned with the recipe.
     tuned: list[str]
     # The uses of its datasets, and whether a profile's only input is also the measured one.

@@ -162,6 +162,12 @@ def point_id(point: Point) -> str:
     return "p" + digest(dict(point))[:11]
 
 
+def flags_in_words(flags: str) -> str:
+    """The config's word for the project's own flags must not read as an argument."""
+    first, _, rest = flags.partition(" ")
+    return flags if first != "as-built" else f"your flags + {rest}" if rest else "your flags"
+
+
 def setting(name: str, value: Value) -> str:
     """As a config spells it."""
     return f"{name}={str(value).lower() if isinstance(value, bool) else value}"

@@ -15,7 +15,7 @@ from perfloom.builds.winner import PROCEDURE
 from perfloom.config.model import Config
 from perfloom.core.answers import CHANGES, MOST_LINES, Answer
 from perfloom.core.errors import UserError
-from perfloom.core.records import Value
+from perfloom.core.records import Value, flags_in_words
 from perfloom.engine.kinds import LEVER_WORDS
 from perfloom.store import paths
 from perfloom.store.answers import read_answer
@@ -125,7 +125,7 @@ def leader(best: dict[str, Value]) -> str:
         return ", ".join(
             f"{k}={v:.4g}" if isinstance(v, float) else f"{k}={v}" for k, v in shown.items()
         )
-    words = " ".join(str(shown[name]) for name in ("toolchain", "flags") if name in shown)
+    words = ", ".join(flags_in_words(str(shown[n])) for n in ("toolchain", "flags") if n in shown)
     extras = "".join(
         f", {label or shown[name]}" for name, label in LEVER_WORDS.items() if shown.get(name)
     )
@@ -153,4 +153,5 @@ def _lines(name: str, answer: list[str], warnings: list[str]) -> list[str]:
     for text in warnings:
         first, *rest = (textwrap.shorten(line, 400) for line in text.splitlines()[:3])
         more += [f"warning: {first}", *(f"  {line}" for line in rest)]
-    return [f"{name}: {answer[0]}", *(f"    {line}" for line in more)]
+    first = answer[0] if answer[0].startswith(f"{name} ") else f"{name}: {answer[0]}"
+    return [first, *(f"    {line}" for line in more)]

@@ -90,8 +90,11 @@ def axis(title: str, **more: Any) -> dict[str, Any]:
 def value_axis(title: str, values: pd.Series) -> dict[str, Any]:
     """Logarithmic if `values` span a wide range."""
     least, most = values.min(), values.max()
-    if not 0 < least < most / 30:
-        return axis(title)
+    return log_axis(title, least, most) if 0 < least < most / 30 else axis(title)
+
+
+def log_axis(title: str, least: float, most: float) -> dict[str, Any]:
+    """With whole numbers at its ticks, where plotly.js would write a bare 2 for 20 or 200."""
     powers = 10.0 ** np.arange(math.floor(math.log10(least)), math.ceil(math.log10(most)) + 1)
     for steps in ([1, 2, 5], [1, 3], [1]):
         ticks = np.outer(powers, steps).ravel()

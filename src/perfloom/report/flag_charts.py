@@ -32,12 +32,12 @@ def flag_charts(info: StudyInfo, best: Answer, rows: pd.DataFrame) -> list[Chart
 
 def _names(info: StudyInfo, best: Answer, rows: pd.DataFrame) -> pd.Series:
     names = rows["flags"].fillna(rows["point"] + " (flags unknown)")
-    names = names.map(lambda name: charts.shorten(name, 90))
+    names = names.map(lambda name: charts.shorten(phrases.flags(name), 90))
     if best.recipe and "toolchain" in info.parameters:
         levers = (used_levers(info, point) for point in phrases.records(rows[info.parameters]))
         extras = ["".join(f" + {words.removeprefix('a ')}" for words in own) for own in levers]
         # On a line of their own, as the end of a long one is cut off.
-        names = rows["toolchain"] + " " + names + [each.replace(" ", "\n", 1) for each in extras]
+        names = rows["toolchain"] + ", " + names + [each.replace(" ", "\n", 1) for each in extras]
     return names
 
 
@@ -47,7 +47,11 @@ def _finalists(best: Answer, points: pd.DataFrame) -> list[Chart]:
     rows = frame(best.finalists[:MOST_FINALISTS])
     rows = rows.join(points[["hover", CONFIRMED]], on="point")
     # What they all start with would fill the narrow labels.
-    short = rows["hover"].str.removeprefix(f"{best.baseline.flags} ")
+    short = (
+        rows["hover"]
+        .str.removeprefix(f"{phrases.flags(best.baseline.flags or '')} ")
+        .str.removeprefix("+ ")
+    )
     shortened = short != rows["hover"]
     short = short.mask(shortened, "+\N{NO-BREAK SPACE}" + short)
     short = short.mask(rows["point"] == best.point, f"{WINNERS[best.verdict]}: " + short)
@@ -86,15 +90,12 @@ def _levers(best: Answer) -> list[Chart]:
     names = [f"{each.lever} ≈{each.share:.0%}".replace("≈-", "≈−") for each in levers]
     layout = charts.listing(names, "estimated share (%)", neutral=0)
     caption = (
-        "Estimates of what each lever adds to those above it, as a share of the whole gain. A bar "
+        "Estimates of what each step adds to those above it, as a share of the whole gain. A bar "
         "whose interval crosses 0 may add nothing."
     )
     if not are_parts(levers):
-        caption += (
-            " A share below 0 is a lever that loses at that step, so the others add up to more "
-            "than 100%."
-        )
-    return [Chart("Each lever's share", caption, best.origin, [trace], layout)]
+        caption += " A share below 0 is a step that loses, so the others add up to more than 100%."
+    return [Chart("Each step's share of the gain", caption, best.origin, [trace], layout)]
 
 
 def _effects(best: Answer) -> list[Chart]:

@@ -7,7 +7,7 @@ import pandas as pd
 from perfloom.analysis import phrases
 from perfloom.analysis.costs import is_exact
 from perfloom.analysis.gains import GAIN, frame
-from perfloom.analysis.recipes import spelled
+from perfloom.analysis.recipes import easier_to_ship, left_out, spelled, used_levers
 from perfloom.analysis.summary import Summary, usable
 from perfloom.config.model import AS_BUILT
 from perfloom.core.answers import Answer, DatasetGain
@@ -16,6 +16,7 @@ from perfloom.report.flag_charts import flag_charts
 from perfloom.report.flag_points import flag_points, point_figures
 from perfloom.report.points import listed, measured_inputs, where_measured
 from perfloom.report.sections import Body, Kind, Opening, Table, tables
+from perfloom.report.winner import winner_facts
 from perfloom.store.tables import StudyData, read_study
 
 
@@ -24,7 +25,13 @@ def flags_body(folder: Path, summary: Summary) -> Body:
     info, rows = data.info, point_figures(data, summary)
     action, snippets = _action(info, best)
     return Body(
-        Opening(action, _certainty(info, best), _scope(data, best), snippets),
+        Opening(
+            action,
+            _certainty(info, best),
+            _scope(data, best),
+            snippets,
+            winner_facts(data, summary),
+        ),
         flag_charts(info, best, rows),
         [*_by_input(best, "programs" in info.details), *_alternatives(info, best)],
         [*_levers(best), *_failures(best), *flag_points(data, summary, rows)],
@@ -39,14 +46,16 @@ def _action(info: StudyInfo, best: Answer) -> tuple[str, dict[str, str]]:
         return "Keep the baseline: nothing was shown to beat it.", {"Baseline": own} if own else {}
     if not best.flags:
         return f"Look up the flags of the point {best.point}, which the import does not give.", {}
-    # A compiler would take the word that stands for the project's own flags for a file.
+    # Only what can be pasted is offered for copying: flags, if they are all that it takes.
     flags = " ".join(word for word in best.flags.split(" ") if word != AS_BUILT)
-    if best.recipe and "toolchain" in info.parameters:
-        after = ", after the project's own flags" * (best.as_built is not None)
-        action = f"Build with this recipe{after}."
-        snippets = {"Recipe": spelled(info, best.recipe.model_copy(update={"flags": flags}))}
+    snippets, recipe = {"Flags": flags}, best.recipe
+    if recipe and "toolchain" in info.parameters:
+        is_plain = (
+            not used_levers(info, dict(recipe)) and recipe.toolchain == info.details["toolchain"]
+        )
+        action, snippets = "Build with the recipe above.", snippets if is_plain else {}
     elif best.as_built is not None:
-        action, snippets = "Add these flags after the project's own.", {"Flags": flags}
+        action = "Add these flags after the project's own."
     else:
         return "Build with these flags, in place of the baseline's.", {"Flags": best.flags}
     if best.verdict == "likely":
@@ -93,6 +102,8 @@ def _scope(data: StudyData, best: Answer) -> str:
     if programs := info.details.get("programs"):
         return f"{listed(programs)} on their inputs, {where_measured(info)}. Others may differ."
     text = f"The program on {measured_inputs(data)}, {where_measured(info)}."
+    if "load_metrics" in info.details:
+        text += " Its CPU time is that of all the server's processes, during the load alone."
     held = {
         "It also gains on": [each for each in best.hold_out if _standing(each) == "gain"],
         "It is unclear on": [each for each in best.hold_out if _standing(each) == "unclear"],
@@ -137,12 +148,13 @@ def _by_input(best: Answer, is_fleet: bool) -> list[Table]:
 
 def _alternatives(info: StudyInfo, best: Answer) -> list[Table]:
     rows = pd.DataFrame(
-        {"without": each.without, **each.span, "recipe": spelled(info, each.recipe)}
-        for each in best.alternatives
-        if each.point != best.point and each.gain
+        {"without": left_out(best, each), **each.span}
+        | {"recipe": spelled(info, each.recipe).replace("`", ""), "point": each.point}
+        for each in easier_to_ship(best)
     )
     caption = (
-        "The best that were tried without a profile, or a flag for the CPU. None is confirmed."
+        "The best that were tried without a part of the winner. None is confirmed. To ship one, "
+        "add --point and its id to the export command."
     )
     headings = {"gain": "estimate (×)"}
     title = "Recipes that are easier to ship"
@@ -155,9 +167,9 @@ def _levers(best: Answer) -> list[Table]:
     rows = frame(best.levers)
     rows = rows[["lever", *GAIN]].assign(share=(100 * rows["share"].astype(float)).round())
     caption = "What each adds to those above it, from a few fresh comparisons with the winner."
-    headings = {"gain": "estimate (×)", "share": "share (%)"}
+    headings = {"lever": "step", "gain": "estimate (×)", "share": "share (%)"}
     kinds: dict[str, Kind] = {"gain": "estimate", "share": "estimate"}
-    return tables("Levers", caption, best.origin, rows, headings, kinds)
+    return tables("Steps to the winner", caption, best.origin, rows, headings, kinds)
 
 
 def _failures(best: Answer) -> list[Table]:

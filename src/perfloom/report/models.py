@@ -15,6 +15,12 @@ from perfloom.report.sections import Body, Opening, Section, Table, tables
 from perfloom.store import paths
 
 MOST_RANKED = 12
+VERDICTS = {
+    "useful": "better than the mean",
+    "no_skill": "no better than the mean",
+    "too_few_groups": "far better than the mean, on too few groups to be sure",
+    "too_few_rows": "too few rows to tell",
+}
 
 
 def model_section(folder: Path) -> Section:
@@ -158,14 +164,24 @@ def _recommendations(model: dict[str, Any], origin: str) -> list[Table]:
     return tables("Recommendations", "", origin, pd.DataFrame(advice))
 
 
+def _score(row: dict[str, Any]) -> dict[str, Any]:
+    use = "part of the model" if row["chosen"] else None
+    words = {
+        "verdict": VERDICTS.get(row["verdict"], row["verdict"]),
+        "use": "the model" if row["family"] == "auto" else use,
+    }
+    return {key: value for key, value in row.items() if key != "chosen"} | words
+
+
 def _details(model: dict[str, Any], predictions: pd.DataFrame, origin: str) -> list[Table]:
     predicted = [response["name"] for response in model["responses"]]
     return [
         *tables(
             "Scores on held-out rows",
-            "Family mean is the baseline; auto scores the whole procedure, the choice included.",
+            "The answer quotes auto, which picks among the other families and is scored with "
+            "that choice included. The mean is the guess to beat.",
             origin,
-            pd.DataFrame(model["scores"]),
+            pd.DataFrame(map(_score, model["scores"])),
             {"mape": "mean error (%)", "p95": "95th percentile (%)"},
         ),
         *tables(

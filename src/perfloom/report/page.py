@@ -29,6 +29,7 @@ VERDICTS = {
     "better": "confirmed better",
     "likely": "likely, not confirmed",
     "clear": "clear best",
+    "no_skill": "no better than a guess",
     "alone": "",
     "unranked": "",
 }

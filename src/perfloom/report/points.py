@@ -132,7 +132,7 @@ def all_points(
         n for n in rows if n not in kept and len(rows) > 1 and rows[n].nunique(dropna=False) == 1
     ]
     shared = {
-        name: value
+        name: phrases.flags(value) if name == "flags" else value
         for row in phrases.records(rows[same].head(1))
         for name, value in row.items()
         if value is not None and name not in ("origin", "round") and value != "ok"
@@ -160,7 +160,15 @@ def all_points(
     titles |= {m: f"{titles[m]} [{origins[m]}]" for m in metrics if origins[m] != every}
     titles |= {**HEADINGS, **headings}
     kinds = {**OWN_KINDS, **(kinds or {})}
-    return tables("All points", caption, every, rows[order], titles, kinds, leading)
+    return tables(
+        "All points", caption, every, rows[order], titles, kinds, leading, maximised(info)
+    )
+
+
+def maximised(info: StudyInfo) -> list[str]:
+    """The columns in which higher is better."""
+    names = [goal.metric for goal in info.objectives if goal.maximize]
+    return names + ["ratio"] * bool(names and info.objectives[0].maximize)
 
 
 def _with_commands(info: StudyInfo, rows: pd.DataFrame) -> pd.DataFrame:

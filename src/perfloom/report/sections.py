@@ -1,14 +1,14 @@
 """What the page's template is given: a section for each study or model, and its tables."""
 
 import json
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any, Literal
 
 import numpy as np
 import pandas as pd
 
-from perfloom.analysis.phrases import json_values, setting
+from perfloom.analysis.phrases import flags, json_values, setting
 from perfloom.report.charts import Chart
 
 
@@ -32,6 +32,8 @@ class Opening:
     scope: str = ""
     # Text to copy, such as the winning flags, by its label.
     snippets: dict[str, str] = field(default_factory=dict)
+    # What a maintainer must know of a winner, by its label. It comes first.
+    facts: dict[str, str] = field(default_factory=dict)
 
 
 @dataclass(frozen=True)
@@ -62,6 +64,7 @@ class Section:
 # A `mark` names a row's standing, and a `command` is shown as a button that copies it. An
 # `estimate` is a number that is not confirmed, as is a `scaled` one in a row with an estimate.
 Kind = Literal["text", "code", "mark", "command", "number", "estimate", "scaled"]
+_GAINS = ("gain", "(gain)", "(estimate)", "share")
 LONGEST_CELL = 20_000
 # Bytes of JSON. With plotly.js, that keeps a page under 15 MB.
 ROOM_FOR_TABLES = 6_000_000
@@ -77,8 +80,12 @@ def tables(
     headings: Mapping[str, str] | None = None,
     kinds: Mapping[str, Kind] | None = None,
     leading: int = 0,
+    maximised: Collection[str] = (),
 ) -> list[Table]:
-    """One table, or none if there are no rows. `_low` and `_high` go in their column's cells."""
+    """One table, or none if there are no rows. `_low` and `_high` go in their column's cells.
+
+    A first click sorts the highest first in a `maximised` column, and in one of gains.
+    """
     left_out = max(0, len(rows) - MOST_ROWS)
     rows = rows.head(MOST_ROWS).replace("", None)
     ends = {f"{name}_{end}" for name in rows for end in ("low", "high")}
@@ -89,6 +96,9 @@ def tables(
         {
             "name": (headings or {}).get(name, name),
             "kind": (kinds or {}).get(name, _kind(rows[name])),
+            # For a filter such as "block=32".
+            "key": name,
+            "falling": name in maximised or name in _GAINS,
         }
         for name in names
     ]
@@ -105,7 +115,8 @@ def _kind(column: pd.Series) -> Kind:
 
 def _cells(rows: pd.DataFrame, name: str) -> list[Any]:
     if _kind(rows[name]) != "number":
-        return [None if v is None else setting(v)[:LONGEST_CELL] for v in _values(rows[name])]
+        texts = (None if v is None else setting(v)[:LONGEST_CELL] for v in _values(rows[name]))
+        return [each and flags(each) if name == "flags" else each for each in texts]
     values = _values(rows[name])
     if f"{name}_low" not in rows or f"{name}_high" not in rows:
         return values

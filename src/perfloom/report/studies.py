@@ -49,6 +49,7 @@ UNSHOWN = {
     "settled_by",
     "only_input",
     "bisection",
+    "load_metrics",
     "functions",
 }
 

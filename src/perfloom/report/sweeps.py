@@ -9,7 +9,7 @@ from perfloom.analysis.sweeps import leading
 from perfloom.core.answers import Group
 from perfloom.core.records import StudyInfo
 from perfloom.report import charts
-from perfloom.report.points import hover_texts, listed, plain_points, scope, varying
+from perfloom.report.points import hover_texts, listed, maximised, plain_points, scope, varying
 from perfloom.report.roofline import ceiling_tables, roofline_chart
 from perfloom.report.sections import Body, Opening, Table, tables
 from perfloom.report.sweep_charts import sweep_charts
@@ -101,7 +101,9 @@ def best_points(info: StudyInfo, summary: Summary) -> list[Table]:
     ]
     title = f"Best point for each {listed(info.per)}" if info.per else "Best point"
     headings = {metric: charts.label(info, metric)}
-    return tables(title, "", summary.answer.origin, pd.DataFrame(rows), headings)
+    return tables(
+        title, "", summary.answer.origin, pd.DataFrame(rows), headings, maximised=maximised(info)
+    )
 
 
 def _limit(info: StudyInfo, group: Group) -> str | None:

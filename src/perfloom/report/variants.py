@@ -13,17 +13,18 @@ from perfloom.core.records import StudyInfo
 from perfloom.report import charts
 from perfloom.report.bisection import function_tables
 from perfloom.report.charts import Chart
-from perfloom.report.points import MARK, all_points, listed, measured_inputs, where_measured
+from perfloom.report.points import (
+    MARK,
+    all_points,
+    listed,
+    maximised,
+    measured_inputs,
+    where_measured,
+)
 from perfloom.report.sections import Body, Opening, Table, tables
 from perfloom.store.tables import StudyData, read_study
 
 MOST_DRAWN = 30
-MARKS = {
-    "worse": (charts.ORANGE, "diamond"),
-    "better": (charts.BLUE, "circle"),
-    "same": (charts.GREY, "square"),
-    "unclear": (charts.GREY, "circle-open"),
-}
 
 
 def variants_body(folder: Path, summary: Summary) -> Body:
@@ -90,8 +91,8 @@ def _ratios(info: StudyInfo, best: Answer, drawn: list[Comparison]) -> list[Char
     if not drawn:
         return []
     trace = charts.intervals(as_rows(drawn).assign(hover=[*map(named, drawn)]), "ratio", [])
-    colours, symbols = zip(*(MARKS[each.verdict] for each in drawn), strict=True)
-    trace["marker"] |= {"color": colours, "symbol": symbols}
+    styles = [*map(charts.style, range(len(drawn)))]
+    trace["marker"] |= {key: [each[key] for each in styles] for key in ("color", "symbol")}
     names = [f"{named(each)}\n({each.verdict})" for each in drawn]
     layout = charts.listing(names, _ratio_title(best), neutral=1)
     side = "Right" if info.objectives[0].maximize else "Left"
@@ -114,9 +115,9 @@ def _pairs(data: StudyData, best: Answer, drawn: list[Comparison]) -> list[Chart
     reference, sign = data.points["point"].iloc[0], -1 if data.info.objectives[0].maximize else 1
     most = max(each.pairs for each in noisy)
     traces = [charts.guide([1, most], [1, 1], "")]
-    for series, each in enumerate(noisy[: len(charts.COLOURS)]):
+    for each in noisy[: len(charts.COLOURS)]:
         logs = pairs(data, each.point, reference, each.dataset).to_numpy()[: each.pairs]
-        name, marker = charts.legend(named(each)), charts.style(series, 6)
+        name, marker = charts.legend(named(each)), charts.style(drawn.index(each), 6)
         traces.append(
             charts.scatter(range(1, len(logs) + 1), np.exp(sign * logs), name, marker=marker)
         )
@@ -146,7 +147,9 @@ def _comparisons(info: StudyInfo, best: Answer, comparisons: list[Comparison]) -
     }
     side = "above" if info.objectives[0].maximize else "below"
     caption = f"A ratio is the variant's {_ratio_title(best)}, so {side} 1 is better."
-    return tables("Comparisons", caption, best.origin, rows[columns], headings)
+    return tables(
+        "Comparisons", caption, best.origin, rows[columns], headings, maximised=maximised(info)
+    )
 
 
 def _definitions(info: StudyInfo) -> list[Table]:

@@ -9,7 +9,7 @@ from perfloom.builds.allocators import ALLOCATORS
 from perfloom.config.model import AS_BUILT, Plan
 from perfloom.config.studies import FlagsStudy
 from perfloom.core.errors import UserError
-from perfloom.core.records import Build, Point, Value, digest, setting
+from perfloom.core.records import Build, Point, Value, digest, flags_in_words, setting
 from perfloom.measure.checks import tolerance_of
 from perfloom.measure.cpus import emulated_cpu
 from perfloom.search.flags.space import choice_warnings
@@ -53,6 +53,8 @@ class FlagsKind(Kind):
             self.details["lever_words"] = columns
         if plan.tuned:
             self.details["tuned"] = plan.tuned
+        if plan.program.serve:
+            self.details["load_metrics"] = [*plan.program.metrics]
         if tolerance := tolerance_of(plan):
             self.details["tolerance"] = tolerance
         programs = [*plan.fleet.values()] or [plan.program]
@@ -187,6 +189,8 @@ class FlagsKind(Kind):
             levers = [
                 self._in_words(*each) for each in first.levers.items() if each[0] != "toolchain"
             ]
-            recipe = ", ".join([f"{point['toolchain']} {point['flags']}", *levers])
+            recipe = ", ".join(
+                [f"{point['toolchain']}, {flags_in_words(str(point['flags']))}", *levers]
+            )
             cause = first.reason.partition("\n")[0]
             yield f"{start} ({recipe}): {cause}{failures.directions(first.build, workspace.store)}"

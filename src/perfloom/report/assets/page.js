@@ -58,9 +58,10 @@ function followSections() {
   const menu = document.querySelector("nav select");
   const sections = [...document.querySelectorAll("section")];
   menu.onchange = () => {
-    location.hash = menu.value;
+    const chosen = menu.value;
+    location.hash = chosen;
     // The address may have named this section already.
-    document.getElementById(menu.value).scrollIntoView();
+    document.getElementById(chosen).scrollIntoView();
   };
   onscroll = () => {
     const reached = sections.findLast((each) => each.getBoundingClientRect().top < innerHeight / 3);
@@ -68,7 +69,7 @@ function followSections() {
   };
 }
 
-document.querySelectorAll(".answer, .flags").forEach(keepFlagsWhole);
+document.querySelectorAll(".answer code, .answer:not(:has(code)), .flags").forEach(keepFlagsWhole);
 for (const snippet of document.querySelectorAll(".snippet")) {
   addCopyButton(snippet, snippet.querySelector("code").textContent);
 }

@@ -20,7 +20,8 @@ function drawText(element, text) {
   const box = add(element, "div");
   const show = (textContent) => keepFlagsWhole(Object.assign(box, { textContent }));
   if (text.length <= LONGEST_SHOWN) return show(text);
-  show(`${text.slice(0, LONGEST_SHOWN)}… `);
+  // A failure's first line is its cause, and the rest its log.
+  show(`${text.split("\n")[0].slice(0, LONGEST_SHOWN)}… `);
   addButton(box, "Show all", () => show(text));
 }
 
@@ -94,7 +95,18 @@ function drawTable(holder) {
   function matching() {
     const words = filter.value.toLowerCase().match(/\S+/g) ?? [];
     if (words.length && !texts.size) rows.forEach((row) => texts.set(row, searchable(row, columns)));
-    return rows.filter((row) => words.every((word) => texts.get(row).includes(word)));
+    const tests = words.map((word) => settingTest(word) ?? ((row) => texts.get(row).includes(word)));
+    return rows.filter((row) => tests.every((test) => test(row)));
+  }
+
+  // For a word such as "block=32,", as an answer writes it.
+  function settingTest(word) {
+    const [, key, value] = word.match(/^([^=]+)=(.+?)[,;.]?$/) ?? [];
+    const index = columns.findIndex((column) => column.key.toLowerCase() === key);
+    if (index >= 0) return (row) => [value, `${Number(value)}`].includes(`${valueOf(row[index])}`.toLowerCase());
+    // What all rows have in common is in the caption.
+    const shared = holder.querySelector("p.caption").textContent.toLowerCase().split(/[,.]?\s+|\.$/);
+    return shared.includes(`${key}=${value}`) ? () => true : null;
   }
 
   function fill() {
@@ -108,14 +120,14 @@ function drawTable(holder) {
     more.hidden = found.length <= limit;
   }
 
-  columns.forEach(({ name, kind }, index) => {
+  columns.forEach(({ name, kind, falling }, index) => {
     const heading = add(head, "th", { className: NUMERIC.includes(kind) ? "figure" : kind, scope: "col" });
     if (kind === "command") return void (heading.textContent = name);
     add(heading, "button", { textContent: name });
     heading.onclick = () => {
-      // Of ratios, the highest are wanted first.
+      // The best are wanted first.
       const now = heading.getAttribute("aria-sort");
-      const rising = now ? now !== "ascending" : !name.endsWith("(×)");
+      const rising = now ? now !== "ascending" : !falling;
       for (const other of head.children) other.removeAttribute("aria-sort");
       heading.setAttribute("aria-sort", rising ? "ascending" : "descending");
       // From the first order, so that the winner stays ahead of its equals.

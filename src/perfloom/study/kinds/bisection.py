@@ -52,8 +52,6 @@ class Bisecting(OfVariants):
         source = self.plan.program.source
         if not (source and (source.folder or (source.git and Path(source.git).is_dir()))):
             yield "program: its `source` must be in a git repository on this machine."
-        if self.study.samples:
-            yield "samples: a bisect study takes as many as each step needs. Give a `budget`."
         yield from super().mistakes()
 
     @cached_property
