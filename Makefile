@@ -33,9 +33,10 @@ lint: .venv/.installed
 	$(BIN)/snakefmt --check Snakefile workflow
 	$(BIN)/snakemake --cores 1 --lint
 
-# Writes the schema and config/README.md from the config model.
+# Writes the schema, config/README.md and docs/reference/ from the code.
 reference: .venv/.installed
 	$(BIN)/python -m perfloom.config.reference
+	$(BIN)/python -m perfloom.cli.reference
 
 .venv/.installed: pyproject.toml constraints.txt
 	$(PYTHON) -m venv .venv

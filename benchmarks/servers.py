@@ -11,12 +11,14 @@ import json
 import os
 import re
 import shutil
+import signal
 import socket
 import statistics
 import subprocess
 import sys
 import tempfile
 import time
+from contextlib import suppress
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -45,7 +47,9 @@ def prepare(case: dict[str, Any], folder: Path) -> None:
             (folder / "source" / name).write_text(text)
 
 
-def served(serve: str, load: str, program: Path, folder: Path) -> tuple[float, str]:
+def served(
+    serve: str, load: str, program: Path, folder: Path, ending: int = signal.SIGKILL
+) -> tuple[float, str]:
     """The server's CPU seconds during the load, and what the load printed."""
     with socket.create_server(("127.0.0.1", 0)) as probe:
         port = probe.getsockname()[1]
@@ -62,9 +66,10 @@ def served(serve: str, load: str, program: Path, folder: Path) -> tuple[float, s
             printed = start(["taskset", "-c", str(CORES[0]), "sh", "-ec", load]).communicate()[0]
             return cpu_seconds(program) - before, printed
         finally:
-            for each in (own := processes(program)):
-                each.terminate()
-            while any(each.is_running() and each.status() != "zombie" for each in own):
+            for each in processes(program):
+                with suppress(psutil.NoSuchProcess):
+                    each.send_signal(ending)
+            while processes(program):
                 time.sleep(0.01)
 
 
@@ -91,7 +96,13 @@ def by_hand(case: dict[str, Any], folder: Path) -> dict[str, str]:
     counts.mkdir()
     counts.chmod(0o777)
     counting = built("counting", f"-fprofile-generate={counts} -fprofile-update=atomic")
-    served(f"{case['serve']} {case.get('by_hand', '')}", case["run"], counting, folder / "source")
+    served(
+        f"{case['serve']} {case.get('by_hand', '')}",
+        case["run"],
+        counting,
+        folder / "source",
+        signal.SIGTERM,
+    )
     assert any(counts.rglob("*.gcda"))
     using = f"-fprofile-use={counts} -fprofile-correction -Wno-missing-profile -Wno-error"
     return {"own": str(built("own", "")), "by hand": str(built("by-hand", using))}

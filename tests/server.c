@@ -44,6 +44,10 @@ static void talk(int client) {
     close(client);
 }
 
+static volatile sig_atomic_t is_told;
+
+static void note(int number) { is_told = 1; }
+
 static void leave(int number) { _exit(0); }
 
 static int load(struct sockaddr_in address, int count) {
@@ -78,11 +82,13 @@ int main(int count, char **words) {
     if (bind(listener, (void *)&address, sizeof address) || listen(listener, 64)) return perror("bind"), 4;
     if (has("stubborn")) signal(SIGTERM, SIG_IGN);
     if (has("_exit")) signal(SIGTERM, leave);
+    if (has("dozes")) signal(SIGTERM, note);
     if (has("forgets")) signal(SIGCHLD, SIG_IGN);
     if (has("worker") && fork()) return wait(NULL), 0;
     if (has("hides") && (chdir("/") || clearenv() || (!getuid() && (setgid(33) || setuid(33))))) return 5;
     for (;;) {
         int client = accept(listener, NULL, NULL);
+        if (is_told) return 0;
         if (!has("forks")) talk(client);
         else if (!fork()) talk(client), _exit(0);
         else close(client), wait(NULL);

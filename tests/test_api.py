@@ -1,5 +1,4 @@
 import json
-import re
 from pathlib import Path
 
 import pandas as pd
@@ -14,14 +13,20 @@ def in_a_folder(tmp_path, monkeypatch):
 
 
 @pytest.mark.slow
-def test_the_manuals_examples_run():
-    page = (perfloom.ROOT / "docs/python.md").read_text()
-    names = {}
-    for code in re.findall(r"(?s)```python\n(.*?)```", page):
-        exec(code, names)
-    assert names["answer"].verdict == "better"
-    assert names["predicted"].time.tolist() == pytest.approx([10, 2.5], rel=0.2)
-    assert perfloom.load().studies["small"].answer == names["answer"]
+def test_a_dictionary_runs_and_its_answers_and_models_load():
+    runs = pd.DataFrame({"threads": range(1, 25)})
+    runs.assign(time=40 / runs.threads).to_csv("runs.csv", index=False)
+    small = {"kind": "flags", "program": "cipher", "minimize": "code_size", "candidates": "-Os"}
+    studies = {
+        "small": small | {"search": {"rounds": 0}},
+        "runs": {"kind": "import", "path": "runs.csv"},
+    }
+    models = {"scaling": {"study": "runs", "predict": "time", "families": "scaling"}}
+    answer = perfloom.run({"studies": studies, "models": models}).studies["small"].answer
+    predicted = perfloom.load().models["scaling"].predict(pd.DataFrame({"threads": [4, 16]}))
+    assert answer.verdict == "better"
+    assert predicted.time.tolist() == pytest.approx([10, 2.5], rel=0.2)
+    assert perfloom.load().studies["small"].answer == answer
     assert Path("results/report.html").exists()
 
 

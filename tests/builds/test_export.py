@@ -11,6 +11,7 @@ from pathlib import Path
 import pytest
 from elftools.elf.elffile import ELFFile
 
+from perfloom import ROOT
 from perfloom.builds.export.scripts import export
 from perfloom.core.errors import UserError
 from perfloom.engine.kinds import study_of
@@ -384,3 +385,25 @@ def test_another_point_than_the_winner_is_exported_if_it_is_safe(cli, run_study,
     assert not cli(*asked["-O1"]).exit_code
     assert "-O1" in Path("perfloom-export/s/variables.sh").read_text()
     assert (folder / "winner/build.sh").read_text() == winner
+
+
+@needs_bolt
+@pytest.mark.slow
+def test_renewing_starts_the_server_and_its_load(tmp_path, monkeypatch):
+    (tmp_path / "kv").mkdir()
+    monkeypatch.chdir(tmp_path / "kv")
+    shutil.copy(ROOT / "tests/server.c", ".")
+    program = {"source": ".", "build": "cc -O1 server.c -o kv", "binary": "kv"}
+    program |= {"serve": "$PROGRAM serve $PORT daemon worker hides", "run": "$PROGRAM load $PORT 3"}
+    study = {"kind": "flags", "program": "p", "baseline": "as-built", "train": True}
+    raw = {"results": "../results", "programs": {"p": program}, "studies": {"s": study}}
+    plan = checked_config(raw).plan("s")
+    winner = Proposal(parameters={"flags": "as-built", "profile": True, "bolt": True})
+    study_of(plan).workspace.write_winner(winner)
+    export(plan.folder, "make", Path("perfloom-export/s"))
+    source = Path("server.c")
+    source.write_text(source.read_text().replace("answer_to", "renamed"))
+    works(RENEW, ".")
+    assert "renamed" in Path("perfloom-export/s/perfloom-layout/0.fdata").read_text()
+    works(f"{WITH} cc -O1 server.c -o kv", ".")
+    assert b".bolt.org" in Path("kv").read_bytes()

@@ -50,7 +50,7 @@ def run_once(server, tmp_path, monkeypatch):
     return run
 
 
-@pytest.mark.parametrize("habits", ["", "worker", "daemon", "forks", "forks forgets"])
+@pytest.mark.parametrize("habits", ["dozes", "worker", "daemon", "forks", "forks forgets"])
 def test_the_cpu_time_is_that_of_all_the_servers_processes_during_the_load(run_once, habits):
     (sample,) = run_once(f"burns slow-start {habits}").samples
     # Ten requests of 20 ms, and none of the 300 ms of its start.
@@ -123,6 +123,8 @@ def test_a_loads_coarse_timings_are_left_out_and_its_counts_are_not():
     runs = [text.format(0, 0, most, 1, 0.5, 3).encode() for most in (4, 6)]
     known = Text(runs, span := Span(1, 2), None, is_load=True)
     assert not known.difference(text.format(0, 1, 9, 0, 0.4, 2).encode(), span, "")
+    remark = b"WARNING: The median and mean are far apart\n 66% 2\n"
+    assert not known.difference(remark + runs[0], span, "")
     for old, new in [(b"Failed: 0", b"Failed: 2"), (b"errors=0", b"errors=1"), (b"1.25", b"1.5")]:
         assert known.difference(runs[0].replace(old, new), span, "")
 

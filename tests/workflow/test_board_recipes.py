@@ -6,6 +6,7 @@ from pathlib import Path
 
 import pytest
 
+from perfloom import ROOT
 from perfloom.builds.export.scripts import export
 from perfloom.engine.kinds import study_of
 from perfloom.engine.preflight import checked_config
@@ -99,3 +100,19 @@ def test_a_board_with_little_disk_holds_two_builds_at_most(on_board, boards, mon
     with on_board("gcc").trials(Round()) as trials:
         assert {row.status for row in trials.run_afresh(points, "", 2)} == {"ok"}
         assert len(builds_on(boards)) == 2
+
+
+def test_a_server_is_trained_and_measured_on_the_board(boards, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    Path("src").mkdir()
+    shutil.copy(ROOT / "tests/server.c", "src")
+    program = {"source": "src", "build": "cc -O1 server.c -o program"}
+    program |= {"serve": "$PROGRAM serve $PORT daemon burns", "run": "./program load $PORT 3"}
+    keys = {"kind": "flags", "program": "p", "baseline": "as-built", "train": True, "target": "t"}
+    target = {"ssh": "pi-b", "ssh_options": boards[1]}
+    raw = {"targets": {"t": target}, "programs": {"p": program}, "studies": {"s": keys}}
+    study = study_of(checked_config(raw).plan("s"))
+    with study.trials(Round()) as trials:
+        (row,) = trials.run_afresh([point(profile=True)], "once", 1, warm_up=False)
+    assert row.status == "ok", row.reason
+    assert row.samples[0].metrics["cpu_time"] > 0.055

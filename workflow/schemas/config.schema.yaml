@@ -1109,8 +1109,10 @@ $defs:
           type: string
         - type: 'null'
         default: null
-        description: 'What wrote the results. docs/imports.md has each format. Default:
-          told from the file.'
+        description: 'What wrote the results. docs/reference/formats.md has each format.
+          Default: told from the
+
+          file.'
         title: Format
       path:
         description: 'The file, which may be gzipped. For `ck`, `perf`, `papi`, `likwid`

@@ -50,6 +50,9 @@ def perfloom() -> None:
       perfloom bisect v1.2 HEAD --build make './app in.txt'
       perfloom init && perfloom run
 
+    Answers go to standard output, and progress to standard error. `--json` and `--csv` replace only
+    an empty file, or an earlier answer. Ctrl-C gives the exit status 130.
+
     `perfloom COMMAND --help` says more. Any other arguments go to Snakemake as they are, as in
     `perfloom --cores all --configfile my.yaml`.
     """

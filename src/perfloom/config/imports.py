@@ -40,7 +40,8 @@ class ImportStudy(Section):
 
     kind: Literal["import"]
     format: Format | None = None
-    """What wrote the results. docs/imports.md has each format. Default: told from the file."""
+    """What wrote the results. docs/reference/formats.md has each format. Default: told from the
+    file."""
     path: str = Field(min_length=1)
     """The file, which may be gzipped. For `ck`, `perf`, `papi`, `likwid` and `reframe` it may be a
     folder."""

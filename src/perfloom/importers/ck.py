@@ -1,4 +1,22 @@
-"""The `ck` format: Collective Knowledge's experiment entries, or a result page saved as text."""
+"""The `ck` format: Collective Knowledge's experiment entries, or a result page saved as text.
+
+The default objective is `time`, then `binary_size`, with one best point for each program, command,
+dataset, compiler and CPU.
+
+CK times a loop of `calibration` runs. `time`, `energy_a15` and `energy_a7` are for one run, and
+`fastest_total` is the figure that CK's page shows. `spread` is (slowest − fastest) ÷ fastest.
+
+- `time`. An entry's folder: Every sample. A saved page: The fastest sample only.
+- `flags`. An entry's folder: Always known. A saved page: Empty where the page hid a long string.
+- Equal machine code. An entry's folder: Known from CK's hash. The gap between such rows is reported
+  as noise. A saved page: Unknown.
+- Also. An entry's folder: `binary_size`, `object_size`, `compile_time`. A saved page:
+  `binary_size`, `object_size`.
+
+A repository with several programs, datasets, compilers or CPUs has a best point for each. To get
+one's gain over the baseline, pick it, as in `select: {program: zlib, command: decode, compiler: gcc
+7.1.0}`.
+"""
 
 import re
 from collections import defaultdict

@@ -1,4 +1,41 @@
-"""The `csv` format: a table with a row for each run, whose columns keep their names."""
+"""The `csv` format: a table with a row for each run, whose columns keep their names.
+
+The default objective is the first time, or else the first rate, with one best point for each
+workload, benchmark, program, input or size.
+
+Columns keep their names, and the config may spell them in any letter case. A table of new rows for
+a model is read in the same way.
+
+- Commas, semicolons, tabs, bars or aligned spaces between cells: Detected.
+- Titles above the header, empty rows, `#` comments, a repeated header, an unnamed column of row
+  numbers: Left out.
+- `1.5`, `1,5`, `1,234.5`, `1.234,5`, `1 234,5`: Numbers. If nothing in the file settles a cell such
+  as `1,234`, the error asks for `decimal`.
+- `Time[s]`, `Power (W)`, `time_ms`, a row of units under the header, `2.1GHz` in a cell: The
+  column's unit. `800MHz` beside `1.2GHz` is converted to the commoner unit.
+- An empty cell, `n/a`, `nan` or `-` among numbers: A missing value. A row without its objective has
+  no rank.
+- `FAILED` or `timeout` in the place of the objective: A failed point.
+- Any other word among numbers, a row with too few or too many cells, a last row of totals: An error
+  with the line.
+- A column named `flags`, `dataset`, `status` or `reason`: Means what it does in perfloom's own
+  tables.
+- A column named `point`, `origin`, `round` or `samples`: Kept as `point_imported` and so on.
+
+Each column takes one of four roles, by the last telling word of its name and by its values. So
+`time steps` is a parameter and `step time` a metric.
+
+- Parameter. Inferred for: Text, switches, names such as size, block, threads or frequency, and
+  other columns that have few values or stand before the results. Set with: `parameters`.
+- Counter. Inferred for: PAPI names, event codes, and names such as cycles, instructions or misses.
+  Set with: `counters`.
+- Metric. Inferred for: Other numbers, such as time, power, voltage and temperature. Set with:
+  `minimize`, `maximize`.
+- Label. Inferred for: Names such as id, run, date or note.
+
+Parameters and counters are a model's default features. `study.json` shows what was inferred, and
+`ignore` drops a column.
+"""
 
 from typing import get_args
 

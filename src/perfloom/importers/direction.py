@@ -1,4 +1,12 @@
-"""Whether more or less of a metric is better, from its unit or else from its name."""
+"""Whether more or less of a metric is better, from its unit or else from its name.
+
+The answer says "highest" or "lowest", by one rule that reads the unit first and then the name.
+
+- Work for a cost. Such as: `ops/sec`, `MB/s`, `fps`, `GFLOPS`, `flop/J`. Better: Higher.
+- A cost, alone or for some work. Such as: `time`, `energy`, `ns/op`, `J/flop`. Better: Lower.
+- Neither. Such as: `result`, `misses/s`. Better: Nothing is ranked, and a warning asks for
+  `maximize` or `minimize`.
+"""
 
 import re
 from collections.abc import Iterable, Mapping

@@ -1,4 +1,22 @@
-"""The `google_benchmark` format: Google Benchmark's JSON or CSV."""
+"""The `google_benchmark` format: Google Benchmark's JSON or CSV.
+
+The default objective is `time`, with one best point for each benchmark and size.
+
+Give the file of `--benchmark_out`, or what `--benchmark_format=csv` printed.
+
+- Each of `--benchmark_repetitions` is a sample. Rows such as `_mean`, `_stddev`, `_BigO` and `_RMS`
+  are no points. If the file has nothing else for a benchmark, its median is the only sample.
+- `BM_Copy/64/tile:8/threads:2` becomes the parameters `benchmark`, `arg1`, `tile` and `threads`. An
+  argument without a name is taken for a size.
+- `time` and `cpu_time` are for one iteration, in seconds. Rates and your own counters keep their
+  names.
+- With several threads, `time` is the wall time over the iterations of all threads, so the best
+  throughput ranks first. Since 1.9 the library reports the time of each thread, which is therefore
+  divided by their number. A CSV has no version, so there each number of threads is ranked by
+  itself.
+- A benchmark that reports an error is a `crashed` point. One that was skipped is left out, with a
+  warning.
+"""
 
 import re
 from collections import defaultdict

@@ -1,4 +1,17 @@
-"""The `hyperfine` format: what `--export-json` or `--export-csv` wrote."""
+"""The `hyperfine` format: what `--export-json` or `--export-csv` wrote.
+
+The default objective is `time`, with one best point for each size or input.
+
+Use `--export-json`, which has every run. The CSV has only each command's median, and no exit
+statuses.
+
+- The parameters of `-L` and `-P` become columns. `command` is the command as you typed it, with
+  `{level}` in it, and `command_line` is what ran.
+- The objective is `time`, or the `primary_metric` of hyperfine 2.
+- A command that failed in any run is a `crashed` point.
+- hyperfine 1 reports the largest memory of any command so far. A command that needs no more than an
+  earlier one therefore has no `max_rss`.
+"""
 
 import math
 import re

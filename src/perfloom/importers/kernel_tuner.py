@@ -1,4 +1,17 @@
-"""The `kernel_tuner` format: Kernel Tuner's cache file, whole or cut off by an interrupt."""
+"""The `kernel_tuner` format: Kernel Tuner's cache file, whole or cut off by an interrupt.
+
+The default objective is the file's.
+
+Every raw timing is kept, in seconds, with `compile_time` and the tuner's other metrics. Neither
+format records an objective's direction, so it follows the rule for every format. A cache that an
+interrupt cut off gives its whole results, and a warning.
+
+- `CompilationFailedConfig`, `InvalidConfig`. T4's `invalidity`: `compile`, `constraints`. `status`:
+  `build_failed`.
+- `RuntimeFailedConfig`. T4's `invalidity`: `runtime`. `status`: `crashed`.
+- None. T4's `invalidity`: `timeout`. `status`: `timeout`.
+- None. T4's `invalidity`: `correctness`. `status`: `wrong_output`.
+"""
 
 import json
 import re

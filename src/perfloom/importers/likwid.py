@@ -1,4 +1,15 @@
-"""The `likwid` format: the CSV of `likwid-perfctr -O` or `likwid-mpirun -O`, or a folder."""
+"""The `likwid` format: the CSV of `likwid-perfctr -O` or `likwid-mpirun -O`, or a folder.
+
+The default objective is `time`, with one best point for each region and event group.
+
+Give what `likwid-perfctr -O` or `likwid-mpirun -O` wrote. A folder of runs takes its parameters
+from their paths, as for perf.
+
+Each region and event group is a point, with one figure for all threads: the longest time, the sum
+of counts, volumes and rates, and the mean of the other metrics. The uncore's clock is the mean of
+the threads that have it. LIKWID's STAT tables are not used, as they add up ratios too. The time is
+taken from the row that has most digits.
+"""
 
 import re
 import statistics

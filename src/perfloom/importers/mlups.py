@@ -1,4 +1,22 @@
-"""The `mlups` format: logs of symlbm_playground's lid-driven cavity benchmark."""
+"""The `mlups` format: logs of symlbm_playground's lid-driven cavity benchmark.
+
+The default objective is `mlups`, with one best point for each size, lattice and precision.
+
+Results are found anywhere in the text, such as inside a diff, in three forms:
+
+    (512, (32, 1), 'single', True): ~3786 MLUPS                       size, block, precision, cse
+    (64, (16, 1, 1), 'symbolic.D3Q19', 'single', True): ~2668 MLUPS   with the lattice third
+    (256, (32, 1), 'single', True, True): ~779 MLUPS                  with align last
+
+With the card's `bandwidth`, each row gets a `roofline_share`: the bytes it moves a second, over the
+bandwidth. A cell update reads and writes each direction once, which is 72 bytes for D2Q9 in single
+precision. Two kinds of row get no share:
+
+- `launch_bound`: The log's smallest grids all take about the same time a step. A row is marked if
+  its step takes less than twice that, and its grid would need no longer than that at the log's best
+  throughput.
+- `in_cache`: The grid fits in `cache`, or some row of that grid beats the bandwidth.
+"""
 
 import re
 from dataclasses import replace

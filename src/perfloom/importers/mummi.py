@@ -1,4 +1,17 @@
-"""The `mummi` format: a training set copied from MuMMI's page, with tabs or with spaces."""
+"""The `mummi` format: a training set copied from MuMMI's page, with tabs or with spaces.
+
+The default objective is `runtime`, with one best point for each application, system and input.
+
+The training set may be separated by tabs, spaces, commas or semicolons, with the page's text around
+it.
+
+- Counters take their upper-case PAPI names, and are per cycle. `runtime` is `nruntime` ×
+  `scaling_factor`, in seconds. That reading is inferred from the published tables.
+- A column that is 0.0 in every row was not measured, and is left out.
+- An `input` such as `size=256, steps=10` becomes a parameter for each of its parts.
+- If a counter far exceeds one that includes it, a warning says that rankings by name cannot be
+  trusted. In the Nekbone table, L1 store misses are some 750 times all L1 misses.
+"""
 
 import csv
 import re

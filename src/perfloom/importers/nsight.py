@@ -1,4 +1,14 @@
-"""The `nsight` format: the raw page or the details page of Nsight Compute, from `ncu --csv`."""
+"""The `nsight` format: the raw page or the details page of Nsight Compute, from `ncu --csv`.
+
+The default objective is `time`, with one best point for each kernel and number of threads.
+
+Give what `ncu --csv` printed, for the details page or with `--page raw`. The profiler's messages
+and the program's output may stand around it.
+
+Each launch is a sample of its kernel, block and grid. Units lose their prefixes, so `usecond`
+becomes seconds and `Gbyte/second` bytes a second. With `--print-summary`, a kernel's average is its
+only sample.
+"""
 
 import math
 import re

@@ -1,7 +1,17 @@
-"""The files that PAPI's high-level API writes, one for each rank.
+"""The `papi` format: the folder that PAPI's high-level API wrote, or a folder of them.
 
-Free of pandas: the collectors read their own runs with it.
+The default objective is `time`, with one best point for each region.
+
+The files of PAPI 6 and 7 give a row for each region. Counts are added over its calls, threads and
+ranks, and `instant` events are averaged. `time` is that of the slowest thread; PAPI 6.0 records
+none. A folder of runs takes its parameters from their paths, as for `perf`.
+
+PAPI's own `cycles` field counts ticks of the wall clock, and is never taken for `PAPI_TOT_CYC`.
+PAPI drops the events that it cannot count without a word. List those you asked for in `counters`,
+and a warning names the ones that are missing.
 """
+
+# Free of pandas: the collectors read their own runs with it.
 
 from collections import defaultdict
 from collections.abc import Iterator, Sequence

@@ -1,7 +1,26 @@
-"""One count for each event of a `perf stat` run, over intervals, CPUs and core types.
+"""The `perf` format: the output of `perf stat`, or a folder of them.
 
-Free of pandas: the collectors read their own runs with it.
+The default objective is `time`.
+
+`perf stat -x, -o FILE` is the best way to record. JSON (`-j`) and perf's default text are read too,
+also with a decimal comma. In CSV and JSON, intervals (`-I`) and CPUs (`-A`, `--per-socket` and the
+like) are added up. Runs of one command that were appended to one file are samples of one point.
+`-r` gives one sample, since perf prints only the mean.
+
+In a folder, each file is a point. Parts of its path such as `threads=4/size=1000.csv` become
+parameters, if every file has the same ones. Files are samples of one point only if their names
+differ in nothing but the number of a repeat, as `run1` and `run2` do.
+
+- Events take the name of their PAPI preset where there is one, so `cycles` and `cycles:u` are
+  `PAPI_TOT_CYC`. `duration_time` is `time`, and all times are in seconds.
+- An event that is `<not supported>` or `<not counted>` has no value, and a warning names it.
+- A multiplexed event has a second metric, such as `PAPI_TOT_CYC_coverage`, from 0 to 1.
+- On a hybrid CPU, perf scales each core type's count to the whole run. For one task the counts are
+  therefore weighted by the time on each type, and for a whole machine they are added. If the file
+  does not show which it is, the event has no value. Each type's coverage is kept.
 """
+
+# Free of pandas: the collectors read their own runs with it.
 
 import re
 from collections import defaultdict

@@ -1,4 +1,13 @@
-"""The `pytest_benchmark` format: what `--benchmark-json` or `--benchmark-save` wrote."""
+"""The `pytest_benchmark` format: what `--benchmark-json` or `--benchmark-save` wrote.
+
+The default objective is `time`, with one best point for each group and size.
+
+Give the file of `--benchmark-json`. One from `--benchmark-save` has only medians, unless you add
+`--benchmark-save-data`.
+
+Each round is a sample, and a test's parameters are the point's. Different tests compete only if
+they share a `group`. Numbers in `extra_info` become metrics.
+"""
 
 import json
 import re

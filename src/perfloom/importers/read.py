@@ -1,4 +1,16 @@
-"""Reading an imported study: the format's reader, then the config's choices, then the tables."""
+"""Every format: its reader comes first, then the config's choices, then the tables.
+
+- Each row of the source is a row of `points.csv`. A failed one has a `status` and a `reason`. Rows
+  with equal parameters are ranked together, as samples of one point.
+- A row that cannot be read is an error with its file and line. In a JSON file whose syntax is
+  sound, the error names the file, and for T4 the result's number.
+- Nothing is evaluated as code, and no sample is made up. With one sample a point, the verdict is
+  `too_few_samples`.
+- Rows that differ only in `flags` make a flags study. Its baseline is `-O3`, or else the first of
+  `-O2`, `-Os`, `-O1` and `-O0` that the file has.
+- Text is UTF-8 unless `encoding` says otherwise. A file whose name ends in `.gz` is decompressed.
+- A file may be 256 MiB, and 512 MiB once decompressed. A table may have 10,000 columns.
+"""
 
 import hashlib
 import json

@@ -1,4 +1,17 @@
-"""The `reframe` format: a run report, a performance log, or a folder of either."""
+"""The `reframe` format: a run report, a performance log, or a folder of either.
+
+The default objective is the variable that most tests have, with one best point for each test and
+size.
+
+Give the file of `--report-file`, a performance log, or the whole `perflogs` folder. Only the report
+says why a test failed.
+
+- A test's parameters, system and environment are the point's, and its repeats are samples.
+- Each performance variable is a metric. If its unit does not say which way is better, a threshold
+  on one side only does.
+- A test that only missed its reference keeps its values, with a warning. One that failed its sanity
+  check is `wrong_output`, and one that did not run is left out.
+"""
 
 import csv
 import math

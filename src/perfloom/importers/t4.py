@@ -1,4 +1,13 @@
-"""The `t4` format, the Open Autotuning Results Schema: read, and written for every sweep."""
+"""The `t4` format, the Open Autotuning Results Schema: read, and written for every sweep.
+
+The default objective is the file's.
+
+It is read as a Kernel Tuner cache is.
+
+Every sweep is also written as T4 1.0.0, in `studies/NAME/t4.json`. Times are in milliseconds, and
+each measurement's `value` is a median. Raw samples, reasons and the objectives' directions are in
+extra keys, which the schema allows, so the file imports again without loss of a sample.
+"""
 
 import math
 import statistics

@@ -24,6 +24,8 @@ _STOPWATCH = {b"took", b"elapsed", b"wall", b"cpu", b"runtime"}
 _LABELS = {*_STOPWATCH, b"time", b"seconds"}
 _TIMED = re.compile(rb"\d ?(?:%b)\b|%b" % (b"|".join(_UNITS), b"|".join(_LABELS)), re.I)
 _LATENCY = re.compile(rb"p\d[\d.]*(_?[mu]?s)?|\w*latency\w*", re.I)
+# Lines on a load's timings that come and go: a percentile, or a remark with no number.
+_STATISTICS = re.compile(rb"\s*[\d.]+%\s.*|\D*\b(median|deviation|reliable)\b\D*", re.I | re.S)
 # So many numbers side by side, of which one varies, are a row of a table of timings.
 _TABLE_ROW = 4
 _MONTH = rb"\b(?:Jan|Feb|Mar|Apr|May|Jun|Jul|Aug|Sep|Oct|Nov|Dec)[a-z]*"
@@ -76,9 +78,6 @@ def _durations(tokens: Sequence[bytes], span: Span) -> set[int]:
 def _latencies(tokens: Sequence[bytes], varying: set[int]) -> set[int]:
     """The places of a load generator's timings, which may be too coarse to be seen to vary."""
     numbers = [at for at, each in enumerate(tokens) if _AMOUNT.fullmatch(each.lower())]
-    # As in "99% 3".
-    if numbers[:1] == [0] and tokens[1:2] == [b"%"]:
-        return set(numbers)
     found, row = set[int](), list[int]()
     for at in numbers:
         label = next((each for each in reversed(tokens[:at]) if each[:1].isalnum()), b"")
@@ -156,12 +155,12 @@ class Text:
         self, versions: Sequence[bytes], span: Span, tolerance: float | None, is_load: bool = False
     ) -> None:
         """`is_load` says that it is what a server's client printed."""
-        self.tolerance = tolerance
-        split = [each.split(b"\n") for each in versions]
+        self.tolerance, self.is_load = tolerance, is_load
+        split = [self._lines(each) for each in versions]
         # The kinds of line that come equally often in all, if the others do not.
         self.kept: set[bytes] | None = None
         if len(set(map(len, split))) > 1:
-            first, *others = (Counter(map(_shape, each)) for each in split)
+            first, *others = (Counter(_shape(line) for _, line in each) for each in split)
             self.kept = {s for s, count in first.items() if all(o[s] == count for o in others)}
         self.is_sorted = False
         numbered = [self._numbered(each) for each in split]
@@ -182,12 +181,12 @@ class Text:
                     self.loose[at] = line
         self.middle = next((n for n, line in self.lines if line.startswith(MIDDLE)), None)
 
-    def _numbered(self, lines: list[bytes]) -> list[tuple[int, bytes]]:
-        found = [
-            each
-            for each in enumerate(lines, 1)
-            if self.kept is None or _shape(each[1]) in self.kept
-        ]
+    def _lines(self, content: bytes) -> list[tuple[int, bytes]]:
+        lines = enumerate(content.split(b"\n"), 1)
+        return [each for each in lines if not (self.is_load and _STATISTICS.fullmatch(each[1]))]
+
+    def _numbered(self, lines: list[tuple[int, bytes]]) -> list[tuple[int, bytes]]:
+        found = [each for each in lines if self.kept is None or _shape(each[1]) in self.kept]
         return sorted(found, key=lambda each: each[1]) if self.is_sorted else found
 
     @property
@@ -213,7 +212,7 @@ class Text:
 
     def difference(self, content: bytes, span: Span, where: str) -> str:
         differing: list[outputs.Differing] = []
-        pairs = zip_longest(self._numbered(content.split(b"\n")), self.lines, fillvalue=(0, None))
+        pairs = zip_longest(self._numbered(self._lines(content)), self.lines, fillvalue=(0, None))
         for at, ((number, got), (place, wanted)) in enumerate(pairs):
             if outputs.alike(got, wanted, self.tolerance):
                 continue

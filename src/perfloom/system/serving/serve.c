@@ -235,7 +235,15 @@ static void terminate_family(int is_late) {
     }
 }
 
-static void stop(const char *command, const char *home) {
+/* Many a server looks at its signals only when something else wakes it, or once a second. */
+static void knock(unsigned port) {
+    struct sockaddr_in address = {AF_INET, htons(port), {htonl(INADDR_LOOPBACK)}};
+    int client = socket(AF_INET, SOCK_STREAM | SOCK_NONBLOCK, 0);
+    connect(client, (struct sockaddr *)&address, sizeof address);
+    close(client);
+}
+
+static void stop(const char *command, const char *home, unsigned port) {
     int trains = getenv("PERFLOOM_TRAINING") != NULL;
     awaiting = *command ? "The server did not end after its `stop` command."
                         : "The server did not end on SIGTERM. Give a `stop` command that ends it.";
@@ -251,8 +259,12 @@ static void stop(const char *command, const char *home) {
         for (double end = now() + GRACE; !has_ended && now() < end;) nap(0.01, 0);
         if (!has_ended) give_up("The server's `stop` command failed.", 1);
     }
-    for (double late = now() + GRACE; !has_ended; nap(0.01, 0))
+    double late = now() + GRACE;
+    for (int turn = 0; !has_ended; turn++) {
         if (!*command) terminate_family(now() > late);
+        if (turn == 2 && is_listened_on(port)) knock(port);
+        nap(0.01, 0);
+    }
 }
 
 int main(int argc, char **argv) {
@@ -287,7 +299,7 @@ int main(int argc, char **argv) {
     if (has_ended || (!*ready && !is_listened_on(port)))
         give_up("The server ended during the load.", ended_with);
 
-    stop(argv[6], home);
+    stop(argv[6], home, port);
     kill_family();
     if (status) show_output();
     FILE *file = fopen(report, "w");
