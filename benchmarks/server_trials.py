@@ -1,7 +1,7 @@
 """How often `perfloom bench --serve` is right, and whether a killed study leaves a server behind.
 
-The server is memcached from Debian's sources, under memcaslap. A planted commit adds a loop to each
-lookup, which is sized to 5% of the server's CPU time by whole runs outside perfloom. The other
+The server is memcached from Debian's sources, under memcaslap. A planted commit adds a loop to its
+lookups, which is sized to 5% of the server's CPU time by whole runs outside perfloom. The other
 adds an empty line. Each trial is one `bench --revs` with its defaults.
 
 The kills are SIGKILL or SIGINT, to a bench study or its process group, after a random time. Each
@@ -32,9 +32,9 @@ TOOL = Path(sys.executable).with_name("perfloom")
 SERVE = "./memcached -u nobody -l 127.0.0.1 -p $PORT -t 1"
 LOAD = "memcaslap -s 127.0.0.1:$PORT -T 1 -x 100000 -c 16 -X 64 -d 50"
 PLACE = "item *assoc_find(const char *key, const size_t nkey, const uint32_t hv) {"
-LOOP = (
-    '{ unsigned long x = 3; for (int n = %d; n; n--) { x *= x; __asm__ volatile("" : "+r"(x)); } }'
-)
+# Seldom and long, as a processor would hide a part of a short loop behind other work.
+LOOP = """static unsigned calls; unsigned long x = 3;
+for (int n = ++calls %% 64 ? 0 : 64 * %d; n; n--) { x *= x; __asm__ volatile("" : "+r"(x)); }"""
 
 
 def history(folder: Path) -> int:

@@ -55,7 +55,11 @@ def served(
         port = probe.getsockname()[1]
     values = os.environ | {"PORT": str(port), "PROGRAM": str(program), "DATASET": "train"}
     start = partial(subprocess.Popen, cwd=folder, env=values, stdout=subprocess.PIPE, text=True)
-    with start(["taskset", "-c", str(CORES[-1]), "sh", "-c", serve], stdout=subprocess.DEVNULL):
+    with start(
+        ["taskset", "-c", str(CORES[-1]), "sh", "-c", serve],
+        stdout=subprocess.DEVNULL,
+        stderr=subprocess.DEVNULL,
+    ):
         try:
             while not any(
                 e.laddr.port == port and e.status == "LISTEN" for e in psutil.net_connections()

@@ -7,7 +7,7 @@ memcached:
   binary: memcached
   serve: $PROGRAM -u nobody -l 127.0.0.1 -p $PORT -t 1
   run: memcaslap -s 127.0.0.1:$PORT -T 1 -v 0.1 $(cat $DATASET)
-  budget: 4m
+  budget: 3m
   train: -x 60000 -c 32 -X 64 -d 10
   choose: -x 60000 -c 16 -X 256 -d 20
   # memcaslap prints no percentiles, so a client of ours is the third load.
@@ -59,7 +59,7 @@ redis:
   binary: src/redis-server
   serve: $PROGRAM --bind 127.0.0.1 --port $PORT --save ''
   run: redis-benchmark -p $PORT --csv $(cat $DATASET) && redis-cli -p $PORT dbsize
-  budget: 9m
+  budget: 6m
   train: -n 30000 -P 32 -r 500 -t set,get,incr,lpush,hset,zadd
   choose: -n 40000 -P 16 -r 1000 -d 64 -t set,get,sadd,hset
   judging: redis-benchmark -p $PORT --csv -n 50000 -P 24 -r 20000 -d 16 -t rpush,rpop,mset,get
