@@ -87,7 +87,7 @@ def test_culprits_are_found_in_a_merged_branch_and_behind_broken_commits(cli, re
     assert (done.exit_code, state()) == (0, unchanged)
     work = log.read_text()
     assert "v1-" in work
-    again = cli(*words, "--markdown", "--budget=20m")
+    again = cli(*words, "--markdown", "--budget=20m", "--json", tmp_path / "out.json")
     assert f"| {on_branch[:10]} | Grow on a branch | 1.500×" in again.stdout
     assert log.read_text() == work
 

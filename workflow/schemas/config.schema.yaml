@@ -272,8 +272,8 @@ $defs:
         - type: number
         - type: string
         default: 600
-        description: The most time for builds and samples. If it runs out, the next
-          run goes on from there.
+        description: The most time for builds and samples. If it runs out, a larger
+          one goes on from there.
         title: Budget
       turns:
         default: true

@@ -15,6 +15,7 @@ from perfloom.core.errors import UserError
 _ANSWERS = (
     {"studies", "unfinished", "models"},
     {"comparisons", "warnings"},
+    {"culprits", "levels", "warnings"},
     {"sets", "reason", "confirmed"},
 )
 # Or its one key, and one that each item of that list has.

@@ -20,7 +20,7 @@ class BisectStudy(Measured, Ranked):
     threshold: Percent = 1.5
     """In percent. A commit is named if it adds more than this, and certainly over half of it."""
     budget: Duration = 600
-    """The most time for builds and samples. If it runs out, the next run goes on from there."""
+    """The most time for builds and samples. If it runs out, a larger one goes on from there."""
     samples: None = None
     """Not for this kind, which takes as many as each step needs."""
     turns: bool = True

@@ -23,7 +23,7 @@ def bisect_body(info: StudyInfo, best: Answer) -> Body:
         for each in found.culprits
     }
     action = "Read what these commits change." if commands else "There is no commit to look at."
-    action += " Run it again, to go on with the search." * bool(found.unfinished)
+    action += " Give it a larger budget, to go on with the search." * bool(found.unfinished)
     scope = f"This command's own input, {where_measured(info)}. Other inputs may differ."
     shares = {each.commit[:10]: each.functions for each in found.culprits}
     return Body(

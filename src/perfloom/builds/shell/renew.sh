@@ -84,8 +84,8 @@ train() {
     libraries=$(echo "$products" | sed 1d | while IFS= read -r each; do
         printf %s: "$(dirname "$copy/$each")"
     done)${LD_LIBRARY_PATH-}
-    printf '#!/bin/sh\nexec %s "$PERFLOOM_PROGRAM" "$@" 9<"$PERFLOOM_OUT"\n' \
-        "${PERFLOOM_LAUNCHER-$launcher} ${preload-}" >"$work/bin/perfloom-program"
+    printf '#!/bin/sh\nexec %s "$PERFLOOM_PROGRAM" "$@" 9<"$PERFLOOM_OUT"\n' "${PERFLOOM_LAUNCHER-$launcher}" \
+        >"$work/bin/perfloom-program"
     chmod +x "$work/bin/perfloom-program"
     for folder in "$work/inputs"/*; do (
         export PROGRAM=perfloom-program PERFLOOM_PROGRAM="$file" PERFLOOM_SOURCE="$copy"
@@ -100,8 +100,9 @@ train() {
         export_parameters
         status=0
         set -- sh -euc "$run_command"
-        [ -z "$serve_command" ] || set -- env PERFLOOM_TRAINING=1 "$work/bin/serve" "$work/served" \
-            "$work" "$serve_seconds" "$serve_command" "$ready_command" "$stop_command" "$run_command"
+        [ -z "$serve_command" ] || set -- env PERFLOOM_TRAINING=1 ${preload:+"LD_PRELOAD=$preload"} \
+            "$work/bin/serve" "$work/served" "$work" "$serve_seconds" \
+            "$serve_command" "$ready_command" "$stop_command" "$run_command"
         "$@" </dev/null >/dev/null 9<"$counts" || status=$?
         case " 0 $exit_codes " in *" $status "*) ;; *)
             stop "the training run exited with status $status. The old profile stays."
@@ -120,7 +121,7 @@ list_contents() (
         xargs -0 cksum -- >CONTENTS
 )
 
-counts=$work/counts renewed=
+counts=$work/counts renewed= preload=
 [ -z "$serve_command" ] || cc -O1 "$here/serve.c" -o "$work/bin/serve" ||
     stop "cc cannot build the tool that starts the server."
 if [ -n "$use_profile" ]; then
@@ -151,7 +152,7 @@ if [ -n "$layout" ]; then
         stop "the program could not be made to count. The old profile stays."
     if [ -n "$serve_command" ]; then
         cc -O1 -DPRELOADED -shared -fPIC "$here/counting.c" -o "$work/bin/counting.so"
-        preload='env LD_PRELOAD="$PERFLOOM_OUT/../bin/counting.so"'
+        preload=$work/bin/counting.so
     fi
     train
     [ -n "$(find "$counts" -type f -size +0)" ] || no_counts

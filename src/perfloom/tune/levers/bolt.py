@@ -112,15 +112,14 @@ def _train(name: str, linked: Build, trainer: Trainer) -> Counts:
 
 
 def _way(trainer: Trainer) -> Instrument:
-    program, way = trainer.builder.plan.program, _COUNTING
-    if not program.starts_by_variable:
-        return Instrument(script='exec 9<"$PERFLOOM_OUT"')
+    program, script = trainer.builder.plan.program, 'exec 9<"$PERFLOOM_OUT"'
     if not program.serve:
-        return way
+        return _COUNTING if program.starts_by_variable else Instrument(script=script)
+    # For the whole run, as a script may start the server.
     words = ("-DPRELOADED", "-shared", "-fPIC")
     library = compiled("cc", trainer.builder.store, [counting_source(True)], *words)
-    inner = ("sh", "-c", f'export LD_PRELOAD="$PERFLOOM_TOOLS/counting.so"; {way.inner[2]}', "sh")
-    return Instrument(inner=inner, tools={"counting.so": library})
+    script += '; export LD_PRELOAD="$PERFLOOM_TOOLS/counting.so"'
+    return Instrument(script=script, tools={"counting.so": library})
 
 
 def _step(files: list[str], counts: str = "", skipped: str = "") -> AfterLink:
