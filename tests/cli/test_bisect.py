@@ -1,10 +1,12 @@
 import json
+import shutil
 import subprocess
 from pathlib import Path
 
 import pytest
 import yaml
 
+from perfloom import ROOT
 from perfloom.measure import profiles
 
 PROGRAM = """
@@ -50,6 +52,7 @@ def compiled(repository):
 
     def make(scale):
         Path("main.cc").write_text(PROGRAM)
+        Path("data.txt").write_text("read by each run")
         made = []
         for cost, size in [(1, 1), (1, 2), (12, 2), (12, 90000)]:
             values = {"SCALE": scale, "COST": cost, "SIZE": size}
@@ -116,7 +119,9 @@ def test_a_config_bisects_sizes_and_instructions(compiled, cli):
     metrics = {"size": "binary_size", "count": "instructions"}
     raw = {
         "results": "../results",
-        "programs": {"p": {"source": ".", "build": BUILD, "binary": "app"}},
+        "programs": {
+            "p": {"source": ".", "build": BUILD, "binary": "app", "run": "cat data.txt; $PROGRAM"}
+        },
         "studies": {name: study | {"minimize": metric} for name, metric in metrics.items()},
     }
     Path("../c.yaml").write_text(yaml.safe_dump(raw))
@@ -153,3 +158,14 @@ def test_mistakes_are_named(cli, repository, words, said):
     commit("Fails", ok=1)
     done = cli("bisect", *words)
     assert (done.exit_code, said in done.output) == (2, True), done.output
+
+
+@pytest.mark.needs("perf")
+@pytest.mark.slow
+def test_a_daemons_function_is_named_from_its_load_alone(cli, repository):
+    shutil.copy(ROOT / "tests/server.c", ".")
+    first, slower = commit("Fast", work=200000), commit("Slow", work=600000)
+    words = ["--build", "cc -O1 -DWORK=$(cat work) server.c -o kv", "./kv load $PORT 60"]
+    words += ["--serve", "./kv serve $PORT daemon worker", "--threshold=30", "--json"]
+    (culprit,) = json.loads(cli("bisect", first, "HEAD", *words).stdout)["culprits"]
+    assert (culprit["commit"], culprit["functions"][0]["name"]) == (slower, "answer_to")

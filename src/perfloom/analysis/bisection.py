@@ -85,4 +85,4 @@ def _remarks(info: StudyInfo, found: Bisection) -> Iterator[str]:
         yield f"Stepped over {phrases.joined(broken[:MOST_HIDDEN] + more)}, which failed."
     if found.unfinished:
         first, last = (each[:10] for each in found.unfinished)
-        yield f"The budget ran out while looking in {first}..{last}. A larger one goes on from there."
+        yield f"The budget ran out while looking in {first}..{last}. A larger one goes on."

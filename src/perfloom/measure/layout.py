@@ -75,7 +75,9 @@ def _command(machine: Machine, subject: Subject) -> str:
     # The runner's own limit comes first. This one serves if the runner is killed.
     seconds = 2 * subject.limit * subject.instrument.slowdown + 60
     words = [machine.server_tool, f"{machine.scratch}/served", machine.home, str(seconds)]
-    words += [program.serve, program.ready or "", program.stop or "", program.run]
+    around = subject.instrument.around_load
+    load = shlex.join([*around, "sh", "-euc", program.run]) if around else program.run
+    words += [program.serve, program.ready or "", program.stop or "", load]
     return f"exec {shlex.join(words)}"
 
 

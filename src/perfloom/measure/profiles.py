@@ -5,6 +5,7 @@ import shlex
 import shutil
 from collections import Counter
 from collections.abc import Iterator
+from dataclasses import replace
 from pathlib import Path
 
 from perfloom.core.errors import MissingTool
@@ -15,9 +16,8 @@ from perfloom.system.commands import run_tool
 
 # The last three keep it out of the home folder, and from waiting a second for a thread of its own.
 _RECORD = "perf record -q -e cpu-clock -F 5000 -N -B --no-bpf-event"
-# The timer has the program's status. A server's shells get SIGTERM once it has ended.
-_SAMPLING = f"""trap : TERM; data=$PERFLOOM_OUT/$$.data
-{_RECORD} -o "$data" -- "$@"; status=$?; trap '' TERM
+_SAMPLING = f"""data=$PERFLOOM_OUT/$$.data
+{_RECORD} ${{PERFLOOM_SERVER:+-p $PERFLOOM_SERVER}} -o "$data" -- "$@"; status=$?
 perf script -i "$data" -F ip,sym,dso >"$data.txt" 2>/dev/null; rm -f "$data"; exit $status"""
 _COUNTING = """exec valgrind -q --tool=cachegrind --cache-sim=no --trace-children=yes --vgdb=no \\
 --log-file=/dev/null --cachegrind-out-file="$PERFLOOM_OUT/%p.txt" "$@" """
@@ -29,13 +29,18 @@ _CLONE = re.compile(r"(\.(part|constprop|isra|cold|lto_priv|llvm)(\.\d+)?)+$| \[
 
 def profiler(machine: Machine) -> Instrument | None:
     """Its samples have a metric for each function."""
-    if machine.plan.target.emulator or not machine.plan.program.starts_by_variable:
+    program, probe = machine.plan.program, f"{_RECORD} -o {shlex.quote(machine.scratch)}/probe true"
+    if machine.plan.target.emulator:
         return None
-    probe = f"{_RECORD} -o {shlex.quote(machine.scratch)}/probe.data true"
-    if not machine.retrying(lambda: machine.session.shell(probe))[0]:
-        outer = ("sh", "-c", _SAMPLING, "sh")
-        return Instrument("perf", outer, read=_read_samples, timed=False, slowdown=4)
-    return by_instructions(machine)
+    if machine.retrying(lambda: machine.session.shell(probe))[0]:
+        return by_instructions(machine) if program.starts_by_variable else None
+    way, words = (
+        Instrument("perf", read=_read_samples, timed=False, slowdown=4),
+        ("sh", "-c", _SAMPLING, "sh"),
+    )
+    if program.serve:
+        return replace(way, around_load=words)
+    return replace(way, outer=words) if program.starts_by_variable else None
 
 
 def by_instructions(machine: Machine, in_all: bool = False) -> Instrument | None:

@@ -25,6 +25,8 @@ class Instrument:
     outer: tuple[str, ...] = ()
     inner: tuple[str, ...] = ()
     variables: Mapping[str, str] = field(default_factory=dict)
+    # The words in front of a server's load, which finds its processes in $PERFLOOM_SERVER.
+    around_load: tuple[str, ...] = ()
     # A line for the shell that starts the run.
     script: str = ""
     # Local files by the names that they get in $PERFLOOM_TOOLS, which is on the PATH.

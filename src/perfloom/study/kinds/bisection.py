@@ -59,7 +59,7 @@ class Bisecting(OfVariants):
         return self.commits.path(*map(self.commits.resolve, (self.study.good, self.study.bad)))
 
     def next_round(self, workspace: Workspace, position: Position) -> list[Proposal]:
-        return [self._point(workspace, self.path[at]) for at in (0, -1)]
+        return [self._proposal(self.path[at]) for at in (0, -1)]
 
     def build(
         self, workspace: Workspace, proposals: list[Proposal], listed: list[Row]
@@ -67,8 +67,12 @@ class Bisecting(OfVariants):
         return workspace.build([self._point(workspace, self.path[at]) for at in (0, -1)])
 
     def _point(self, workspace: Workspace, commit: str) -> Proposal:
+        """It may build and run, to find the program's data."""
         if self.plan.program.source:
             add_variant(workspace, commit, self.plan.for_variant(Variant(rev=commit)))
+        return self._proposal(commit)
+
+    def _proposal(self, commit: str) -> Proposal:
         role: Any = "baseline" if commit == self.path[0] else "listed"
         return Proposal(parameters={"variant": commit}, role=role)
 

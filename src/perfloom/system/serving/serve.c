@@ -267,6 +267,15 @@ static void stop(const char *command, const char *home, unsigned port) {
     }
 }
 
+/* For a profiler around the load. */
+static void name_family(void) {
+    char *list = calloc(members + 1, 12), *end = list;
+    if (!list) fail("calloc");
+    for (size_t at = 1; at < members; at++)
+        if (family[at].state != 'Z') end += sprintf(end, "%s%d", end > list ? "," : "", family[at].id);
+    setenv("PERFLOOM_SERVER", list, 1);
+}
+
 int main(int argc, char **argv) {
     if (argc != 8) return 125;
     const char *report = argv[1], *home = argv[2], *ready = argv[5];
@@ -286,6 +295,7 @@ int main(int argc, char **argv) {
     keep(argv[4]);
     await_readiness(ready, port, home);
 
+    name_family();
     awaiting = "The load did not end. It must be a fixed amount of work.";
     int is_forgetful = forgets_children(), has_counters = is_forgetful && start_counters();
     double before = family_seconds(), began = now();
