@@ -13,7 +13,7 @@ PATH = [*map(str, range(201))]
 
 
 class History:
-    is_exact = False
+    is_exact, moves = False, ()
 
     def __init__(self, steps, seed=0, noise=0.012, broken=(), stall=None, most=math.inf):
         self.steps, self.seed, self.noise, self.broken = steps, seed, noise, broken
@@ -35,6 +35,9 @@ class History:
 
     def compare(self, reference, commit, pairs, series):
         return estimator.ratio([[self.pair(reference, commit, series, n) for n in range(pairs)]])
+
+    def does_the_same_work(self, earlier, later, rise):
+        return all(at in self.moves for at in self.steps if int(earlier) < at <= int(later))
 
     def branches(self, parent, merge):
         return []
@@ -87,6 +90,14 @@ def test_it_recovers_from_a_wrong_turn():
 def test_commits_that_do_not_build_leave_a_range():
     (step,) = searched(History({62: 0.05}, broken={61, 62, 63})).steps
     assert (step.parent, step.hidden, step.commit) == ("60", ["61", "62", "63"], "64")
+
+
+def test_a_small_rise_with_no_more_instructions_is_no_culprit():
+    history = History({40: 0.025, 150: 0.05})
+    history.moves = {40}
+    search = searched(history)
+    assert [step.commit for step in search.steps] == ["150"]
+    assert any(int(a) < 40 <= int(b) for a, b in search.moves) and not search.unexplained
 
 
 def test_a_creep_has_no_culprit():

@@ -80,6 +80,12 @@ def _remarks(info: StudyInfo, found: Bisection) -> Iterator[str]:
             f"{whole} is a slow creep: no {'other ' * bool(found.culprits)}single commit adds over "
             f"{info.details['threshold']:g}%."
         )
+    if found.moved:
+        ranges = phrases.joined([f"{a[:10]}..{b[:10]}" for a, b in found.moved[:MOST_HIDDEN]])
+        yield (
+            f"A rise of under 4% in {ranges} is blamed on no commit: the program runs as many "
+            "instructions as before, so its code has probably only moved."
+        )
     if broken := [each.commit[:10] for each in found.levels if not each.ratio]:
         more = [f"{len(broken) - MOST_HIDDEN} more"] * (len(broken) > MOST_HIDDEN)
         yield f"Stepped over {phrases.joined(broken[:MOST_HIDDEN] + more)}, which failed."

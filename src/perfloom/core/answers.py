@@ -189,6 +189,8 @@ class Bisection(_Part):
     culprits: list[Culprit] = []
     # The ratio that no commit accounts for, if it is above the threshold.
     creep: float | None = None
+    # The pairs of commits between which the time rose a little, with no more instructions.
+    moved: list[list[str]] = []
     # The two commits between which it was looking when the budget ran out.
     unfinished: list[str] = []
 

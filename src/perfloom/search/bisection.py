@@ -24,6 +24,8 @@ MOST_FOR_A_TURN = 63
 SURE = 2.5
 # The looks at a comparison are not independent, so they widen its interval as this many would.
 WIDENING = 4
+# Where the linker happens to put the code can move a time by this much, and is no commit's fault.
+MOST_BY_LAYOUT = 0.04
 
 
 class OutOfTime(Exception):
@@ -42,6 +44,9 @@ class Gauge(Protocol):
 
     def compare(self, reference: str, commit: str, pairs: int, series: str) -> Ratio | None:
         """The first so many pairs of that series. None if one of them fails."""
+
+    def does_the_same_work(self, earlier: str, later: str, rise: float) -> bool:
+        """Whether they are known to run the same number of instructions, for all that rise."""
 
     def branches(self, parent: str, merge: str) -> list[list[str]]:
         """The commits of each branch that this one merged, from the fork on."""
@@ -72,6 +77,8 @@ class Search:
     levels: dict[str, Ratio] = field(default_factory=dict)
     broken: set[str] = field(default_factory=set)
     steps: list[Step] = field(default_factory=list)
+    # The small rises between two commits that do the same work.
+    moves: dict[tuple[str, str], float] = field(default_factory=dict)
     # The two commits between which it is looking, or none once it is done.
     looking: Sequence[str] = ()
 
@@ -96,11 +103,10 @@ class Search:
     def unexplained(self) -> float:
         """The rise between the ends that the steps leave, if it is one."""
         parts = [self.levels[self.path[-1]], *(each.ratio for each in self.steps)]
-        rest = parts[0].centre - sum(each.centre for each in parts[1:])
+        rest = parts[0].centre - sum(each.centre for each in parts[1:]) - sum(self.moves.values())
         error = math.hypot(*(each.error for each in parts))
         # With a step found, a small rest is as likely to be where the linker put the code.
-        least = self.threshold * bool(self.steps)
-        return rest if rest - SURE * error > least or not self.steps else 0
+        return rest if rest - SURE * error > self.threshold or not (self.steps or self.moves) else 0
 
     def _search(self, path: Sequence[str]) -> None:
         stretches = [path]
@@ -109,11 +115,19 @@ class Search:
             try:
                 if not (rise := self._rise(stretch)):
                     continue
-                first, last = self._narrow(stretch, *rise)
-                self._settle(stretch[first : last + 1])
+                first, last = rise
+                pair = stretch[first], stretch[last]
+                if not self._is_a_move(*pair, self._between(*pair)[0]):
+                    first, last = self._narrow(stretch, first, last)
+                    self._settle(stretch[first : last + 1])
                 stretches += [stretch[last:], stretch[: first + 1]]
             except _Fails:
                 stretches.append(stretch)
+
+    def _is_a_move(self, earlier: str, later: str, rise: float) -> bool:
+        if rise < MOST_BY_LAYOUT and self.gauge.does_the_same_work(earlier, later, rise):
+            self.moves[earlier, later] = rise
+        return (earlier, later) in self.moves
 
     def _rise(self, path: Sequence[str]) -> tuple[int, int] | None:
         """The two commits between which the cost rises most, if it rises by the threshold."""
@@ -122,6 +136,9 @@ class Search:
             found = {(a, b): self._between(path[a], path[b]) for a, b in combinations(known, 2)}
             (a, b), (rise, error) = max(found.items(), key=lambda each: each[1][0] - each[1][1])
             self.looking = path[a], path[b]
+            # Counting instructions is cheaper than the pairs that a small rise takes.
+            if rise > self.threshold and self._is_a_move(path[a], path[b], rise):
+                return a, b
             if rise > max(self.threshold + error, SURE * error):
                 return a, b
             # To prove that nothing lies just above the threshold would take most of the time.
@@ -172,6 +189,8 @@ class Search:
             # One of the two levels has misled the search.
             for each in (parent, commit) * 2:
                 self._refine(each)
+            return
+        if self._is_a_move(parent, commit, ratio.centre):
             return
         self.steps.append(merge := Step(parent, commit, hidden, ratio))
         count = len(self.steps)

@@ -6,7 +6,7 @@ from collections import Counter
 from dataclasses import replace
 
 from perfloom.core.events import Event, emit
-from perfloom.core.records import INSTRUCTIONS, TURN_METRICS, digest
+from perfloom.core.records import INSTRUCTIONS, TURN_METRICS, Notes, digest
 from perfloom.measure import profiles
 from perfloom.measure.samples import Instrument
 from perfloom.study.rows import Proposal
@@ -51,6 +51,14 @@ def changed(trials: Trials, before: Proposal, after: Proposal, ratio: float) -> 
     }
     largest = sorted(sure, key=lambda name: -abs(sure[name]))[:MOST_NAMED]
     return {name: round(sure[name], 3) for name in sorted(largest, key=lambda name: -sure[name])}
+
+
+def instructions(trials: Trials, point: Proposal) -> float:
+    """Of its runs, or 0 if they cannot be counted."""
+    plan, tool = trials.workspace.plan, profiles.by_instructions(trials.sampler.machines[0])
+    if not tool or plan.target.emulator or not plan.program.starts_by_variable:
+        return 0
+    return sum(_profile(replace(trials, notes=Notes()), point, tool, 0).values())
 
 
 def _profile(trials: Trials, point: Proposal, tool: Instrument, number: int) -> Profile:

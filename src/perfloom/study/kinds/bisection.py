@@ -158,6 +158,7 @@ class Bisecting(OfVariants):
             levels=sorted(levels, key=lambda each: positions.get(each.commit, math.inf)),
             culprits=[self._culprit(gauge, each) for each in steps],
             creep=math.exp(self._sign * creep) if creep else None,
+            moved=[[*pair] for pair in search.moves],
             unfinished=[*search.looking],
         )
 

@@ -6,11 +6,16 @@ from dataclasses import dataclass, field, replace
 
 from perfloom.builds.commits import Commits
 from perfloom.core.estimator import Ratio
-from perfloom.core.records import INSTRUCTIONS
+from perfloom.core.records import INSTRUCTIONS, TURN_METRICS
 from perfloom.search.bisection import OutOfTime
-from perfloom.study import standings
+from perfloom.study import functions, standings
 from perfloom.study.rows import Proposal, Row
 from perfloom.study.trials import Trials, no_race
+
+# Seconds. Valgrind would take too long to count the instructions of a longer run.
+SHORT_RUN = 2
+# The most of a rise in time that a change in instructions may be, for the work to count as the same.
+SAME_WORK = 0.01
 
 
 @dataclass
@@ -57,6 +62,18 @@ class CommitGauge:
         if self.is_exact:
             new, old = ([_in_one_block(row) for row in each] for each in (new, old))
         return standings.ratio(new, old, objective, self.in_turns)
+
+    def does_the_same_work(self, earlier: str, later: str, rise: float) -> bool:
+        plan, seconds = self.trials.workspace.plan, self.alone[earlier][0].samples[0].seconds
+        if (
+            plan.objectives[0].metric not in TURN_METRICS
+            or plan.program.serve
+            or seconds > SHORT_RUN
+        ):
+            return False
+        self._mind_the_time()
+        old, new = (functions.instructions(self.trials, self.point_at(e)) for e in (earlier, later))
+        return bool(old) and abs(new / old - 1) < SAME_WORK * rise
 
     def branches(self, parent: str, merge: str) -> list[list[str]]:
         return self.commits.branches(parent, merge)
