@@ -14,7 +14,7 @@ from perfloom.study.trials import Trials, no_race
 
 # Seconds. Valgrind would take too long to count the instructions of a longer run.
 SHORT_RUN = 2
-# The most of a rise in time that a change in instructions may be, for the work to count as the same.
+# Of a rise in time: the most by which the instructions may change, for the work to be the same.
 SAME_WORK = 0.01
 
 
