@@ -166,8 +166,8 @@ def test_a_size_is_given_in_bytes_beside_its_ratio(rng):
         "The recipe: -Os",
     ]
     assert answer({"base": 4000, "a": 5000}) == [
-        "No build is better in code size than the -O3 build. The closest has 5,000 against 4,000 "
-        "bytes."
+        "No build is better in code size than the -O3 build. The finalist, point a, has 5,000 "
+        "against 4,000 bytes."
     ]
     times = confirmation(rng, {"base": 1, "a": 0.8})
     assert answer({"base": 4000, "a": 5000}, times, objectives=[TIME, SIZE])[2:] == [

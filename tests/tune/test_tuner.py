@@ -152,7 +152,7 @@ def test_a_budget_too_small_for_a_profile_says_so_and_names_one_that_has_it(
     (note,), warnings = [each.text for each in events if each.kind == "note"], str(answer.warnings)
     assert (answer.verdict, answer.recipe.profile) == ("better", False)
     assert "does not fit a profile-guided build" in note
-    assert (world.now > 300, "It will end after" in note, "too small to keep" in warnings) == (
+    assert (world.now > 300, "It will end after" in note, "overran the" in warnings) == (
         overruns,
     ) * 3
     minutes = int(re.search(r"A budget of (\d+) min allows", warnings)[1])

@@ -88,7 +88,8 @@ def _remarks(info: StudyInfo, found: Bisection) -> Iterator[str]:
         )
     if broken := [each.commit[:10] for each in found.levels if not each.ratio]:
         more = [f"{len(broken) - MOST_HIDDEN} more"] * (len(broken) > MOST_HIDDEN)
-        yield f"Stepped over {phrases.joined(broken[:MOST_HIDDEN] + more)}, which failed."
+        names = phrases.joined(broken[:MOST_HIDDEN] + more)
+        yield f"Stepped over {names}, which did not build or run."
     if found.unfinished:
         first, last = (each[:10] for each in found.unfinished)
         yield f"The budget ran out while looking in {first}..{last}. A larger one goes on."

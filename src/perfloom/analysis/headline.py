@@ -61,7 +61,7 @@ def _without_a_winner(lead: Costs, best: Answer, baseline: str) -> str:
     for each in best.finalists[:1]:
         sizes = _sizes(lead, each.point, best.baseline.point)
         figures = f"has {_in_bytes(sizes)}" if sizes else f"is {_times(each, metric, '')}"
-        text += f" The closest {figures}"
+        text += f" The finalist, point {each.point}, {figures}"
         # An interval above 1 would read as a gain, if nothing said why it is none.
         text += ", too near the noise between two copies of one binary" * ((each.gain_low or 0) > 1)
         text += "."

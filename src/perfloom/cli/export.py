@@ -46,7 +46,7 @@ def command(
     if not point and found and found.kind == "flags" and found.verdict in ("likely", "unclear"):
         raise UserError(
             f"{study} has no confirmed winner, so there is nothing safe to export. Its answer:\n"
-            f"{found.answer}\nRun it again with a larger budget, which goes on from there."
+            f"{found.answer}\nKeep your own build, or export that point unconfirmed with --point."
         )
     folder = output or Path(EXPORTS, study.resolve().name)
     with temporary_folder() as scratch:

@@ -68,7 +68,7 @@ def _counts(_context: click.Context, _option: click.Parameter, text: str | None)
     default="5m",
     callback=lambda _context, _option, text: _budget(text),
     metavar="TIME",
-    help="The most wall time. Default: 5m.",
+    help="The wall time to aim for. One round and its confirmation are always done. Default: 5m.",
 )
 @click.option("--test", metavar="CMD", help="The project's tests, which a winner must pass.")
 @click.option(
@@ -111,8 +111,9 @@ def command(json_file: IO[str] | None, **given: Any) -> None:
     """Tunes the project in this folder: compilers, LTO, profiles, the heap, layout and flags.
 
     The folder is copied, and its own files stay as they are. The gain is over the project as it is
-    built today, and is confirmed on fresh runs. The config is saved as perfloom.yaml, and the
-    results go into results/. Inputs may be repeated. It stops when nothing more is likely to pay.
+    built today, and is confirmed on fresh runs. The config is saved as perfloom.yaml, or as
+    perfloom-2.yaml if that holds another, and the results go into results/. Inputs may be repeated.
+    It stops when nothing more is likely to pay.
     Ctrl-C ends the search sooner, and confirms the best so far.
 
     Without --build it proposes the build, the program and the tests that it sees in a make, CMake,

@@ -181,7 +181,7 @@ class Budget:
         if plan.is_hurried:
             return []
         if took > plan.budget * (1 + self.LEEWAY) + self.OVERHEAD:
-            found.append(f"It took about {duration(took)}, as the `budget` was too small to keep.")
+            found.append(f"It overran the `budget`: the least work took about {duration(took)}.")
         if left_out := Order(self.workspace, self.study).other_runs(self.history):
             found.append(
                 f"{len(left_out)} of the combinations of `parameters` did not fit. A larger budget "
