@@ -40,6 +40,7 @@ def test_a_command_runs_as_it_was_typed_after_its_preparation(cli, monkeypatch):
         (["echo 1", "echo 2", "--same-output"], 1, "echo 2 fails"),
         (["echo $$", "echo 2", "--same-output"], 2, "Leave out --same-output"),
         (["true", "true", "--prepare=false"], 2, "--prepare failed"),
+        (["--serve", "$PROGRAM $PORT", "true", "true"], 2, "start it by its path"),
         (["true"], 2, "at least two commands"),
         (["true", "true", "--build=make"], 2, "--revs"),
         (["true", "true", "--budget=soon"], 2, "is not a time"),

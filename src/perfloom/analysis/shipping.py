@@ -89,7 +89,7 @@ def _native(best: Answer) -> str:
         return "With --cpu native its output would differ."
     assert native.gain and best.gain
     if (native.gain_low or 0) <= 1:
-        text = f"--cpu native showed no sure gain on top: {phrases.gain(native)}."
+        text = f"Adding --cpu native was tried too, with no sure gain: {phrases.gain(native)}."
         return text * (best.verdict in ("better", "likely"))
     return f"With --cpu native the gain would be about {best.gain * native.gain:.2f}×."
 

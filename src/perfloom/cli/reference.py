@@ -22,8 +22,9 @@ def commands() -> str:
         command = perfloom.get_command(top, name)
         assert command
         own = command.get_help(click.Context(command, top, name))
-        failure = getattr(command, "failure", 2)
-        statuses = f"Wrong arguments give the exit status 2, and any other error gives {failure}."
+        statuses = "An error gives the exit status 2."
+        if getattr(command, "failure", 2) == 1:
+            statuses = "Wrong arguments give the exit status 2, and any other error gives 1."
         parts += [f"## {name}", f"```text\n{own}\n```", statuses]
     return "\n\n".join(parts) + "\n"
 

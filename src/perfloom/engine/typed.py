@@ -1,6 +1,7 @@
 """Makes a study of commands as they were typed, which run here or in built copies of revisions."""
 
 import os
+import re
 import shlex
 import shutil
 from collections.abc import Iterator, Mapping, Sequence
@@ -38,6 +39,8 @@ class Shell:
         self, run: str, serve: str | None, ready: str | None, stop: str | None
     ) -> dict[str, Any]:
         found = {"binary": "/bin/sh", "timeout": LONGEST, **self.commands(run, serve)}
+        if re.match(r"\s*\$\{?PROGRAM\b", serve or run) and "PROGRAM" not in os.environ:
+            raise UserError("Only `tune` and configs set $PROGRAM. Here, start it by its path.")
         if (ready or stop) and not serve:
             raise UserError("--ready and --stop are for a server. Give --serve too.")
         if serve:

@@ -151,7 +151,11 @@ class Trials:
         how = outputs.difference(sample.output, expected, tolerance, self.workspace.store, name)
         if how and (subject in self.sampler.baselines or subject == owner):
             raise UnsteadyOutput(name, where)
-        hint = "" if self.sampler.baselines else " If it should, list what it depends on in `per`."
+        hint = (
+            ""
+            if self.sampler.baselines
+            else " If it should differ, list what it depends on in `per`."
+        )
         return how and how + hint
 
     def _limit(self, proposal: Proposal, dataset: Input) -> float:
