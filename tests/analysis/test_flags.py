@@ -210,7 +210,7 @@ def test_a_wide_interval_is_unclear_and_says_what_would_settle_it(rng):
         ({"compared": ["standard output", "a.txt"]}, "baseline's standard output and a.txt."),
         ({"left_out": ["run.log"]}, "own runs differ there: run.log."),
         ({"native": {"gain": 2, "gain_low": 1.9, "gain_high": 2.1}}, "would be about 2.5"),
-        ({"native": {"gain": 1.02, "gain_low": 0.9, "gain_high": 1.1}}, "no sure gain on top"),
+        ({"native": {"gain": 1.02, "gain_low": 0.9, "gain_high": 1.1}}, "with no sure gain"),
         ({"native": {"changes_output": True}}, "With --cpu native its output would differ."),
     ],
 )
