@@ -61,6 +61,6 @@ def test_a_setup_that_fails_costs_only_its_toolchain_and_is_told_once(run_study,
     )
     (told,) = [each for each in answer.warnings if "GCC only" in each]
     first, log, repeat = told.splitlines()
-    assert first.startswith("No recipe with clang works (clang as-built -Os")
+    assert first.startswith("No recipe with clang works (clang, your flags + -Os")
     assert first.endswith("`setup` failed: configure: error: GCC only")
     assert (log[:8], repeat[:16], answer.verdict) == ("Its log:", "To repeat it: sh", "better")

@@ -106,7 +106,9 @@ def test_the_function_is_named_by_bisect_and_by_bench(cli, compiled, monkeypatch
     assert culprit["commit"] == slower and culprit["low"] < culprit["ratio"] < culprit["high"]
     assert culprit["functions"][0]["name"].startswith("work::changing")
     monkeypatch.setattr(profiles, "_RECORD", "false")
-    done = cli("bench", "--revs", f"{slower}~..{slower}", "--build", BUILD, "./app", "--budget=1")
+    done = cli(
+        "bench", "--revs", f"{slower}~..{slower}", "--build", BUILD, "./app", "--threshold=30"
+    )
     assert "Valgrind's counts of instructions: work::changing(int) 100%" in done.stdout
     assert "Cost <b>12</b>, size 2" in done.stdout
 

@@ -339,9 +339,9 @@ def test_a_held_out_input_runs_only_for_the_winner_and_has_its_own_gain(
     runs = logged()
     assert {run for run in runs if run.endswith("b")} == {"0 b", "1 b"}
     assert not any(run.startswith("2") for run in runs[runs.index("0 b") :])
-    assert "measured inputs only" not in answer["answer"]
+    assert "On input that the search never saw" in answer["answer"]
     config["studies"]["s"] |= {"hold_out": [], "datasets": "a"}
-    assert "for the measured inputs only" in best(run_study(config))["answer"]
+    assert best(run_study(config))["answer"].splitlines()[0].endswith(", on a.")
 
 
 @pytest.mark.slow

@@ -16,7 +16,8 @@ _MARK = "<!-- `make reference` writes this page from the code. -->"
 
 
 def commands() -> str:
-    top = click.Context(perfloom, info_name="perfloom", terminal_width=96, max_content_width=96)
+    settings = {"terminal_width": 96, "max_content_width": 96, **perfloom.context_settings}
+    top = click.Context(perfloom, info_name="perfloom", **settings)
     parts = ["# Commands", _MARK, f"```text\n{perfloom.get_help(top)}\n```"]
     for name in COMMANDS:
         command = perfloom.get_command(top, name)
