@@ -81,6 +81,7 @@ def test_revisions_are_built_in_copies(cli):
         ("HEAD", "worse"),
         (".", "now_fails"),
     ]
+    assert found[0]["functions"] == [] and "mostly waits" in done.stdout
     assert before == (git("status", "--short"), git("reflog"), Path("source").stat().st_mtime_ns)
     assert (
         "HEAD~ does not build"

@@ -111,7 +111,7 @@ def left_out(best: Answer, other: Alternative) -> str:
 
 
 def easier_to_ship(best: Answer) -> list[Alternative]:
-    others = {each.point: each for each in reversed(best.alternatives) if each.gain}
+    others = {each.point: each for each in reversed(best.alternatives) if (each.gain or 0) > 1}
     return [each for each in reversed(others.values()) if left_out(best, each)]
 
 

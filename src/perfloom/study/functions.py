@@ -9,7 +9,7 @@ from perfloom.core.events import Event, emit
 from perfloom.core.records import INSTRUCTIONS, TURN_METRICS, Notes, digest
 from perfloom.measure import profiles
 from perfloom.measure.samples import Instrument
-from perfloom.study.rows import Proposal
+from perfloom.study.rows import Proposal, Row
 from perfloom.study.trials import Trials
 
 # perf's runs of each build go on until a function's change is this many standard errors.
@@ -18,6 +18,8 @@ FEWEST_RUNS, MOST_RUNS, SURE = 4, 16, 4
 LEAST_ERRORS, LEAST_SHARE, MOST_NAMED = 3, 0.05, 5
 # Counts of instructions say nothing of a change that is mostly in what each one costs.
 LEAST_EXPLAINED = 0.2
+# Of its time. A profile shows nothing of a wait.
+LEAST_BUSY = 0.2
 _NO_TOOL = (
     "No functions are named. That takes `perf`, with the right to sample "
     "(kernel.perf_event_paranoid=2), or Valgrind, and a command that starts `$PROGRAM`."
@@ -26,10 +28,17 @@ _NO_TOOL = (
 Profile = dict[str, float]
 
 
-def changed(trials: Trials, before: Proposal, after: Proposal, ratio: float) -> dict[str, float]:
-    """Each function's share of the change, the largest first. `ratio` is the one measured."""
+def changed(trials: Trials, before: Proposal, runs: list[Row], ratio: float) -> dict[str, float]:
+    """Each function's share of the change, the largest first.
+
+    `runs` are of the later build, and `ratio` is the one that was measured.
+    """
+    after, timed = runs[0], [s.metrics for row in runs for s in row.samples if "time" in s.metrics]
     metric, machine = trials.workspace.plan.objectives[0].metric, trials.sampler.machines[0]
     if metric not in (*TURN_METRICS, INSTRUCTIONS):
+        return {}
+    if metric == "time" and all(each["cpu_time"] < LEAST_BUSY * each["time"] for each in timed):
+        trials.notes.warnings.append("No functions are named, as the program mostly waits.")
         return {}
     tool = (profiles.by_instructions if metric == INSTRUCTIONS else profiles.profiler)(machine)
     if not tool:

@@ -163,7 +163,7 @@ class Bisecting(OfVariants):
         )
 
     def _culprit(self, gauge: CommitGauge, step: Step) -> Culprit:
-        pair = gauge.point_at(step.parent), gauge.point_at(step.commit)
+        pair = gauge.point_at(step.parent), gauge.alone[step.commit]
         shares = functions.changed(gauge.trials, *pair, math.exp(step.ratio.centre))
         return Culprit(
             **self._figures(step.commit, step.ratio),

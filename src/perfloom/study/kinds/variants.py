@@ -133,7 +133,9 @@ class Variants(OfVariants):
                 changes[name] = point, ratio.centre
         for name in sorted(changes, key=lambda name: -abs(changes[name][1]))[:MOST_PROFILED]:
             point, centre = changes[name]
-            shares = functions.changed(trials, self.reference, point, math.exp(centre))
+            shares = functions.changed(
+                trials, self.reference, by_point[point.point], math.exp(centre)
+            )
             trials.notes.details.setdefault("functions", {})[name] = shares
 
     def _in_turns(self, trials: Trials, passes: int, race: Race) -> list[Row]:
