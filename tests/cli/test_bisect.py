@@ -171,3 +171,16 @@ def test_a_daemons_function_is_named_from_its_load_alone(cli, repository):
     words += ["--serve", "./kv serve $PORT daemon worker", "--threshold=30", "--json"]
     (culprit,) = json.loads(cli("bisect", first, "HEAD", *words).stdout)["culprits"]
     assert (culprit["commit"], culprit["functions"][0]["name"]) == (slower, "answer_to")
+
+
+@pytest.mark.parametrize(
+    "words",
+    [
+        ["--build", "head -c $(cat n)000 /dev/zero >out", "--size", "out"],
+        ["dd if=/dev/zero of=/dev/null bs=$(cat n)M count=1", "--metric", "max_rss"],
+    ],
+)
+def test_a_files_size_and_the_peak_memory_are_bisected(cli, repository, words):
+    first, _, larger, _ = (commit(f"Has {n}", n=n) for n in (8, 8, 32, 32))
+    found = json.loads(cli("bisect", first, "HEAD", *words, "--threshold=30", "--json").stdout)
+    assert [each["commit"] for each in found["culprits"]] == [larger]

@@ -3,7 +3,7 @@
 from perfloom.analysis import phrases, recipes
 from perfloom.analysis.costs import Costs, costs_of
 from perfloom.core.answers import Answer, Gain
-from perfloom.core.records import EXACT_METRICS, TURN_METRICS, StudyInfo
+from perfloom.core.records import EXACT_METRICS, TURN_METRICS, StudyInfo, flags_in_words
 from perfloom.store.tables import StudyData
 
 _MOST_INPUTS = 3
@@ -15,7 +15,7 @@ def describe_gain(info: StudyInfo, lead: Costs, best: Answer) -> str:
     name = "The flag set" if is_fleet else info.program or "The best build"
     baseline = f"the {best.baseline.flags} build" if best.baseline.flags else "the baseline"
     if best.as_built is not None:
-        baseline = phrases.flags(best.baseline.flags or "").replace("your flags", "your build")
+        baseline = flags_in_words(best.baseline.flags or "").replace("your flags", "your build")
     if best.verdict not in ("better", "likely"):
         return _without_a_winner(lead, best, baseline)
     if sizes := _sizes(lead, str(best.point), best.baseline.point):

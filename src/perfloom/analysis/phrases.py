@@ -8,9 +8,7 @@ from typing import Any
 import pandas as pd
 
 from perfloom.core.answers import Gain
-from perfloom.core.records import UNITS, StudyInfo, flags_in_words
-
-flags = flags_in_words
+from perfloom.core.records import UNITS, StudyInfo
 
 _METRICS = {
     "cpu_time": "CPU time",

@@ -6,6 +6,7 @@ from perfloom.analysis import phrases, recipes
 from perfloom.config.model import AS_BUILT
 from perfloom.core.answers import Answer, Checks
 from perfloom.core.events import duration
+from perfloom.core.records import flags_in_words
 from perfloom.store.tables import StudyData
 
 _STOPS = {
@@ -101,7 +102,7 @@ def ruled_out(data: StudyData) -> list[str]:
         return []
     (first,) = phrases.records(fallen.head(1))
     recipe = ", ".join(
-        [phrases.flags(first["flags"] or "no flags"), *recipes.used_levers(data.info, first)]
+        [flags_in_words(first["flags"] or "no flags"), *recipes.used_levers(data.info, first)]
     )
     return [
         f"{phrases.count(len(fallen), 'build')} cannot win, such as {recipe}: {first['reason']}"

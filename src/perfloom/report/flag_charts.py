@@ -9,7 +9,7 @@ from perfloom.analysis import phrases, versus
 from perfloom.analysis.gains import GAIN, frame
 from perfloom.analysis.recipes import are_parts, used_levers
 from perfloom.core.answers import Answer
-from perfloom.core.records import StudyInfo
+from perfloom.core.records import StudyInfo, flags_in_words
 from perfloom.report import charts
 from perfloom.report.charts import Chart
 from perfloom.report.flag_points import BASIS, CONFIRMED, ESTIMATE, WINNERS
@@ -32,7 +32,7 @@ def flag_charts(info: StudyInfo, best: Answer, rows: pd.DataFrame) -> list[Chart
 
 def _names(info: StudyInfo, best: Answer, rows: pd.DataFrame) -> pd.Series:
     names = rows["flags"].fillna(rows["point"] + " (flags unknown)")
-    names = names.map(lambda name: charts.shorten(phrases.flags(name), 90))
+    names = names.map(lambda name: charts.shorten(flags_in_words(name), 90))
     if best.recipe and "toolchain" in info.parameters:
         levers = (used_levers(info, point) for point in phrases.records(rows[info.parameters]))
         extras = ["".join(f" + {words.removeprefix('a ')}" for words in own) for own in levers]
@@ -49,7 +49,7 @@ def _finalists(best: Answer, points: pd.DataFrame) -> list[Chart]:
     # What they all start with would fill the narrow labels.
     short = (
         rows["hover"]
-        .str.removeprefix(f"{phrases.flags(best.baseline.flags or '')} ")
+        .str.removeprefix(f"{flags_in_words(best.baseline.flags or '')} ")
         .str.removeprefix("+ ")
     )
     shortened = short != rows["hover"]

@@ -6,7 +6,7 @@ import pandas as pd
 
 from perfloom.analysis import phrases
 from perfloom.analysis.summary import Summary
-from perfloom.core.records import StudyInfo
+from perfloom.core.records import StudyInfo, flags_in_words
 from perfloom.report.charts import label, shorten
 from perfloom.report.sections import Kind, Table, tables
 from perfloom.store.tables import StudyData
@@ -132,7 +132,7 @@ def all_points(
         n for n in rows if n not in kept and len(rows) > 1 and rows[n].nunique(dropna=False) == 1
     ]
     shared = {
-        name: phrases.flags(value) if name == "flags" else value
+        name: flags_in_words(value) if name == "flags" else value
         for row in phrases.records(rows[same].head(1))
         for name, value in row.items()
         if value is not None and name not in ("origin", "round") and value != "ok"

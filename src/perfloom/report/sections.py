@@ -8,7 +8,8 @@ from typing import Any, Literal
 import numpy as np
 import pandas as pd
 
-from perfloom.analysis.phrases import flags, json_values, setting
+from perfloom.analysis.phrases import json_values, setting
+from perfloom.core.records import flags_in_words
 from perfloom.report.charts import Chart
 
 
@@ -116,7 +117,7 @@ def _kind(column: pd.Series) -> Kind:
 def _cells(rows: pd.DataFrame, name: str) -> list[Any]:
     if _kind(rows[name]) != "number":
         texts = (None if v is None else setting(v)[:LONGEST_CELL] for v in _values(rows[name]))
-        return [each and flags(each) if name == "flags" else each for each in texts]
+        return [each and flags_in_words(each) if name == "flags" else each for each in texts]
     values = _values(rows[name])
     if f"{name}_low" not in rows or f"{name}_high" not in rows:
         return values

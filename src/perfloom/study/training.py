@@ -9,6 +9,7 @@ from pathlib import Path
 
 from perfloom.builds.builder import Builder
 from perfloom.builds.recipes import Recipe, recipe_of
+from perfloom.builds.toolchains import COUNTING_SLOWDOWN
 from perfloom.core.errors import UserError
 from perfloom.core.records import Build, Input, Point, digest
 from perfloom.measure.collectors.setups import in_each_rank
@@ -19,8 +20,6 @@ from perfloom.study.levers import Lever
 from perfloom.system.commands import run_variables
 from perfloom.system.temporary import temporary_folder
 
-# How much longer a run may take while it counts.
-_SLOWDOWN = 20
 # On a budget a build may take the most of these: a multiple of the baseline's time, as LTO links on
 # one core, a share of the budget, and seconds.
 _SLOWEST_BUILD, _SHARE_FOR_A_BUILD, _LEAST_LIMIT = 8, 0.15, 30
@@ -123,7 +122,7 @@ class Trainer:
                 return Reading()
 
             told = {**way.variables, "PERFLOOM_TRAINING": "1"}
-            way = replace(way, name="train", variables=told, read=keep, slowdown=_SLOWDOWN)
+            way = replace(way, name="train", variables=told, read=keep, slowdown=COUNTING_SLOWDOWN)
             for dataset in self.inputs():
                 if (sample := run_once(sampler, build, dataset, way)).status != "ok":
                     error = f'the training run on "{dataset.name}" failed: {sample.reason}'

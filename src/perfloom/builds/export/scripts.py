@@ -19,7 +19,7 @@ from perfloom.builds.export.portable import Portable
 from perfloom.builds.export.source import source_of
 from perfloom.builds.export.systems import cmake_cache, meson_file
 from perfloom.builds.steps import LAYOUT, BuildSteps
-from perfloom.builds.toolchains import counting_source
+from perfloom.builds.toolchains import COUNTING_SLOWDOWN, counting_source
 from perfloom.builds.winner import PORTABLE, PROCEDURE
 from perfloom.builds.wrapper import PROFILE, assignments, shell, write_script
 from perfloom.core.errors import UserError
@@ -33,8 +33,6 @@ _CONFIGURES = {
     "cmake": r"(?<![\w./-])cmake\s++(?!--build|--install|-E\b|-P\b|[&|;])",
     "meson": r"(?<![\w./-])meson\s++(?!compile|install|test|configure|subprojects|[&|;])",
 }
-# How much longer a run may take while it counts.
-_SLOWDOWN = 20
 _MPI_DRIVERS = ("mpicc", "mpicxx", "mpic++", "mpif77", "mpif90", "mpifort", "MPI")
 
 
@@ -188,7 +186,7 @@ def _training(made: Export) -> str:
         "serve_command": made.local(training.serve),
         "ready_command": made.local(training.ready),
         "stop_command": made.local(training.stop),
-        "serve_seconds": f"{_SLOWDOWN * training.timeout:.0f}",
+        "serve_seconds": f"{COUNTING_SLOWDOWN * training.timeout:.0f}",
         "exit_codes": " ".join(map(str, training.exit_codes)),
         "launcher": f"{training.launcher} {training.emulator}".strip(),
         "takes_ignored": "1" * training.takes_ignored,

@@ -13,6 +13,7 @@ from perfloom.config.programs import Language
 
 __all__ = [
     "COUNTING",
+    "COUNTING_SLOWDOWN",
     "DRIVERS",
     "NOT_COUNTING",
     "QUIETING",
@@ -30,6 +31,8 @@ DRIVERS = {
 }
 # Where a training run leaves its counts: a line for its shell.
 COUNTING = 'export GCOV_PREFIX="$PERFLOOM_OUT" LLVM_PROFILE_FILE="$PERFLOOM_OUT/%m.profraw"'
+# How much longer a run may take while it counts.
+COUNTING_SLOWDOWN = 20
 # For the programs that a build runs of its own, whose counts are not wanted.
 NOT_COUNTING = {"GCOV_PREFIX": ".perfloom-counts", "LLVM_PROFILE_FILE": "/dev/null"}
 
